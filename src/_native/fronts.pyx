@@ -1,0 +1,354 @@
+"""Multifrontal elimination without subtraction.
+
+A front of p pivots and b border states is three blocks: `upper`, p x (p + b + 1), whose last
+column is the exit; `lower`, b x p; and `rest`, b x (b + 1), which goes to the parent front.
+"""
+
+import numpy as np
+
+from libc.stdlib cimport calloc, free
+
+from machine cimport i32, i64, u8, vectorised
+from wide cimport Wide, assign, bias, is_zero, number, over, plus, tight, times
+
+# Fronts of this many multiplications go to `blocked`, and so to the BLAS.
+cdef double LARGE_FRONT = 1.5e6
+
+
+cdef vectorised accumulate(double *row, const double *factors, const double *rows,
+                           Py_ssize_t count, Py_ssize_t stride, Py_ssize_t width) noexcept nogil:
+    """Add `count` rows, each times its factor, to `row`."""
+    cdef Py_ssize_t k = 0, j
+    cdef double a, b, c, d
+    while k + 4 <= count:
+        a, b, c, d = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
+        if a + b + c + d != 0:
+            for j in range(width):
+                row[j] += ((a * rows[j] + b * rows[stride + j])
+                           + (c * rows[2 * stride + j] + d * rows[3 * stride + j]))
+        rows += 4 * stride
+        k += 4
+    while k < count:
+        a = factors[k]
+        for j in range(width):
+            row[j] += a * rows[j]
+        rows += stride
+        k += 1
+
+
+cdef vectorised accumulate_wide(Wide *row, const Wide *factors, const Wide *rows,
+                                Py_ssize_t count, Py_ssize_t stride,
+                                Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t k, j
+    cdef Wide factor
+    for k in range(count):
+        factor = factors[k]
+        if not is_zero(factor):
+            for j in range(width):
+                row[j] = plus(row[j], times(factor, <Wide>rows[k * stride + j]))
+
+
+cdef inline void add_rows(number *row, number *factors, number *rows, Py_ssize_t count,
+                          Py_ssize_t stride, Py_ssize_t width) noexcept nogil:
+    if number is double:
+        accumulate(row, factors, rows, count, stride, width)
+    else:
+        accumulate_wide(row, factors, rows, count, stride, width)
+
+
+cdef inline void bypass(number *row, Py_ssize_t width, number *upper, Py_ssize_t count,
+                        Py_ssize_t stride) noexcept nogil:
+    """Reroute the first `width` entries of `row` round the first `count` pivots."""
+    cdef Py_ssize_t first = 0, last, k, j
+    while first < count:
+        last = min(first + 4, count)
+        for k in range(first, last):
+            row[k] = tight(row[k])
+            for j in range(k + 1, last):
+                row[j] = plus(row[j], times(row[k], upper[k * stride + j]))
+        if last < width:
+            add_rows(row + last, row + first, upper + first * stride + last, last - first, stride,
+                     width - last)
+        first = last
+
+
+cdef void eliminate(number *upper, Py_ssize_t count, Py_ssize_t stride, Py_ssize_t summed,
+                    number *pivots, u8 *roots) noexcept nogil:
+    """Eliminate `count` pivots among themselves. A pivot is its row's sum up to `summed`."""
+    cdef Py_ssize_t k, j
+    cdef number *row
+    cdef number total
+    for k in range(count):
+        row = upper + k * stride
+        bypass(row, stride, upper, k, stride)
+        assign(&total, 0)
+        for j in range(k + 1, summed):
+            total = plus(total, row[j])
+        roots[k] = is_zero(total)
+        if roots[k]:
+            assign(&total, 1)
+        pivots[k] = total = tight(total)
+        for j in range(k + 1, stride):
+            row[j] = over(row[j], total)
+
+
+def eliminate_block(double[:, ::1] upper, double[:, ::1] lower, double[::1] pivots, u8[::1] roots):
+    cdef Py_ssize_t count = upper.shape[0], stride = upper.shape[1], i
+    with nogil:
+        eliminate(&upper[0, 0], count, stride, count + 1, &pivots[0], &roots[0])
+        for i in range(lower.shape[0]):
+            bypass(&lower[i, 0], count, &upper[0, 0], count, stride)
+
+
+cdef struct Front:
+    Py_ssize_t first, count, size, stride
+    const i32 *border
+
+
+cdef class Factors:
+    cdef readonly object pivots, roots
+    cdef const i32[::1] order, borders, parents
+    cdef const i64[::1] bounds, ends
+    cdef object store
+    cdef double *cells
+    cdef double *divisors
+    cdef void **rests
+    cdef Py_ssize_t fronts, total
+    cdef bint wide
+
+    def __init__(self, links, const double[::1] exits, plan, bint wide, blocked):
+        cdef Py_ssize_t n = exits.shape[0], g
+        cdef Front front
+        self.order, self.bounds, self.ends, self.borders, self.parents = plan
+        self.fronts = self.parents.shape[0]
+        self.wide = wide
+        for g in range(self.fronts):
+            front = self.front(g)
+            self.total += front.count * (front.stride + front.size)
+        self.store = np.zeros((self.total + n) * (1 + wide))
+        self.pivots = None if wide else self.store[self.total:]
+        self.roots = np.zeros(n, np.bool_)
+        cdef double[::1] store = self.store
+        self.cells = &store[0]
+        self.divisors = &store[self.total * (1 + wide)]
+        self.rests = <void **>calloc(self.fronts + 1, sizeof(void *))
+        if self.rests == NULL:
+            raise MemoryError
+        if wide:
+            factor(self, <Wide *>self.cells, links, &exits[0], blocked)
+        else:
+            factor(self, self.cells, links, &exits[0], blocked)
+
+    def __dealloc__(self):
+        cdef Py_ssize_t g
+        if self.rests != NULL:
+            for g in range(self.fronts):
+                free(self.rests[g])
+            free(self.rests)
+
+    cdef inline Front front(self, Py_ssize_t g) noexcept nogil:
+        cdef Front front
+        front.first = self.bounds[g]
+        front.count = self.bounds[g + 1] - front.first
+        front.size = self.ends[g + 1] - self.ends[g]
+        front.stride = front.count + front.size + 1
+        front.border = &self.borders[self.ends[g]] if front.size else NULL
+        return front
+
+    def leftovers(self):
+        cdef Py_ssize_t g, i, j, size = 0
+        cdef Front front
+        for g in range(self.fronts):
+            if self.rests[g] != NULL:
+                size += self.front(g).size * self.front(g).size
+        result = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
+        cdef i32[::1] rows = result[0], columns = result[1]
+        cdef double[::1] values = result[2]
+        size = 0
+        for g in range(self.fronts):
+            front = self.front(g)
+            for i in range(front.size if self.rests[g] != NULL else 0):
+                for j in range(front.size):
+                    rows[size] = self.order[front.border[i]]
+                    columns[size] = self.order[front.border[j]]
+                    values[size] = (<double *>self.rests[g])[i * (front.size + 1) + j]
+                    size += i != j
+        return result[0][:size], result[1][:size], result[2][:size]
+
+    def solve(self, const double[::1] given, bint left):
+        cdef Py_ssize_t n = given.shape[0], k
+        values = np.empty(n)
+        exponents = np.empty(n, np.int64) if self.wide else None
+        cdef double[::1] out = values, work = np.empty(4 * n + 4 if self.wide else 2 * n + 2)
+        cdef i64[::1] powers = exponents
+        cdef Wide *wide = <Wide *>&work[0]
+        with nogil:
+            if self.wide:
+                substitute(self, <Wide *>self.cells, wide, &given[0], n, left)
+                for k in range(n):
+                    out[self.order[k]] = wide[k].mantissa
+                    powers[self.order[k]] = wide[k].exponent - bias()
+            else:
+                substitute(self, self.cells, &work[0], &given[0], n, left)
+                for k in range(n):
+                    out[self.order[k]] = work[k]
+        return values, exponents
+
+
+cdef int factor(Factors self, number *upper, links, const double *exits, blocked) except -1:
+    cdef const i64[::1] indptr = links[0]
+    cdef const i32[::1] indices = links[1]
+    cdef const double[::1] forward = links[2], backward = links[3]
+    cdef u8[::1] roots = self.roots
+    cdef Py_ssize_t n = roots.shape[0], g, k, e, i, p, b, state
+    cdef i32[::1] space = np.zeros(3 * n + 2 * self.fronts, np.int32)
+    cdef i32 *rank = &space[0]
+    cdef i32 *local = rank + n
+    cdef i32 *places = local + n
+    cdef i32 *eldest = places + n  # children are numbered from 1 here, so that 0 ends a list
+    cdef i32 *sibling = eldest + self.fronts
+    cdef number *pivots = <number *>self.divisors
+    cdef number *lower
+    cdef number *rest
+    cdef Front front
+    cdef i32 child, target
+    with nogil:
+        for k in range(n):
+            rank[self.order[k]] = k
+        for g in range(self.fronts):
+            front = self.front(g)
+            p, b = front.count, front.size
+            lower = upper + p * front.stride
+            self.rests[g] = rest = <number *>calloc(b * (b + 1), sizeof(number)) if b else NULL
+            if b and rest == NULL:
+                raise MemoryError
+            for k in range(p):
+                local[front.first + k] = k
+            for k in range(b):
+                local[front.border[k]] = p + k
+
+            for k in range(p):
+                state = self.order[front.first + k]
+                assign(upper + (k + 1) * front.stride - 1, exits[state])
+                for e in range(indptr[state], indptr[state + 1]):
+                    target = rank[indices[e]]
+                    if target >= front.first:
+                        assign(upper + k * front.stride + local[target], forward[e])
+                        if local[target] >= p:
+                            assign(lower + (local[target] - p) * p + k, backward[e])
+            child = eldest[g]
+            while child:
+                absorb(front, upper, rest, self.front(child - 1), <number *>self.rests[child - 1],
+                       local, places)
+                free(self.rests[child - 1])
+                self.rests[child - 1] = NULL
+                child = sibling[child - 1]
+            if self.parents[g] >= 0:
+                sibling[g] = eldest[self.parents[g]]
+                eldest[self.parents[g]] = g + 1
+
+            if number is double and p > 8 and p * (p / 3.0 + b) * (p + b) > LARGE_FRONT:
+                with gil:
+                    hand_over(self, front, <double *>upper, <double *>rest, blocked)
+            else:
+                eliminate(upper, p, front.stride, front.stride, pivots + front.first,
+                          &roots[front.first])
+                for i in range(b):
+                    bypass(lower + i * p, p, upper, p, front.stride)
+                for i in range(b):
+                    add_rows(rest + i * (b + 1), lower + i * p, upper + p, p, front.stride, b + 1)
+            upper = lower + b * p
+    return 0
+
+
+cdef int hand_over(Factors self, Front front, double *upper, double *rest, blocked) except -1:
+    cdef Py_ssize_t p = front.count, b = front.size, start = upper - self.cells
+    cdef Py_ssize_t middle = start + p * front.stride
+    blocked(self.store[start:middle].reshape(p, front.stride),
+            self.store[middle:middle + b * p].reshape(b, p),
+            np.asarray(<double[:b, :b + 1]>rest) if b else np.empty((0, 1)),
+            self.pivots[front.first:front.first + p], self.roots[front.first:front.first + p])
+    return 0
+
+
+cdef inline void absorb(Front front, number *upper, number *rest, Front child, number *passed,
+                        const i32 *local, i32 *places) noexcept nogil:
+    """Add a child's `rest`, whose border starts with the states that are pivots here."""
+    cdef Py_ssize_t p = front.count, b = front.size, i, j, split = 0
+    cdef number *near
+    cdef number *far
+    for j in range(child.size):
+        places[j] = local[child.border[j]]
+        split += places[j] < p
+    places[child.size] = p + b
+    for i in range(child.size):
+        if i < split:
+            near = far = upper + places[i] * front.stride
+        else:
+            near = upper + p * front.stride + (places[i] - p) * p
+            far = rest + (places[i] - p) * (b + 1) - p
+        for j in range(split):
+            near[places[j]] = plus(near[places[j]], passed[j])
+        for j in range(split, child.size + 1):
+            far[places[j]] = plus(far[places[j]], passed[j])
+        passed += child.size + 1
+
+
+cdef inline number dot(number *a, number *b, Py_ssize_t count) noexcept nogil:
+    cdef number even, odd
+    cdef Py_ssize_t j
+    assign(&even, 0)
+    odd = even
+    for j in range(0, count - 1, 2):
+        even = plus(even, times(a[j], b[j]))
+        odd = plus(odd, times(a[j + 1], b[j + 1]))
+    if count & 1:
+        even = plus(even, times(a[count - 1], b[count - 1]))
+    return plus(even, odd)
+
+
+cdef void substitute(Factors self, number *upper, number *x, const double *given, Py_ssize_t n,
+                     bint left) noexcept nogil:
+    """Solve into `x`, in the order of elimination. It is followed by room for a front."""
+    cdef number *pivots = <number *>self.divisors
+    cdef number *near = x + n
+    cdef number *own
+    cdef number *lower
+    cdef Py_ssize_t g, k, i, p, b, stride
+    cdef Front front
+    for k in range(n):
+        assign(x + k, given[self.order[k]])
+    for g in range(self.fronts):
+        front = self.front(g)
+        p, b, stride, own = front.count, front.size, front.stride, x + front.first
+        lower = upper + p * stride
+        if left:
+            bypass(own, p, upper, p, stride)
+            for i in range(b):
+                near[i] = x[front.border[i]]
+            add_rows(near, own, upper + p, p, stride, b)
+            for i in range(b):
+                x[front.border[i]] = near[i]
+        else:
+            for k in range(p):
+                own[k] = over(plus(own[k], dot(upper + k * stride, own, k)),
+                              pivots[front.first + k])
+            for i in range(b):
+                x[front.border[i]] = plus(x[front.border[i]], dot(lower + i * p, own, p))
+        upper = lower + b * p
+    for g in reversed(range(self.fronts)):
+        front = self.front(g)
+        p, b, stride, own = front.count, front.size, front.stride, x + front.first
+        lower = upper - b * p
+        upper = lower - p * stride
+        for i in range(b):
+            near[p + i] = x[front.border[i]]
+        if left:
+            add_rows(own, near + p, lower, b, p, p)
+            for k in reversed(range(p)):
+                own[k] = over(own[k], pivots[front.first + k])
+                add_rows(own, own + k, upper + k * stride, 1, stride, k)
+        else:
+            for k in reversed(range(p)):
+                own[k] = near[k] = tight(plus(
+                    own[k], dot(upper + k * stride + k + 1, near + k + 1, p + b - k - 1)))

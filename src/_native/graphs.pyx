@@ -1,0 +1,213 @@
+"""Reachability, strongly connected components and periods, all without recursion."""
+
+import numpy as np
+
+from machine cimport i32, i64, prefetch, u8
+
+cdef enum:
+    UNSEEN = -1
+    # Sweeps tried for the first component before it is left to the depth-first search.
+    SWEEPS = 12
+
+cdef struct Graph:
+    Py_ssize_t n
+    const i64 *indptr
+    const i32 *indices
+
+
+cdef inline Graph graph_of(const i64[::1] indptr, const i32[::1] indices) noexcept nogil:
+    cdef Graph graph
+    graph.n = indptr.shape[0] - 1
+    graph.indptr = &indptr[0]
+    graph.indices = &indices[0] if indices.shape[0] else NULL
+    return graph
+
+
+cdef Py_ssize_t flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) noexcept nogil:
+    """Extend `queue`, which has one spare cell, by all that it reaches; return its new size."""
+    cdef Py_ssize_t head = 0, e
+    cdef i32 state, target
+    while head < size:
+        if head + 16 < size:
+            prefetch(graph.indptr + queue[head + 16])
+            prefetch(graph.indices + graph.indptr[queue[head + 8]])
+        state = queue[head]
+        head += 1
+        for e in range(graph.indptr[state], graph.indptr[state + 1]):
+            target = graph.indices[e]
+            queue[size] = target
+            size += not seen[target]
+            seen[target] = 1
+        if size == graph.n:
+            break
+    return size
+
+
+def reach(const i64[::1] indptr, const i32[::1] indices, seeds, blocked):
+    cdef Graph graph = graph_of(indptr, indices)
+    starts = np.flatnonzero(seeds)
+    cdef Py_ssize_t size = len(starts)
+    order, marks = np.empty(graph.n + 1, np.int32), seeds | blocked
+    order[:size] = starts
+    cdef i32[::1] queue = order
+    cdef u8[::1] seen = marks.view(np.uint8)
+    with nogil:
+        flood(graph, &seen[0], &queue[0], size)
+    return seeds | (marks & ~blocked)
+
+
+cdef void peel(Graph graph, i32 *component, u8 *mark, i32 *queue) noexcept nogil:
+    """Try to find the component of the state with the longest row, and number it 0.
+
+    Most large graphs have one giant component. A breadth-first search forward, then sweeps that
+    mark whatever links to a marked state, find it with cache misses that overlap.
+    """
+    cdef Py_ssize_t state, pivot = 0, size, kept, k, e, sweep
+    for state in range(graph.n):
+        if (graph.indptr[state + 1] - graph.indptr[state]
+                > graph.indptr[pivot + 1] - graph.indptr[pivot]):
+            pivot = state
+    mark[pivot] = 1
+    queue[0] = pivot
+    flood(graph, mark, queue, 1)
+    mark[pivot] = 2
+    size = 0
+    for state in range(graph.n):
+        queue[size] = state
+        size += mark[state] == 1
+    for sweep in range(SWEEPS):
+        kept = 0
+        for k in range(size):
+            state = queue[k]
+            for e in range(graph.indptr[state], graph.indptr[state + 1]):
+                if mark[graph.indices[e]] == 2:
+                    mark[state] = 2
+                    break
+            else:
+                queue[kept] = state
+                kept += 1
+        if kept == size or kept == 0:
+            for state in range(graph.n):
+                if mark[state] == 2:
+                    component[state] = 0
+            return
+        size = kept
+        for k in range(size // 2):
+            queue[k], queue[size - 1 - k] = queue[size - 1 - k], queue[k]
+
+
+cdef struct Visit:
+    i64 edge
+    i32 state
+    i32 low
+
+
+cdef void tarjan(Graph graph, i32 *component, i32 *rank, i32 *stack, Visit *path) noexcept nogil:
+    """Number the remaining components from 1. A finished state's rank exceeds every other."""
+    cdef i32 finished = graph.n, count = 1, height = 0, root, state, target, low
+    cdef Py_ssize_t depth
+    cdef i64 e, end
+    for state in range(graph.n):
+        rank[state] = UNSEEN if component[state] == UNSEEN else finished
+    for root in range(graph.n):
+        if rank[root] != UNSEEN:
+            continue
+        depth = -1
+        target = root
+        while True:
+            if target != UNSEEN:
+                depth += 1
+                path[depth] = Visit(graph.indptr[target], target, height)
+                rank[target] = height
+                stack[height] = target
+                height += 1
+            state, low, e = path[depth].state, path[depth].low, path[depth].edge
+            end = graph.indptr[state + 1]
+            while e < end and rank[graph.indices[e]] != UNSEEN:
+                low = min(low, rank[graph.indices[e]])
+                e += 1
+            if e < end:
+                path[depth].edge, path[depth].low = e + 1, low
+                target = graph.indices[e]
+                continue
+            if low == rank[state]:
+                while height > low:
+                    height -= 1
+                    component[stack[height]] = count
+                    rank[stack[height]] = finished
+                count += 1
+            if depth == 0:
+                break
+            depth -= 1
+            path[depth].low = min(path[depth].low, low)
+            target = UNSEEN
+
+
+def components(const i64[::1] indptr, const i32[::1] indices):
+    cdef Graph graph = graph_of(indptr, indices)
+    cdef Py_ssize_t n = graph.n, state, e
+    cdef i32 count = 0
+    result = np.empty(n, np.int32)
+    cdef i32[::1] component = result
+    # One allocation: the path, then ranks, the stack and the marks.
+    cdef i32[::1] space = np.zeros(7 * n + 2, np.int32)
+    cdef i32 *rank = &space[4 * n]
+    cdef i32 *stack = &space[5 * n + 1]
+    with nogil:
+        component[:] = UNSEEN
+        peel(graph, &component[0], <u8 *>&space[6 * n + 2], stack)
+        tarjan(graph, &component[0], rank, stack, <Visit *>&space[0])
+        for state in range(n + 1):
+            rank[state] = UNSEEN
+        for state in range(n):
+            if rank[component[state]] == UNSEEN:
+                rank[component[state]] = count
+                count += 1
+            component[state] = rank[component[state]]
+    closed = np.empty(count, np.bool_)
+    cdef u8[::1] is_closed = closed
+    with nogil:
+        is_closed[:] = 1
+        for state in range(n if count > 1 else 0):
+            if is_closed[component[state]]:
+                for e in range(indptr[state], indptr[state + 1]):
+                    if component[indices[e]] != component[state]:
+                        is_closed[component[state]] = 0
+    return result, closed
+
+
+def periods(const i64[::1] indptr, const i32[::1] indices, const i32[::1] component,
+            Py_ssize_t count):
+    cdef Py_ssize_t n = component.shape[0], root, head, size, e
+    cdef i32 state, target, group, opened = 0, period, lag
+    result, depths = np.zeros(count, np.int64), np.full(n, UNSEEN, np.int32)
+    cdef i64[::1] found = result
+    cdef i32[::1] depth = depths, queue = np.empty(n, np.int32)
+    with nogil:
+        for root in range(n):
+            group = component[root]
+            if group < opened:
+                continue
+            opened += 1
+            queue[0], depth[root] = root, 0
+            head, size, period = 0, 1, 0
+            while head < size and period != 1:
+                if head + 16 < size:
+                    prefetch(&indptr[queue[head + 16]])
+                    prefetch(&indices[indptr[queue[head + 8]]])
+                state = queue[head]
+                head += 1
+                for e in range(indptr[state], indptr[state + 1]):
+                    target = indices[e]
+                    if count > 1 and component[target] != group:
+                        continue
+                    if depth[target] == UNSEEN:
+                        depth[target] = depth[state] + 1
+                        queue[size] = target
+                        size += 1
+                    else:
+                        lag = depth[state] + 1 - depth[target]
+                        while lag:
+                            period, lag = lag, period % lag
+            found[group] = period
+    return result, depths

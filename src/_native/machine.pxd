@@ -1,0 +1,15 @@
+# The types and intrinsics that all kernels share.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+ctypedef int32_t i32
+ctypedef int64_t i64
+ctypedef uint8_t u8
+ctypedef uint16_t u16
+ctypedef uint32_t u32
+ctypedef uint64_t u64
+
+cdef extern from "machine.h" nogil:
+    ctypedef void vectorised
+    void prefetch(const void *address)
+    uint64_t multiply_high(uint64_t a, uint64_t b)

@@ -1,0 +1,135 @@
+"""Sparse power iteration.
+
+Entries are grouped by blocks of columns and keep their row order. A block's sums stay in cache,
+its sources are read in rising order, and no branch marks the end of a row. Blocks are
+independent, so the result does not depend on how threads share them.
+"""
+
+import numpy as np
+
+from libc.math cimport fabs
+from libc.string cimport memset
+
+from machine cimport i32, i64, u16
+
+cdef enum:
+    PARTS = 8
+
+
+cdef class Product:
+    cdef readonly Py_ssize_t blocks
+    cdef int shift
+    cdef bint weighted
+    cdef const double[::1] share
+    cdef i64[::1] starts
+    cdef i32[::1] sources
+    cdef u16[::1] offsets
+    cdef double[::1] weights
+
+    def __init__(self, indptr, indices, weights, share, spread):
+        cdef Py_ssize_t n = len(share), size = len(indices)
+        self.share = share
+        self.weighted = weights is not None
+        self.shift = 16
+        while self.shift > 6 and n >> self.shift < 6 and size >> 17 > n >> self.shift:
+            self.shift -= 1
+        self.blocks = ((n - 1) >> self.shift) + 1
+        self.sources = np.empty(size, np.int32)
+        self.offsets = np.empty(size, np.uint16)
+        self.weights = np.empty(size if self.weighted else 0)
+
+        cuts = np.searchsorted(indptr, np.arange(PARTS + 1) * size // PARTS)
+        # The padding keeps the counters of two threads off one cache line.
+        counts = np.zeros((PARTS, self.blocks + 16), np.int64)
+        spread(lambda k: self._count(indices[indptr[cuts[k]]:indptr[cuts[k + 1]]], counts[k]),
+               PARTS)
+        cursors = np.ascontiguousarray(np.cumsum(counts.T).reshape(-1, PARTS).T - counts)
+        self.starts = cursors[0, :self.blocks + 1].copy()
+        spread(lambda k: self._place(indptr, indices, weights, cuts[k], cuts[k + 1], cursors[k]),
+               PARTS)
+
+    def _count(self, const i32[::1] indices, i64[::1] counts):
+        cdef Py_ssize_t e
+        cdef int shift = self.shift
+        with nogil:
+            for e in range(indices.shape[0]):
+                counts[indices[e] >> shift] += 1
+
+    def _place(self, const i64[::1] indptr, const i32[::1] indices, const double[::1] weights,
+               Py_ssize_t first, Py_ssize_t last, i64[::1] cursors):
+        cdef Py_ssize_t row, e, slot
+        cdef int shift = self.shift
+        cdef bint weighted = self.weighted
+        cdef i32 column
+        cdef i32[::1] sources = self.sources
+        cdef u16[::1] offsets = self.offsets
+        cdef double[::1] placed = self.weights
+        with nogil:
+            for row in range(first, last):
+                for e in range(indptr[row], indptr[row + 1]):
+                    column = indices[e]
+                    slot = cursors[column >> shift]
+                    cursors[column >> shift] = slot + 1
+                    sources[slot] = row
+                    offsets[slot] = column & ((1 << shift) - 1)
+                    if weighted:
+                        placed[slot] = weights[e]
+
+    cdef void add_up(self, Py_ssize_t block, const double *sent, double *sums) noexcept nogil:
+        cdef const i32 *sources = &self.sources[0]
+        cdef const u16 *offsets = &self.offsets[0]
+        cdef const double *weights
+        cdef i64 e
+        if self.weighted:
+            weights = &self.weights[0]
+            for e in range(self.starts[block], self.starts[block + 1]):
+                sums[offsets[e]] += sent[sources[e]] * weights[e]
+        else:
+            for e in range(self.starts[block], self.starts[block + 1]):
+                sums[offsets[e]] += sent[sources[e]]
+
+    cdef void add_up_exactly(self, Py_ssize_t block, const double *sent,
+                             double *pairs) noexcept nogil:
+        cdef const i32 *sources = &self.sources[0]
+        cdef const u16 *offsets = &self.offsets[0]
+        cdef double term, coarse
+        cdef i64 e
+        for e in range(self.starts[block], self.starts[block + 1]):
+            term = sent[sources[e]]
+            if self.weighted:
+                term *= self.weights[e]
+            coarse = (term + 2.0) - 2.0
+            pairs[2 * offsets[e]] += coarse
+            pairs[2 * offsets[e] + 1] += term - coarse
+
+    def step(self, Py_ssize_t block, const double[:, ::1] before, double[:, ::1] after,
+             double damping, const double[::1] base, double lift, bint exact):
+        cdef Py_ssize_t first = block << self.shift, start, j
+        cdef Py_ssize_t size = min(1 << self.shift, self.share.shape[0] - first)
+        cdef double[::1] pairs = np.zeros(2 * size) if exact else None
+        cdef const double *old = &before[0, first]
+        cdef const double *share = &self.share[first]
+        cdef const double *added = &base[first]
+        cdef double *mass = &after[0, first]
+        cdef double *sent = &after[1, first]
+        cdef double value, part, change = 0, live = 0
+        cdef bint occupied = self.starts[block] < self.starts[block + 1]
+        with nogil:
+            memset(mass, 0, size * sizeof(double))
+            if occupied and exact:
+                self.add_up_exactly(block, &before[1, 0], &pairs[0])
+                for j in range(size):
+                    mass[j] = pairs[2 * j] + pairs[2 * j + 1]
+            elif occupied:
+                self.add_up(block, &before[1, 0], mass)
+            # Short partial sums keep the rounding of many equal terms from piling up.
+            for start from 0 <= start < size by 256:
+                part = 0
+                for j in range(start, min(start + 256, size)):
+                    value = damping * mass[j] + lift * added[j]
+                    mass[j] = value
+                    sent[j] = value * share[j]
+                    change += fabs(value - old[j])
+                    part += value * (share[j] > 0)
+                live += part
+        return change, live

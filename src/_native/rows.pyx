@@ -1,0 +1,260 @@
+"""Building and reading compressed sparse rows."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+
+from machine cimport i32, i64, prefetch
+
+cdef enum:
+    RUN = 16
+
+
+def compress(const double[:, ::1] dense):
+    cdef Py_ssize_t n = dense.shape[0], row, column
+    cdef i64 size = 0
+    indptr = np.empty(n + 1, np.int64)
+    cdef i64[::1] ends = indptr
+    with nogil:
+        ends[0] = 0
+        for row in range(n):
+            for column in range(dense.shape[1]):
+                size += dense[row, column] != 0
+            ends[row + 1] = size
+    indices, data = np.empty(size, np.int32), np.empty(size)
+    cdef i32[::1] columns = indices
+    cdef double[::1] values = data
+    with nogil:
+        for row in range(n):
+            size = ends[row]
+            column = 0
+            while size < ends[row + 1]:
+                columns[size] = column
+                values[size] = dense[row, column]
+                size += dense[row, column] != 0
+                column += 1
+    return indptr, indices, data
+
+
+def expand(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,
+           double[:, ::1] out):
+    cdef Py_ssize_t row, e
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            for e in range(indptr[row], indptr[row + 1]):
+                out[row, indices[e]] = data[e]
+
+
+def bucket(Py_ssize_t n, const i32[::1] rows, const i32[::1] columns, const double[::1] values):
+    cdef Py_ssize_t size = rows.shape[0], e, row
+    cdef i64 slot
+    indptr, indices, data = np.zeros(n + 2, np.int64), np.empty(size, np.int32), np.empty(size)
+    cdef i64[::1] cursor = indptr
+    cdef i32[::1] placed_columns = indices
+    cdef double[::1] placed_values = data
+    with nogil:
+        for e in range(size):
+            cursor[<i64>rows[e] + 2] += 1
+        for row in range(n):
+            cursor[row + 2] += cursor[row + 1]
+        for e in range(size):
+            if e + 32 < size:
+                prefetch(&cursor[rows[e + 32] + 1])
+                slot = cursor[rows[e + 16] + 1]
+                prefetch(&placed_columns[slot])
+                prefetch(&placed_values[slot])
+            slot = cursor[rows[e] + 1]
+            cursor[rows[e] + 1] = slot + 1
+            placed_columns[slot] = columns[e]
+            placed_values[slot] = values[e]
+    return indptr[:n + 1], indices, data
+
+
+cdef void sort_run(const i32 *columns, const double *values, Py_ssize_t size,
+                   i32 *sorted_columns, double *sorted_values) noexcept nogil:
+    """A stable sort by counting ranks, which has no branch to mispredict."""
+    cdef i64 keys[RUN]
+    cdef Py_ssize_t j, k, rank
+    for j in range(size):
+        keys[j] = <i64>columns[j] * RUN + j
+    for j in range(size):
+        rank = 0
+        for k in range(size):
+            rank += keys[k] < keys[j]
+        sorted_columns[rank] = columns[j]
+        sorted_values[rank] = values[j]
+
+
+cdef void merge_runs(i32 *columns, double *values, Py_ssize_t size, i32 *spare_columns,
+                     double *spare_values) noexcept nogil:
+    cdef Py_ssize_t width = RUN, start, left, right, middle, end, k, taken
+    while width < size:
+        memcpy(spare_columns, columns, size * sizeof(i32))
+        memcpy(spare_values, values, size * sizeof(double))
+        start = 0
+        while start + width < size:
+            left = start
+            right = middle = start + width
+            end = min(middle + width, size)
+            for k in range(start, end):
+                if right == end or (left < middle and spare_columns[left] <= spare_columns[right]):
+                    taken = left
+                    left += 1
+                else:
+                    taken = right
+                    right += 1
+                columns[k] = spare_columns[taken]
+                values[k] = spare_values[taken]
+            start = end
+        width *= 2
+
+
+def tidy(const i64[::1] indptr, const i32[::1] indices, const double[::1] data):
+    cdef Py_ssize_t n = indptr.shape[0] - 1, row, e, start, size, kept = 0, longest = 1
+    for row in range(n):
+        longest = max(longest, indptr[row + 1] - indptr[row])
+    result = np.zeros(n + 1, np.int64), np.empty(len(data), np.int32), np.empty(len(data))
+    cdef i64[::1] ends = result[0]
+    cdef i32[::1] columns = result[1], spare_columns = np.empty(longest, np.int32)
+    cdef double[::1] values = result[2], spare_values = np.empty(longest)
+    with nogil:
+        for row in range(n):
+            start, size = kept, indptr[row + 1] - indptr[row]
+            for e from 0 <= e < size by RUN:
+                sort_run(&indices[indptr[row] + e], &data[indptr[row] + e],
+                         min(<Py_ssize_t>RUN, size - e), &columns[start + e], &values[start + e])
+            if size > RUN:
+                merge_runs(&columns[start], &values[start], size, &spare_columns[0],
+                           &spare_values[0])
+            for e in range(start, start + size):
+                if kept > start and columns[kept - 1] == columns[e]:
+                    values[kept - 1] += values[e]
+                elif values[e] != 0:
+                    columns[kept] = columns[e]
+                    values[kept] = values[e]
+                    kept += 1
+            ends[row + 1] = kept
+    return result[0], result[1][:kept], result[2][:kept]
+
+
+def survey(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,
+           double[::1] sums):
+    cdef Py_ssize_t row, e
+    cdef double total, lost, value, grown, part, least = INFINITY
+    cdef double low = INFINITY, high = -INFINITY
+    cdef bint ordered = True, level = True
+    cdef i32 previous
+    with nogil:
+        for row in range(sums.shape[0]):
+            total = lost = 0
+            previous = -1
+            for e in range(indptr[row], indptr[row + 1]):
+                value = data[e]
+                grown = total + value
+                part = grown - total
+                lost += (total - (grown - part)) + (value - part)
+                total = grown
+                least = min(least, value)
+                ordered &= previous < indices[e]
+                level &= value == data[indptr[row]]
+                previous = indices[e]
+            total += lost
+            sums[row] = total
+            low = min(low, total)
+            high = max(high, total) if total == total else INFINITY
+    return least, low, high, ordered, level
+
+
+def divide(const i64[::1] indptr, const double[::1] data, const double[::1] divisors,
+           double[::1] out):
+    cdef Py_ssize_t row, e
+    cdef double divisor
+    with nogil:
+        for row in range(divisors.shape[0]):
+            divisor = divisors[row]
+            for e in range(indptr[row], indptr[row + 1]):
+                out[e] = data[e] / divisor
+
+
+def locate(const i64[::1] indptr, const i32[::1] indices, const i64[::1] rows,
+           const i64[::1] columns):
+    cdef Py_ssize_t k, size = rows.shape[0]
+    cdef i64 low, length, half
+    result = np.empty(size, np.int64)
+    cdef i64[::1] slots = result
+    with nogil:
+        for k in range(size):
+            low = indptr[rows[k]]
+            length = indptr[rows[k] + 1] - low
+            while length > 1:
+                half = length >> 1
+                low += half * (indices[low + half] <= columns[k])
+                length -= half
+            slots[k] = low if length and indices[low] == columns[k] else -1
+    return result
+
+
+def restrict(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,
+             const i64[::1] rows, const i32[::1] place):
+    cdef Py_ssize_t n = rows.shape[0], k, e, row, size = 0
+    cdef double leaving
+    for k in range(n):
+        size += indptr[rows[k] + 1] - indptr[rows[k]]
+    result = np.zeros(n + 1, np.int64), np.empty(size, np.int32), np.empty(size), np.empty(n)
+    cdef i64[::1] ends = result[0]
+    cdef i32[::1] columns = result[1]
+    cdef double[::1] values = result[2], exits = result[3]
+    with nogil:
+        size = 0
+        for k in range(n):
+            row = rows[k]
+            leaving = 0
+            for e in range(indptr[row], indptr[row + 1]):
+                if place[indices[e]] < 0:
+                    leaving += data[e]
+                else:
+                    columns[size] = place[indices[e]]
+                    values[size] = data[e]
+                    size += indices[e] != row
+            ends[k + 1] = size
+            exits[k] = leaving
+    return result[0], result[1][:size], result[2][:size], result[3]
+
+
+def multiply(left, right, i64 limit):
+    cdef const i64[::1] left_ends = left[0], right_ends = right[0]
+    cdef const i32[::1] middles = left[1], targets = right[1]
+    cdef const double[::1] first = left[2], second = right[2]
+    cdef Py_ssize_t n = left_ends.shape[0] - 1, row, e, f, size = 0
+    cdef i64[::1] slot = np.full(right_ends.shape[0], -1)
+    cdef i32 column
+    indptr = np.zeros(n + 1, np.int64)
+    cdef i64[::1] ends = indptr
+    with nogil:
+        for row in range(n):
+            for e in range(left_ends[row], left_ends[row + 1]):
+                for f in range(right_ends[middles[e]], right_ends[middles[e] + 1]):
+                    size += slot[targets[f]] != row
+                    slot[targets[f]] = row
+            ends[row + 1] = size
+            if size > limit:
+                break
+    if size > limit:
+        return None
+    indices, data = np.empty(size, np.int32), np.zeros(size)
+    cdef i32[::1] columns = indices
+    cdef double[::1] values = data
+    with nogil:
+        slot[:] = -1
+        size = 0
+        for row in range(n):
+            for e in range(left_ends[row], left_ends[row + 1]):
+                for f in range(right_ends[middles[e]], right_ends[middles[e] + 1]):
+                    column = targets[f]
+                    if slot[column] < ends[row]:
+                        slot[column] = size
+                        columns[size] = column
+                        size += 1
+                    values[slot[column]] += first[e] * second[f]
+    return indptr, indices, data

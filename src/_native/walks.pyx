@@ -1,0 +1,220 @@
+"""Walkers on a sparse chain.
+
+A uniform is a 53-bit integer over 2^53, so each transition is chosen by the integers up to some
+`limit`. A row is one record of words, and a step reads little else:
+
+    state, length, (top 32 bits of the limit, the next state's record) for each transition,
+    and for a long row a guide table with as many buckets as transitions.
+
+The other 21 bits of each limit lie apart and settle ties. A small chain also has a shortcut
+table, which gives the next state from the top bits of the uniform wherever they decide it.
+"""
+
+import numpy as np
+
+from cython cimport view
+from libc.math cimport ceil
+
+from machine cimport i32, i64, prefetch, u16, u32, u64
+
+ctypedef fused word:
+    u32
+    u64
+
+cdef enum:
+    LOW_BITS = 21
+    SHORT_ROW = 16
+    LANES = 32
+    UNDECIDED = 0xFFFF
+
+cdef double UNIT = 9007199254740992.0
+
+# Records are addressed in pairs of words; past this many pairs the words widen to 64 bits.
+NARROW_PAIRS = 2**32
+
+
+cdef class Walker:
+    cdef readonly Py_ssize_t lanes
+    cdef const i64[::1] indptr
+    cdef i64[::1] record
+    cdef u32[::1] narrow, low_bits
+    cdef u64[::1] wide
+    cdef u16[::1] shortcut
+    cdef int shortcut_bits
+    cdef bint is_wide
+
+    def __init__(self, indptr, const i32[::1] indices, const double[::1] data):
+        cdef Py_ssize_t n = len(indptr) - 1, state
+        cdef i64 length, pairs = 0
+        self.lanes = LANES
+        self.indptr = indptr
+        self.record = np.empty(n, np.int64)
+        for state in range(n):
+            length = self.indptr[state + 1] - self.indptr[state]
+            self.record[state] = pairs
+            pairs += 1 + length + ((length + 1) // 2 if length > SHORT_ROW else 0)
+        self.low_bits = np.empty(data.shape[0], np.uint32)
+
+        # The shortcut pays where it fits in cache and decides most steps.
+        self.shortcut_bits = 0
+        cdef i64 mean_length = data.shape[0] // n + 1
+        while ((n << self.shortcut_bits) <= 1 << 18
+               and (1 << self.shortcut_bits) < 128 * mean_length):
+            self.shortcut_bits += 1
+        if (1 << self.shortcut_bits) < 16 * mean_length:
+            self.shortcut_bits = 0
+        self.shortcut = np.full(n << self.shortcut_bits if self.shortcut_bits else 0,
+                                UNDECIDED, np.uint16)
+
+        self.is_wide = pairs >= NARROW_PAIRS
+        if self.is_wide:
+            self.wide = np.zeros(2 * pairs, np.uint64)
+            with nogil:
+                write_records(self, &self.wide[0], &indices[0], &data[0])
+        else:
+            self.narrow = np.zeros(2 * pairs, np.uint32)
+            with nogil:
+                write_records(self, &self.narrow[0], &indices[0], &data[0])
+
+    def walk(self, i64[::1] current, const double[:, ::view.contiguous] uniforms,
+             i64[:, ::view.contiguous] out):
+        cdef Py_ssize_t first
+        cdef Group group
+        group.steps = uniforms.shape[1]
+        group.uniform_stride = uniforms.strides[0] // <Py_ssize_t>sizeof(double)
+        group.out_stride = out.strides[0] // <Py_ssize_t>sizeof(i64)
+        if group.steps == 0:
+            return
+        with nogil:
+            for first from 0 <= first < current.shape[0] by LANES:
+                group.size = min(<Py_ssize_t>LANES, current.shape[0] - first)
+                group.current = &current[first]
+                group.uniforms = &uniforms[first, 0]
+                group.out = &out[first, 0]
+                if self.is_wide:
+                    walk_group(self, &self.wide[0], group)
+                else:
+                    walk_group(self, &self.narrow[0], group)
+
+
+cdef struct Group:
+    Py_ssize_t size, steps, uniform_stride, out_stride
+    i64 *current
+    const double *uniforms
+    i64 *out
+
+
+cdef void write_records(Walker walker, word *table, const i32 *indices,
+                        const double *data) noexcept nogil:
+    cdef Py_ssize_t state
+    cdef i64 start, length, j, bucket, before, limit, end = walker.low_bits.shape[0]
+    cdef int bits = walker.shortcut_bits, rest = 53 - bits
+    cdef double total, running
+    cdef word *row
+    cdef word *guide
+    for state in range(walker.record.shape[0]):
+        start = walker.indptr[state]
+        length = walker.indptr[state + 1] - start
+        row = table + 2 * walker.record[state]
+        row[0] = state
+        row[1] = length
+        total = running = 0
+        for j in range(length):
+            total += data[start + j]
+            prefetch(&walker.record[indices[min(start + j + 48, end - 1)]])
+        before = 0
+        for j in range(length):
+            running += data[start + j]
+            limit = <i64>ceil(running / total * UNIT) - 1
+            row[2 + 2 * j] = limit >> LOW_BITS
+            row[3 + 2 * j] = walker.record[indices[start + j]]
+            walker.low_bits[start + j] = limit & ((1 << LOW_BITS) - 1)
+            if bits:
+                for bucket in range((before + (1LL << rest) - 1) >> rest, (limit + 1) >> rest):
+                    walker.shortcut[(state << bits) + bucket] = indices[start + j]
+                before = limit + 1
+        if length > SHORT_ROW:
+            # guide[b] counts the transitions whose limit lies in a bucket before b.
+            guide = row + 2 + 2 * length
+            for j in range(length):
+                bucket = ((<u64>row[2 + 2 * j] * length) >> 32) + 1
+                if bucket < length:
+                    guide[bucket] = j + 1
+            for j in range(1, length):
+                guide[j] = max(guide[j], guide[j - 1])
+
+
+cdef inline word *follow(Walker walker, word *table, word *row, u64 draw) noexcept nogil:
+    """The record of the state that `draw` leads to from `row`."""
+    cdef u64 top = draw >> LOW_BITS, length = row[1], j = 0, k
+    cdef word *entries = row + 2
+    if length > SHORT_ROW:
+        k = (top * length) >> 32
+        prefetch(entries + 2 * k)
+        j = entries[2 * length + k]
+        j += entries[2 * j] < top
+        j += entries[2 * j] < top
+        while entries[2 * j] < top:
+            j += 1
+    else:
+        for k in range(length - 1):
+            j += entries[2 * k] < top
+    while (entries[2 * j] == top
+           and walker.low_bits[walker.indptr[row[0]] + j] < draw & ((1 << LOW_BITS) - 1)):
+        j += 1
+    return table + 2 * <u64>entries[2 * j + 1]
+
+
+cdef inline i64 jump(Walker walker, word *table, const u16 *shortcut, int bits, i64 state,
+                     double uniform) noexcept nogil:
+    """The next state of a chain that has a shortcut."""
+    cdef u64 draw = <i64>(uniform * UNIT)
+    cdef i64 following = (shortcut + (draw >> (53 - bits)))[state << bits]
+    if following == UNDECIDED:
+        return follow(walker, table, table + 2 * walker.record[state], draw)[0]
+    return following
+
+
+cdef void walk_group(Walker walker, word *table, Group group) noexcept nogil:
+    cdef Py_ssize_t w, t
+    cdef int bits = walker.shortcut_bits
+    cdef i64 state
+    cdef word *rows[LANES]
+    cdef word *row
+    cdef const u16 *shortcut = &walker.shortcut[0] if bits else NULL
+    if bits and group.size == 1:
+        state = group.current[0]
+        for t in range(group.steps):
+            state = jump(walker, table, shortcut, bits, state, group.uniforms[t])
+            group.out[t] = state
+        group.current[0] = state
+    elif bits:
+        for t in range(group.steps):
+            for w in range(group.size):
+                state = jump(walker, table, shortcut, bits, group.current[w],
+                             group.uniforms[w * group.uniform_stride + t])
+                group.current[w] = group.out[w * group.out_stride + t] = state
+    else:
+        # A state is written down a round after it is reached, when its record is in cache.
+        for w in range(group.size):
+            rows[w] = table + 2 * walker.record[group.current[w]]
+        for t in range(group.steps):
+            for w in range(group.size):
+                if t:
+                    group.out[w * group.out_stride + t - 1] = rows[w][0]
+                row = follow(walker, table, rows[w],
+                             <i64>(group.uniforms[w * group.uniform_stride + t] * UNIT))
+                prefetch(row)
+                prefetch(<char *>row + 64)
+                prefetch(<char *>row + 88)
+                rows[w] = row
+        for w in range(group.size):
+            group.current[w] = group.out[w * group.out_stride + group.steps - 1] = rows[w][0]
+
+
+def tally(const i64[:, ::view.contiguous] visited, i64[::1] counts):
+    cdef Py_ssize_t w, t
+    with nogil:
+        for w in range(visited.shape[0]):
+            for t in range(visited.shape[1]):
+                counts[visited[w, t]] += 1

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the methods behind the public types."""

@@ -1,0 +1,83 @@
+"""Communicating classes, periods and reachability."""
+
+from __future__ import annotations
+
+from math import lcm
+from typing import NamedTuple
+
+import numpy as np
+
+from markovcore._core.sparse import Sparse
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Indices, Ints, Mask
+
+
+class Classes(NamedTuple):
+    """The class of each state, numbered by first state, and whether each class is closed."""
+
+    number: Indices
+    closed: Mask
+
+
+class Cycles(NamedTuple):
+    """The period of each class (0 if it has no cycle), and each state's depth in its class."""
+
+    periods: Ints
+    depths: Indices
+
+
+class Members(NamedTuple):
+    """The states sorted by class, and where each class starts among them."""
+
+    states: Ints
+    starts: Ints
+
+    def of(self, number: int) -> Ints:
+        """The states of one class, rising."""
+        return self.states[self.starts[number] : self.starts[number + 1]]
+
+
+def classes(matrix: Sparse) -> Classes:
+    """The communicating classes of a tidy matrix."""
+    return Classes(*kernels(matrix.size).graphs.components(matrix.indptr, matrix.indices))
+
+
+def cycles(matrix: Sparse) -> Cycles:
+    """The periods of all classes."""
+    number, closed = matrix.derived(classes)
+    return Cycles(*kernels().graphs.periods(matrix.indptr, matrix.indices, number, len(closed)))
+
+
+def members(matrix: Sparse) -> Members:
+    """The states of every class."""
+    number, closed = matrix.derived(classes)
+    if len(closed) == 1:
+        return Members(np.arange(matrix.n), np.array([0, matrix.n]))
+    return Members(np.argsort(number, kind="stable"), np.append(0, np.cumsum(np.bincount(number))))
+
+
+def recurrent(matrix: Sparse) -> Mask:
+    """Which states lie in a closed class."""
+    number, closed = matrix.derived(classes)
+    return closed[number]
+
+
+def period(matrix: Sparse) -> int:
+    """The least common multiple of the periods of the closed classes."""
+    periods = matrix.derived(cycles).periods[matrix.derived(classes).closed]
+    return lcm(*np.flatnonzero(np.bincount(periods)).tolist())
+
+
+def reached(matrix: Sparse, seeds: Mask, blocked: Mask | None = None) -> Mask:
+    """The seeds, and the states that they reach without entering a blocked one."""
+    blocked = np.zeros(matrix.n, np.bool_) if blocked is None else blocked
+    return kernels(matrix.size).graphs.reach(matrix.indptr, matrix.indices, seeds, blocked)
+
+
+def reaching(matrix: Sparse, targets: Mask, blocked: Mask | None = None) -> Mask:
+    """The targets, and the states that reach one without passing a blocked state."""
+    if not targets.any():
+        return targets.copy()
+    if (blocked is None or not blocked.any()) and len(matrix.derived(classes).closed) == 1:
+        return np.ones(matrix.n, np.bool_)
+    return reached(matrix.transposed(), targets, blocked)

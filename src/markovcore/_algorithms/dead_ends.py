@@ -1,0 +1,64 @@
+"""From weights to transition probabilities, with a choice for rows that have no weight."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from markovcore._algorithms.classes import classes, cycles, reaching
+from markovcore._core.labels import States
+from markovcore._core.limits import require_cells
+from markovcore._core.matrices import Table
+from markovcore._core.scalars import one_of
+from markovcore._core.sparse import Sparse
+from markovcore._core.weights import dead_end_error, stochastic, tidy, weights_of
+from markovcore._kernels.arrays import Ints
+from markovcore.errors import InputError
+
+DeadEnds = Literal["error", "absorb", "uniform", "drop"]
+
+
+def from_weights(table: Table, dead_ends: DeadEnds) -> tuple[Sparse, States[Any]]:
+    """The transition matrix whose rows are proportional to the table's, and its states."""
+    one_of(dead_ends, "dead_ends", get_args(DeadEnds))
+    matrix, survey = tidy(*weights_of(table))
+    if survey.least_sum > 0:
+        return stochastic(matrix, survey), table.states
+    if dead_ends == "error":
+        raise dead_end_error(table.states, survey)
+    if dead_ends == "drop":
+        kept = lasting(matrix)
+        return from_weights(Table(submatrix(matrix, kept), table.states.take(kept)), "error")
+    dead = np.flatnonzero(survey.sums == 0)
+    width = matrix.n if dead_ends == "uniform" else 1
+    if dead_ends == "uniform":
+        require_cells(
+            len(dead) * width,
+            f"dead_ends='uniform' for {len(dead):,} of {matrix.n:,} states",
+            "Use 'absorb' or 'drop', or mc.pagerank, which jumps from dead ends without storing it.",
+        )
+    targets = np.tile(np.arange(width), len(dead)) if dead_ends == "uniform" else dead
+    slots = np.repeat(matrix.indptr[dead], width)
+    indptr = matrix.indptr + width * dead.searchsorted(np.arange(matrix.n + 1))
+    filled = Sparse(indptr, np.insert(matrix.indices, slots, targets), np.insert(matrix.data, slots, 1))
+    return stochastic(filled), table.states
+
+
+def lasting(matrix: Sparse) -> Ints:
+    """The states that remain when dead ends are removed until there are none."""
+    on_cycle = matrix.derived(cycles).periods[matrix.derived(classes).number] > 0
+    if not on_cycle.any():
+        raise InputError(
+            "dead_ends='drop' leaves no state, because every path ends in a dead end. Use 'absorb'."
+        )
+    return np.flatnonzero(reaching(matrix, on_cycle))
+
+
+def submatrix(matrix: Sparse, states: Ints) -> Sparse:
+    """The rows and columns of rising `states`, diagonal included."""
+    place = np.full(matrix.n, -1, np.int32)
+    place[states] = np.arange(len(states))
+    rows, columns = place[matrix.sources()], place[matrix.indices]
+    kept = (rows >= 0) & (columns >= 0)
+    return Sparse.from_entries(len(states), rows[kept], columns[kept], matrix.data[kept])

@@ -1,0 +1,81 @@
+"""Draws from one distribution, by the sampling rule."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.labels import States
+from markovcore._core.limits import require_memory
+from markovcore._core.streams import Stream
+from markovcore._core.threads import spread
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Ints
+from markovcore.errors import InputError
+
+if TYPE_CHECKING:
+    from markovcore._kernels.fallback.draws import Sampler
+
+# Uniforms are made and used in batches that stay in cache.
+_BATCH = 1 << 16
+
+
+def sampler_of(probs: Floats) -> Sampler:
+    """The search table of a distribution."""
+    cumulative = np.cumsum(probs)
+    cumulative /= cumulative[-1]
+    return kernels().draws.Sampler(cumulative)
+
+
+def labels_at(sampler: Sampler, states: States[Any], uniforms: Floats) -> NDArray[Any]:
+    """The label that each uniform of a 1-D array draws."""
+    found = np.empty(len(uniforms), np.int64)
+    sampler.search(uniforms, found)
+    return found if states.are_positions else states.array.take(found)
+
+
+def draw(sampler: Sampler, states: States[Any], size: int, source: np.random.Generator) -> NDArray[Any]:
+    """`size` labels, from the uniforms of `source.random(size)`."""
+    if size <= 2048:
+        return labels_at(sampler, states, source.random(size))
+    require_memory(8 * size, f"a sample of {size:,}", "Draw it in parts from one generator.")
+    kernels(size)
+    direct = states.are_positions
+    out = np.empty(size, np.int64 if direct else states.array.dtype)
+    stream = Stream(source, size)
+
+    def batch(number: int) -> None:
+        part = out[number * _BATCH : (number + 1) * _BATCH]
+        uniforms = np.empty((1, len(part)))
+        stream.fill(uniforms, number * _BATCH, len(part))
+        if direct:
+            sampler.search(uniforms[0], part)
+        else:
+            part[:] = labels_at(sampler, states, uniforms[0])
+
+    spread(batch, -(-size // _BATCH), 2 * size * stream.seekable)
+    return out
+
+
+def largest(values: Floats, count: int) -> Ints:
+    """The positions of the `count` largest values, falling, with ties in their own order."""
+    places = np.arange(len(values) if count else 0)
+    if 0 < count < len(values):
+        cut = np.partition(values, -count)[-count]
+        above = np.flatnonzero(values > cut)
+        places = np.append(above, np.flatnonzero(values == cut)[: count - len(above)])
+    return places[np.argsort(-values[places], kind="stable")]
+
+
+def distinct(probs: Floats, size: int, source: np.random.Generator) -> Ints:
+    """`size` positions without replacement: the winners of a race of exponential clocks."""
+    if size > (possible := np.count_nonzero(probs)):
+        raise InputError(
+            f"size is {size:,}, but only {possible:,} states have a positive probability. Draw "
+            "fewer, or with replacement."
+        )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        speeds = np.log(probs) - np.log(-np.log1p(-source.random(len(probs))))
+    return largest(np.where(probs > 0, speeds, -np.inf), size)

@@ -1,0 +1,200 @@
+"""Hitting probabilities and times, visits and rewards.
+
+Reachability settles the exact zeros, ones and infinities. What is left is a linear problem on
+states from each of which the walk leaves for certain.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from markovcore._algorithms.classes import classes, reached, reaching, recurrent
+from markovcore._algorithms.propagation import accumulate
+from markovcore._algorithms.solver.methods import Transient
+from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._algorithms.stationary import equilibrium
+from markovcore._core.limits import require_cells
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats, Ints, Mask
+
+
+def _transient(matrix: Sparse, states: Ints) -> Transient:
+    return Transient(*matrix.among(states))
+
+
+def _into(matrix: Sparse, states: Mask) -> Floats:
+    """Each state's chance of stepping into `states`."""
+    return matrix.row_totals(matrix.data * states[matrix.indices])
+
+
+def _fates(matrix: Sparse, targets: Mask, avoid: Mask) -> tuple[Mask, Mask]:
+    """From where the targets are hit before `avoid` possibly, and from where for certain."""
+    possible = reaching(matrix, targets, avoid)
+    return possible, ~reaching(matrix, ~possible, targets)
+
+
+def probability(matrix: Sparse, targets: Mask, avoid: Mask) -> Floats:
+    """The chance of hitting the targets before `avoid`."""
+    possible, certain = _fates(matrix, targets, avoid)
+    chances = certain.astype(np.float64)
+    if len(open_ := np.flatnonzero(possible & ~certain)):
+        solved = _transient(matrix, open_).solve(_into(matrix, certain)[open_])
+        chances[open_] = np.minimum(solved, 1)
+    return chances
+
+
+def probability_within(matrix: Sparse, targets: Mask, avoid: Mask, steps: int) -> Floats:
+    """The chance of hitting the targets before `avoid`, in at most `steps`."""
+    stopped = _stopped(matrix, targets | avoid)
+    chances = accumulate(stopped, _into(matrix, targets) * ~(targets | avoid), steps)
+    return np.where(targets, 1.0, np.minimum(chances, 1))
+
+
+def _stopped(matrix: Sparse, stops: Mask) -> Sparse:
+    """The chain in which `stops` absorb."""
+    rows = matrix.sources()
+    return Sparse(matrix.indptr, np.where(stops[rows], rows, matrix.indices), matrix.data).tidied()
+
+
+def _under_way(matrix: Sparse, targets: Mask) -> Ints:
+    """The states, other than targets, from which arrival is certain."""
+    return np.flatnonzero(_fates(matrix, targets, np.zeros_like(targets))[1] & ~targets)
+
+
+def time(matrix: Sparse, targets: Mask) -> Floats:
+    """The mean steps to the targets."""
+    times = np.where(targets, 0, np.inf)
+    if len(states := _under_way(matrix, targets)):
+        times[states] = _transient(matrix, states).solve(np.ones(len(states)))
+    return times
+
+
+def time_variance(matrix: Sparse, targets: Mask) -> Floats:
+    """The variance of the steps to the targets.
+
+    The second moment less the squared mean is accurate unless the variance is a small part of it.
+    There the variance is instead the expected sum, along the walk, of the variance of the mean
+    time left after each step, which in turn would be inaccurate where times are huge.
+    """
+    variances = np.where(targets, 0, np.inf)
+    if not len(states := _under_way(matrix, targets)):
+        return variances
+    solver = _transient(matrix, states)
+    mean = solver.scaled(Scaled(np.ones(len(states))))
+    with np.errstate(over="ignore", invalid="ignore"):
+        times = np.zeros(matrix.n)
+        times[states] = mean.floats()
+        # E[T (T + 1) / 2] solves the equation whose reward is the mean time.
+        ratio = solver.scaled(mean).over(mean).over(mean).floats()
+        relative = 2 * ratio - 1 - 1 / times[states]
+        variances[states] = relative * times[states] * times[states]
+    if len(steady := states[relative < 0.05]):
+        starts = np.zeros(matrix.n, np.bool_)
+        starts[steady] = True
+        times = np.minimum(times, 1e150)
+        gaps = times[matrix.indices] - times[matrix.sources()]
+        gaps -= np.repeat(matrix.row_totals(matrix.data * gaps), matrix.lengths())
+        spread = matrix.row_totals(matrix.data * gaps * gaps)
+        variances[steady] = solver.solve(spread[states])[starts[states]]
+    return variances
+
+
+def absorption(matrix: Sparse) -> Floats:
+    """The chance of ending in each closed class, from each state."""
+    number, closed = matrix.derived(classes)
+    count, inside = int(closed.sum()), recurrent(matrix)
+    require_cells(
+        matrix.n * count,
+        f"absorption into {count:,} classes",
+        "Use long_run for one start, or hitting_probability for one class.",
+    )
+    if count == 1:
+        return np.ones((matrix.n, 1))
+    column = np.where(inside, (np.cumsum(closed) - 1)[number], -1)
+    chances = np.zeros((matrix.n, count))
+    chances[inside, column[inside]] = 1
+    if len(states := np.flatnonzero(~inside)):
+        rows, ends = matrix.sources(), column[matrix.indices]
+        leaving = ~inside[rows] & (ends >= 0)
+        np.add.at(chances, (rows[leaving], ends[leaving]), matrix.data[leaving])
+        solver = _transient(matrix, states)
+        if count > 8:
+            solver.prefer_elimination()
+        for k in range(count):
+            chances[states, k] = solver.solve(chances[states, k])
+        # A row with one possible end becomes exactly 1.
+        chances /= chances.sum(axis=1, keepdims=True)
+    return chances
+
+
+def passages(matrix: Sparse, start: Floats, stops: Mask) -> tuple[Scaled, Floats]:
+    """The visits to each state before `stops`, which cannot be missed, and the arrivals there."""
+    visits = Scaled(np.zeros(matrix.n), np.zeros(matrix.n, np.int64))
+    if not start[~stops].any():
+        return visits, start
+    states = np.flatnonzero(reached(matrix, (start > 0) & ~stops, stops))
+    solved = _transient(matrix, states).scaled(Scaled(start[states]), left=True)
+    visits = solved.placed(states, matrix.n)
+    ending = stops[matrix.indices]
+    flows = visits.take(matrix.sources()[ending]).times(matrix.data[ending]).floats()
+    return visits, start * stops + np.bincount(matrix.indices[ending], flows, matrix.n)
+
+
+def long_run(matrix: Sparse, start: Floats) -> Floats:
+    """The limit of the time average."""
+    number, closed = matrix.derived(classes)
+    if np.count_nonzero(closed) == 1:
+        return matrix.derived(equilibrium)
+    weights = np.bincount(number, passages(matrix, start, recurrent(matrix))[1])
+    return matrix.derived(equilibrium) * (weights / weights.sum())[number]
+
+
+def _traps(matrix: Sparse, targets: Mask) -> Mask:
+    """The states of the closed classes that hold no target."""
+    number, closed = matrix.derived(classes)
+    trapping = closed.copy()
+    trapping[number[targets]] = False
+    return trapping[number]
+
+
+def visits(matrix: Sparse, start: Floats, targets: Mask) -> Floats:
+    """The mean visits to each state before the targets, the start included."""
+    traps = _traps(matrix, targets)
+    counts = passages(matrix, start, targets | traps)[0].floats()
+    if traps.any():
+        counts[traps & reached(matrix, (start > 0) & ~targets, targets)] = np.inf
+    return counts
+
+
+def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float) -> Floats:
+    """The mean discounted total before the targets; NaN where it has no value."""
+    if discount < 1:
+        stops = targets
+        endless = np.zeros(matrix.n)
+    else:
+        traps = _traps(matrix, targets)
+        stops = targets | traps
+        number = matrix.derived(classes).number
+        shares = matrix.derived(equilibrium) if (traps & (reward != 0)).any() else np.zeros(matrix.n)
+        drift = np.bincount(number, shares * reward)
+        noise = 1e-9 * np.bincount(number, shares * abs(reward))
+        rising, falling = np.zeros((2, len(drift)), np.bool_)
+        rising[number[reward > 0]] = falling[number[reward < 0]] = True
+        gains = reaching(matrix, traps & (rising & (drift >= -noise))[number], targets)
+        losses = reaching(matrix, traps & (falling & (drift <= noise))[number], targets)
+        endless = np.where(gains, np.where(losses, np.nan, np.inf), np.where(losses, -np.inf, 0))
+    if len(states := np.flatnonzero(~stops & (endless == 0))):
+        rates, exits = matrix.among(states)
+        if discount < 1:
+            rates = rates.with_data(discount * rates.data).tidied()
+            exits = discount * exits + (1 - discount)
+        gained, lost = Transient(rates, exits).parts(reward[states])
+        with np.errstate(invalid="ignore"):
+            endless[states] = gained.floats() - lost.floats()
+    return endless
+
+
+def reward_within(matrix: Sparse, reward: Floats, targets: Mask, discount: float, steps: int) -> Floats:
+    """The mean discounted total of the first `steps` states, before the targets."""
+    stopped = _stopped(matrix, targets) if targets.any() else matrix
+    return accumulate(stopped, reward * ~targets, steps, discount)

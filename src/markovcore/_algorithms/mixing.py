@@ -1,0 +1,127 @@
+"""The total variation distance from the stationary distribution, which never grows."""
+
+from __future__ import annotations
+
+from collections import deque
+
+import numpy as np
+
+from markovcore._algorithms.classes import cycles, period, recurrent
+from markovcore._algorithms.hitting import passages
+from markovcore._algorithms.propagation import dense_product, squaring_cost, step_cost, trajectory
+from markovcore._algorithms.stationary import equilibrium
+from markovcore._core.limits import require_cells, require_memory
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import ConvergenceError, TooLargeError
+
+_FOR_ONE_START = "Pass start= to follow one distribution."
+# Nanoseconds of stepping after which a chain too large to square is given up.
+_PATIENCE = 2e11
+# Powers below this many doublings change the time by less than its rounding.
+_BITS = 56
+
+
+def _distance(rows: Floats, target: Floats) -> float:
+    return 0.5 * float(abs(rows - target).sum(axis=-1).max())
+
+
+def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
+    """The distance at each of 0..steps, from `start` or from the worst state at each step."""
+    require_memory(8 * steps, f"a distance at each of {steps:,} steps", "Use mixing_time.")
+    target, n = matrix.derived(equilibrium), matrix.n
+    if start is not None:
+        walk = zip(range(steps + 1), trajectory(matrix, start), strict=False)
+        return np.fromiter((_distance(now / now.sum(), target) for _, now in walk), float, steps + 1)
+    require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
+    out = np.zeros(steps + 1)
+    if n * (step_cost(matrix) + 4000 + 2 * n) < squaring_cost(n):
+        for state in range(n):
+            np.maximum(out, distances(matrix, np.eye(1, n, state)[0], steps), out=out)
+        return out
+    rows, dense = np.eye(n), matrix.dense()
+    for step in range(steps + 1):
+        out[step] = _distance(rows, target)
+        rows = dense_product(rows, dense)
+    return out
+
+
+def periodic_floor(matrix: Sparse, start: Floats | None) -> float:
+    """The limit of the distance, where the one closed class is periodic.
+
+    It is set by how unevenly the walk ends up spread over the cyclic subclasses.
+    """
+    inside, length = recurrent(matrix), period(matrix)
+    if start is None:
+        return 1 - 1 / length
+    phase = matrix.derived(cycles).depths % length
+    held = np.bincount(phase[inside], start[inside], length)
+    if start[~inside].any():
+        # A walk that enters subclass c at step t is as if it had started in c - t.
+        require_cells(matrix.size * length, "the limit from a transient start", "Start in the class.")
+        rows, clock = matrix.sources(), np.arange(length)[:, None]
+        rows, columns, data = (part[~inside[rows]] for part in (rows, matrix.indices, matrix.data))
+        n, ends = matrix.n, matrix.n * length
+        later = (clock + 1) % length
+        targets = np.where(inside[columns], ends + (phase[columns] - later) % length, later * n + columns)
+        timed = Sparse.from_entries(
+            ends + length, (clock * n + rows).ravel(), targets.ravel(), np.tile(data, length)
+        ).tidied()
+        mass = np.append(start * ~inside, np.zeros(timed.n - n))
+        held += passages(timed, mass, np.arange(timed.n) >= ends)[1][ends:]
+    return 0.5 * float(abs(held - 1 / length).sum())
+
+
+def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
+    """The first step at which the distance is at most `eps`, for a walk that gets there."""
+    target, n = matrix.derived(equilibrium), matrix.n
+    # A distance that equals eps exactly must not miss it by rounding.
+    eps *= 1 + 1e-14
+    if start is None:
+        require_cells(n * n, "the mixing time from the worst start", _FOR_ONE_START)
+        return _by_doubling(matrix.dense(), np.eye(n), target, eps)
+    patience = min(10 * squaring_cost(n), _PATIENCE) / (step_cost(matrix) + 4000 + 2 * n)
+    earlier = np.inf
+    for step, now in enumerate(trajectory(matrix, start)):
+        if (distance := _distance(now / now.sum(), target)) <= eps:
+            return step
+        if step > patience:
+            break
+        if step % 1024 == 0:
+            if earlier <= distance < 1e-9:
+                raise _stuck(distance)
+            earlier = distance
+    if squaring_cost(n) == np.inf:
+        raise TooLargeError(
+            f"the distance is still {distance:.3g} after {step:,} steps, and the chain has too "
+            "many states to square. Lump it into fewer."
+        )
+    return step + _by_doubling(matrix.dense(), now / now.sum(), target, eps)
+
+
+def _stuck(distance: float) -> ConvergenceError:
+    return ConvergenceError(
+        f"the distance stops falling at {distance:.3g}: the rest is below rounding, or takes more "
+        "steps than float64 can follow. Ask for a larger eps."
+    )
+
+
+def _by_doubling(power: Floats, rows: Floats, target: Floats, eps: float) -> int:
+    if _distance(rows, target) <= eps:
+        return 0
+    powers: deque[Floats] = deque(maxlen=_BITS)
+    doublings = 0
+    while (distance := _distance(dense_product(rows, power), target)) > eps:
+        powers.append(power)
+        require_memory((len(powers) + 4) * power.nbytes, "doubling the steps", "Lump the chain.")
+        power = dense_product(power, power)
+        doublings += 1
+        if doublings > 950 or (abs(power - powers[-1]) <= 1e-14 * power).all():
+            raise _stuck(distance)
+    steps = 0
+    while powers:
+        doublings -= 1
+        ahead = dense_product(rows, powers.pop())
+        if _distance(ahead, target) > eps:
+            rows, steps = ahead, steps + 2**doublings
+    return steps + 1

@@ -1,0 +1,110 @@
+"""PageRank to a proven bound.
+
+A step is G(x) = d x P + (1 - d) v, where dead ends of P lead to the restart v. G shrinks L1
+distances by d. So if y is G(x) with a rounding error of at most r, the error of y is at most
+d * error(x) + r, and at most (d |y - x| + r) / (1 - d). The second bound holds wherever x came
+from, which leaves the search for x free to extrapolate.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from markovcore._algorithms.iteration import Anderson, Iterate, Operator
+from markovcore._core.sparse import Sparse, Survey
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import ConvergenceError
+
+# r: in an exact step each term meets at most 8 roundings of 2^-53, those of P and v included.
+_STEP_ROUNDING = 8.5 * 2.0**-53
+# Steps between extrapolations, whose cost is that of about two.
+_ROUND = 6
+# Rounds without a new least change, after which extrapolation is given up.
+_PATIENCE = 10
+# Minutes of work, counted in stored links.
+_MOST_WORK = 3e11
+
+
+def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, tol: float) -> Floats:
+    """The PageRank of checked weights, which need not be tidy, within `tol` in L1."""
+    floor = _STEP_ROUNDING / (1 - damping)
+    if tol <= 1.05 * floor:
+        raise ConvergenceError(
+            f"at damping {damping}, rounding alone may cause an L1 error of {1.05 * floor:.2g}, "
+            f"so tol={tol:g} cannot be proven. Raise tol or lower the damping."
+        )
+    surfer = _Surfer(matrix, survey, restart, damping)
+    goal = (tol - floor) * (1 - damping)
+    for exact in False, True:
+        surfer.search(0.9 * goal, exact)
+        bound = damping * surfer.step(True) / (1 - damping) + floor
+        if bound <= tol:
+            return surfer.iterate.mass.copy()
+    while bound > tol:
+        change = surfer.step(True)
+        bound = min(damping * bound + _STEP_ROUNDING, damping * change / (1 - damping) + floor)
+    return surfer.iterate.mass.copy()
+
+
+def _exact_sum(terms: Floats) -> float:
+    """The sum of positive terms that total about 1 at most, rounded once."""
+    coarse = terms + 2.0
+    coarse -= 2.0
+    return float(coarse.sum() + np.subtract(terms, coarse, out=coarse).sum())
+
+
+class _Surfer:
+    def __init__(self, matrix: Sparse, survey: Survey, restart: Floats, damping: float) -> None:
+        self._dead = survey.sums == 0
+        totals = matrix.lengths() if survey.level else survey.sums
+        share = ~self._dead / np.where(self._dead, 1, totals)
+        operator = Operator(matrix, share, survey.level)
+        self._dead_ends = np.flatnonzero(self._dead)
+        self._restart = restart / _exact_sum(restart)
+        self._damping = damping
+        self._steps_left = int(_MOST_WORK / (operator.work + 5000))
+        self.iterate = Iterate(operator, self._restart)
+        self._live = 1 - self._stranded()
+
+    def _stranded(self) -> float:
+        return _exact_sum(self.iterate.mass[self._dead_ends])
+
+    def step(self, exact: bool) -> float:
+        """Apply G, and return the L1 change."""
+        self._steps_left -= 1
+        damping = self._damping
+        if self._steps_left < 0:
+            raise ConvergenceError(
+                f"PageRank at damping {damping} converges too slowly on this graph. Lower the "
+                "damping or raise tol."
+            )
+        lift = (1 - damping) + damping * self._stranded() if exact else 1 - damping * self._live
+        change, self._live = self.iterate.step(damping, self._restart, lift, exact)
+        return change
+
+    def _move_to(self, mass: Floats) -> None:
+        # The answer is not negative, so clipping can only bring a point nearer.
+        np.maximum(mass, 0, out=mass)
+        mass /= mass.sum()
+        self.iterate.restart(mass)
+        self._live = 1 - self._stranded()
+
+    def search(self, goal: float, exact: bool) -> None:
+        """Go on until the next change should be below `goal`, or progress stops."""
+        anderson = Anderson(len(self._restart), 5)
+        change, least, idle = np.inf, np.inf, 0
+        best = self.iterate.mass
+        while idle < _PATIENCE:
+            point, changes = self.iterate.mass.copy(), []
+            for _ in range(_ROUND):
+                changes.append(change := self.step(exact))
+                rate = change / changes[-2] if len(changes) > 1 else self._damping
+                if change * min(rate, self._damping) <= goal:
+                    self._move_to(self.iterate.mass)
+                    return
+            idle += 1
+            if change < least * self._damping**idle:
+                best, least, idle = self.iterate.mass.copy(), change, 0
+            if rate > 0.55:
+                self._move_to(anderson.propose(point, self.iterate.mass))
+        self._move_to(best)

@@ -1,0 +1,235 @@
+"""Distributions and matrices after some steps.
+
+Only positive numbers are added and multiplied, and rows are scaled back to sum to 1 after each
+matrix product. Rounding thus never compounds, however many steps a product stands for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from math import log
+
+import numpy as np
+
+from markovcore._algorithms.classes import classes, cycles, recurrent
+from markovcore._algorithms.iteration import Iterate, Operator
+from markovcore._algorithms.stationary import equilibrium
+from markovcore._core.limits import MAX_CELLS, require_cells, require_memory
+from markovcore._core.sparse import Sparse
+from markovcore._core.weights import stochastic
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Rows
+from markovcore.errors import TooLargeError
+
+# Costs are in rough nanoseconds. Past the first, `advance` watches for the walk to settle. Past
+# the second it will not go, and it spends no more than the third on watching in that case.
+_LONG, _TOO_LONG, _WATCHING = 3e9, 1e13, 2e10
+# The L1 distance from its limit at which a distribution counts as settled.
+_SETTLED = 1e-10
+
+
+def _is_full(matrix: Sparse) -> bool:
+    """Whether a dense product is the faster one."""
+    return matrix.n**2 <= min(3 * matrix.size + 10_000, MAX_CELLS)
+
+
+def _dense_step_cost(n: int) -> float:
+    return 800 + 0.15 * n * n
+
+
+def step_cost(matrix: Sparse) -> float:
+    """The time of one step of a distribution."""
+    return _dense_step_cost(matrix.n) if _is_full(matrix) else 3000 + 0.5 * matrix.size + matrix.n
+
+
+def squaring_cost(n: int) -> float:
+    """The time of one dense matrix product, or infinity if it passes the limit of size."""
+    return 8000 + 3 * n * n + 0.02 * n**3 if n * n <= MAX_CELLS else np.inf
+
+
+def trajectory(matrix: Sparse, mass: Floats) -> Iterator[Floats]:
+    """`mass` times each power of the matrix from 0 on. An item lasts until the next is read."""
+    yield mass
+    if _is_full(matrix):
+        dense = matrix.derived(Sparse.dense)
+        while True:
+            yield (mass := mass.dot(dense))
+    iterate = Iterate(matrix.derived(Operator.of), mass)
+    while True:
+        iterate.step()
+        yield iterate.mass
+
+
+def evolve(matrix: Sparse, mass: Floats, steps: int) -> Floats:
+    """The distribution at each of 0..steps."""
+    require_memory(
+        8 * (steps + 1) * matrix.n,
+        f"a table of {steps + 1:,} distributions",
+        "Use step for the ones that you need.",
+    )
+    kernels(steps * matrix.size)
+    out = np.empty((steps + 1, matrix.n))
+    for step, now in zip(range(steps + 1), trajectory(matrix, mass), strict=False):
+        out[step] = now
+    out[1:] /= out[1:].sum(axis=1, keepdims=True)
+    return out
+
+
+def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
+    """The distribution after `steps`, by stepping or by squaring, whichever costs less."""
+    kernels(steps * matrix.size)
+    stepping = min(steps, 1e30) * step_cost(matrix)
+    squaring = steps.bit_length() * squaring_cost(matrix.n)
+    if min(stepping, squaring) > _LONG:
+        budget = stepping if stepping <= min(squaring, _TOO_LONG) else min(squaring / 8, _WATCHING)
+        mass, steps = _until_settled(matrix, mass, steps, int(budget / step_cost(matrix)) + 1)
+        if steps and squaring == np.inf:
+            raise TooLargeError(
+                f"the chain has too many states to square, and with {steps:,} steps to go the "
+                "distribution has not settled. Take fewer steps, or use long_run."
+            )
+    if steps and squaring < stepping:
+        mass = _by_squaring(matrix.dense(), mass, steps)
+    else:
+        mass = next(islice(trajectory(matrix, mass), steps, None))
+    result: Floats = mass / mass.sum()
+    return result
+
+
+def dense_product(first: Floats, second: Floats) -> Floats:
+    """The product of two stochastic arrays."""
+    product = first @ second
+    product /= product.sum(axis=-1, keepdims=True)
+    return product
+
+
+def _by_squaring(power: Floats, mass: Floats, steps: int) -> Floats:
+    """`mass`, a vector or a matrix, times `power` to the `steps`."""
+    while steps:
+        if steps & 1:
+            mass = dense_product(mass, power)
+        if steps := steps >> 1:
+            power, earlier = dense_product(power, power), power
+            # An entry that is still on its way doubles, however small it is.
+            if steps > 8 and (abs(power - earlier) <= 1e-14 * power).all():
+                steps = 1
+    return mass
+
+
+def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple[Floats, int]:
+    """Take at most `most` steps; return the distribution and the steps that are left.
+
+    In the limit, each cyclic subclass of a closed class holds its mass in stationary proportions
+    and hands it to the next. No step moves two distributions apart, so once the walk is near that
+    form, the remaining steps are a rotation.
+    """
+    inside = recurrent(matrix)
+    number = matrix.derived(classes).number
+    periods, depths = matrix.derived(cycles)
+    periods = np.maximum(periods, 1)
+    firsts = (np.cumsum(periods) - periods)[number]
+    phase = firsts + depths % periods[number]
+    shape = matrix.derived(equilibrium) * periods[number]
+    for taken, now in enumerate(trajectory(matrix, mass)):
+        if taken == min(most, steps):
+            break
+        if taken % 64 == 0:
+            held = np.bincount(phase, now * inside) / now.sum()
+            if abs(held[phase] * shape - now / now.sum()).sum() <= _SETTLED:
+                lengths, kind = np.unique(periods, return_inverse=True)
+                turns = np.array([(steps - taken) % length for length in lengths.tolist()])[kind]
+                return held[firsts + (depths - turns[number]) % periods[number]] * shape, 0
+    return now.copy(), steps - taken
+
+
+def accumulate(matrix: Sparse, reward: Floats, steps: int, discount: float = 1) -> Floats:
+    """The sum of (discount * matrix)^t @ reward over t below `steps`."""
+    if discount < 1:
+        steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
+    kernels(steps * matrix.size)
+    total = np.zeros(matrix.n)
+    stepping = min(steps, 1e30) * step_cost(matrix)
+    if steps.bit_length() * squaring_cost(matrix.n) < stepping:
+        # `reward` is the total over as many steps as `power` and `discount` stand for.
+        power, span = matrix.dense(), 1
+        while steps:
+            weight = discount**span
+            if steps & 1:
+                total = reward + weight * (power @ total)
+            if steps := steps >> 1:
+                reward = reward + weight * (power @ reward)
+                power, span = dense_product(power, power), 2 * span
+        return total
+    most = steps if stepping <= _TOO_LONG else int(_WATCHING / step_cost(matrix))
+    for step, term in zip(range(most), trajectory(matrix.transposed(), reward), strict=False):
+        total += term if discount == 1 else discount**step * term
+        if step % 64 == 63 and not term.any():
+            return total
+    if most < steps:
+        raise TooLargeError(
+            f"{steps:,} steps are too many to take one by one, and the chain has too many states "
+            "to square. Take fewer, or leave the horizon out."
+        )
+    return total
+
+
+def power(matrix: Sparse, steps: int) -> Sparse:
+    """The transition matrix of `steps` steps."""
+    if steps == 0:
+        return Sparse(np.arange(matrix.n + 1), np.arange(matrix.n, dtype=np.int32), np.ones(matrix.n))
+    _refuse_hopeless(matrix, steps)
+    result: Sparse | None = None
+    while steps:
+        if steps > 1 and _is_full(matrix):
+            dense = matrix.dense()
+            first, left = (dense, steps - 1) if result is None else (result.dense(), steps)
+            return Sparse.from_dense(_by_squaring(dense, first, left))
+        if steps & 1:
+            result = matrix if result is None else _product(result, matrix)
+        if steps := steps >> 1:
+            matrix = _product(matrix, matrix)
+    assert result is not None
+    return result
+
+
+def _product(first: Sparse, second: Sparse) -> Sparse:
+    terms = int(second.lengths()[first.indices].sum())
+    if squaring_cost(first.n) < 5 * terms:
+        return Sparse.from_dense(dense_product(first.dense(), second.dense()))
+    rows = kernels(terms).rows.multiply(first.arrays, second.arrays, MAX_CELLS)
+    if rows is None:
+        raise _too_full()
+    return stochastic(Sparse(*rows).tidied())
+
+
+def _refuse_hopeless(matrix: Sparse, steps: int) -> None:
+    """Follow a few rows, to refuse a power that fills in before any large product is made."""
+    if matrix.n**2 <= MAX_CELLS:
+        return
+    count = 32
+    starts = np.arange(count, dtype=np.int64) * matrix.n // count + matrix.n // (2 * count)
+    rows: Rows | None = np.arange(count + 1), starts.astype(np.int32), np.ones(count)
+    for _ in range(min(steps, 500)):
+        assert rows is not None
+        rows = kernels().rows.multiply(rows, matrix.arrays, 2 * count * MAX_CELLS // matrix.n)
+        if rows is None:
+            raise _too_full()
+
+
+def _too_full() -> TooLargeError:
+    return TooLargeError(
+        f"this power of the chain has more than {MAX_CELLS:,} entries. Use step to move one "
+        "distribution, or simulate with every=."
+    )
+
+
+def damped(matrix: Sparse, damping: float) -> Sparse:
+    """The chain that follows `matrix` with chance `damping`, and else jumps to any state."""
+    if damping == 1:
+        return matrix
+    require_cells(matrix.n**2, "a damped chain", "mc.pagerank ranks it without storing the jumps.")
+    dense = matrix.dense()
+    dense *= damping
+    dense += (1 - damping) / matrix.n
+    return stochastic(Sparse.from_dense(dense))

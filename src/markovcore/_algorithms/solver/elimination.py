@@ -1,0 +1,168 @@
+"""Direct solution by elimination without subtraction, dense or sparse.
+
+Every operation adds, multiplies or divides positive numbers, so each entry of an answer has a
+small relative error. Underflow is the one danger. It adds an absolute error near 1e-308 to some
+flows, so an answer whose flows are all far above that is safe; any other is computed again with
+a wide exponent.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._core.sparse import Sparse
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Links, Mask, Plan
+
+if TYPE_CHECKING:
+    from markovcore._kernels.fallback.fronts import Factors
+
+# The least flow, against the largest entry of an answer, that underflow cannot have touched.
+SAFE_FLOW = 1e-285
+# Up to this many states, ordering them costs more than it saves.
+SMALL = 160
+_MOST_HUBS = 2000
+
+
+class Budget(NamedTuple):
+    """The most multiplications, entries of the factors, and ordering steps for each link."""
+
+    flops: float
+    cells: int
+    work: float
+
+
+class Layout(NamedTuple):
+    """A matrix arranged for elimination."""
+
+    links: Links
+    plan: Plan
+
+
+def links_of(rates: Sparse) -> Links:
+    """The rates there and back between each two linked states."""
+    return kernels(rates.size).balances.pair(rates.arrays, rates.transposed().arrays)
+
+
+@lru_cache(maxsize=32)
+def _one_front(n: int) -> Plan:
+    order, nothing = np.arange(n, dtype=np.int32), np.zeros(0, np.int32)
+    return order, np.array([0, n]), np.zeros(2, np.int64), nothing, np.full(1, -1, np.int32)
+
+
+def dense_layout(rates: Sparse) -> Layout:
+    """All states in one front, which has no border and so never reads the way back."""
+    return Layout((rates.indptr, rates.indices, rates.data, rates.data), _one_front(rates.n))
+
+
+def layout(rates: Sparse, budget: Budget, most_degree: int | None = None) -> Layout | None:
+    """An elimination within the budget, if one is found: of all states, or of the cheap ones."""
+    n = rates.n
+    if most_degree is None and (n <= SMALL or 8 * rates.size > n * n):
+        return dense_layout(rates) if n**3 / 3 <= budget.flops and n * n <= budget.cells else None
+    links = rates.derived(links_of)
+    indptr, indices = links[:2]
+    degrees = np.diff(indptr)
+    # A hub's list would be read again for each of its neighbours, so hubs are left for last.
+    hub_degree = max(40, 10 * len(indices) / n)
+    if np.count_nonzero(degrees > hub_degree) > _MOST_HUBS:
+        hub_degree = np.partition(degrees, -_MOST_HUBS)[-_MOST_HUBS]
+    hubs = degrees > hub_degree
+    work = budget.work * (len(indices) + n) + np.square(degrees[(degrees > 40) & ~hubs]).sum()
+    orderings = kernels().orderings
+    found = orderings.minimum_degree(indptr, indices, hubs, most_degree or n, budget.flops, work)
+    if found is None:
+        return None
+    order, bounds = found
+    if most_degree is None and bounds[-1] < n:
+        bounds = np.append(bounds, n)
+    fronts = orderings.borders(indptr, indices, order, bounds, budget.cells)
+    return None if fronts is None else Layout(links, (order, bounds, *fronts))
+
+
+def _blocked(upper: Floats, lower: Floats, rest: Floats, pivots: Floats, roots: Mask) -> None:
+    """Eliminate a large front in blocks, in Crout's order, so that the BLAS does the work."""
+    count = len(upper)
+    width = 48 if count < 400 else 96
+    with np.errstate(all="ignore"):
+        for first in range(0, count, width):
+            last = min(first + width, count)
+            now, size = slice(first, last), last - first
+            below = upper[last:], lower
+            if first:
+                upper[now, first:] += upper[now, :first] @ upper[:first, first:]
+                for rows in below:
+                    rows[:, now] += rows[:, :first] @ upper[:first, now]
+            # Identities carried through the block become its triangles' inverses, all positive.
+            block, backward = np.eye(size, 2 * size + 1, size + 1), np.eye(size)
+            block[:, :size] = upper[now, now]
+            block[:, size] = upper[now, last:].sum(axis=1)
+            kernels().fronts.eliminate_block(block, backward, pivots[now], roots[now])
+            upper[now, now] = block[:, :size]
+            upper[now, last:] = block[:, size + 1 :] @ upper[now, last:]
+            for rows in below:
+                rows[:, now] = rows[:, now] @ backward
+        rest += lower @ upper[:, count:]
+
+
+def factors_of(arranged: Layout, exits: Floats, wide: bool = False) -> Factors:
+    """Carry out an elimination."""
+    return kernels().fronts.Factors(arranged.links, exits, arranged.plan, wide, _blocked)
+
+
+def balance(arranged: Layout, classes: int = 1) -> Scaled:
+    """x with x M = 0 and no exits, on closed classes that each get a scale of their own."""
+    order = arranged.plan[0]
+    for wide in False, True:
+        factors = factors_of(arranged, np.zeros(len(order)), wide)
+        given = np.zeros(len(order))
+        given[order] = factors.roots
+        values, powers = factors.solve(given, True)
+        if factors.pivots is None or (
+            np.count_nonzero(given) == classes and is_safe(values[order], factors.pivots)
+        ):
+            break
+    return Scaled(values, powers)
+
+
+def is_safe(values: Floats, pivots: Floats) -> bool:
+    """Whether the flows of an answer, in the order of elimination, are clear of underflow."""
+    top = np.maximum.reduce(values, initial=1.0)
+    return bool(top < 1e290 and np.minimum.reduce(values * pivots, initial=1.0) > SAFE_FLOW * top)
+
+
+class Elimination:
+    """Solves with an M from each of whose states an exit can be reached."""
+
+    def __init__(self, rates: Sparse, exits: Floats, arranged: Layout) -> None:
+        self._rates, self._exits, self._arranged = rates, exits, arranged
+        self._narrow = factors_of(arranged, exits)
+
+    @cached_property
+    def _wide(self) -> Factors:
+        return factors_of(self._arranged, self._exits, wide=True)
+
+    def solve(self, given: Floats, left: bool) -> Scaled:
+        """x with x M = given, or M x = given."""
+        factors, order = self._narrow, self._arranged.plan[0]
+        assert factors.pivots is not None
+        if not factors.roots.any():
+            values, _ = factors.solve(given, left)
+            ordered = values[order]
+            if is_safe(ordered, factors.pivots):
+                return Scaled(values)
+            positive = ordered != 0
+            if is_safe(ordered[positive], factors.pivots[positive]) and self._are_true_zeros(
+                values == 0, given, left
+            ):
+                return Scaled(values)
+        return Scaled(*self._wide.solve(given, left))
+
+    def _are_true_zeros(self, zero: Mask, given: Floats, left: bool) -> bool:
+        """Whether nothing positive feeds the zeros, so that none is an underflow."""
+        rows, columns = np.repeat(zero, self._rates.lengths()), zero[self._rates.indices]
+        return not given[zero].any() and not (columns > rows if left else rows > columns).any()

@@ -1,0 +1,35 @@
+"""What an iteration must show before it is believed, and the report of it."""
+
+from __future__ import annotations
+
+import sys
+
+import numpy as np
+
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+
+# Runs from unrelated starts must agree this well in every entry, relatively.
+AGREEMENT = 5e-11
+
+
+def random_factors(n: int, run: int) -> Floats:
+    """Numbers between 0.5 and 1.5, the same on every call."""
+    factors = np.random.default_rng([0x6D61726B, run]).random(n)
+    factors += 0.5
+    return factors
+
+
+def disagreement(first: Floats, second: Floats) -> float:
+    """How far two vectors are from proportional: the relative spread of their ratios."""
+    with np.errstate(all="ignore"):
+        ratios = first / second
+        return float(ratios.max() / ratios.min() - 1)
+
+
+def report(method: str, rates: Sparse, evidence: str, *figures: object) -> None:
+    """Log a method and its evidence, at level INFO."""
+    # A program that has not imported logging has no handler, and is spared the import.
+    if logging := sys.modules.get("logging"):
+        message = f"%s on %d states and %d transitions: {evidence}"
+        logging.getLogger("markovcore").info(message, method, rates.n, rates.size, *figures)

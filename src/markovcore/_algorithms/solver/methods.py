@@ -1,0 +1,232 @@
+"""The choice of method. Each is tried within a budget, and the cheap ones come first."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from markovcore._algorithms.classes import reached
+from markovcore._algorithms.solver import elimination, multilevel, power
+from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination, Layout
+from markovcore._algorithms.solver.evidence import AGREEMENT, report
+from markovcore._algorithms.solver.reversible import detailed_balance
+from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._core.limits import physical_memory
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import ConvergenceError
+
+_POWER_STEPS = 400
+# States with at most this many neighbours are eliminated before aggregation, which is slow on paths.
+_CHEAP_DEGREE = 3
+
+
+def _usual_budget(rates: Sparse) -> Budget:
+    """Seconds of elimination, or what aggregation would cost on this many entries."""
+    return Budget(max(3e10, 5e3 * rates.size), min(max(2**27, 16 * rates.size), _most_cells()), 30)
+
+
+def _last_budget() -> Budget:
+    """Minutes of elimination."""
+    return Budget(2e12, _most_cells(), 2000)
+
+
+def _most_cells() -> int:
+    return min(2**30, physical_memory() // 40)
+
+
+def _worth_iterating(rates: Sparse) -> bool:
+    return rates.n > SMALL and rates.n**3 > 3000 * rates.size
+
+
+def _report_elimination(rates: Sparse, arranged: Layout) -> None:
+    report("elimination", rates, "%d fronts, without subtraction", len(arranged.plan[4]))
+
+
+def _eliminated(rates: Sparse, arranged: Layout, classes: int = 1) -> Scaled:
+    _report_elimination(rates, arranged)
+    return elimination.balance(arranged, classes)
+
+
+def _unsolved(rates: Sparse) -> ConvergenceError:
+    return ConvergenceError(
+        f"no answer can be vouched for on these {rates.n:,} states: iteration does not reach the "
+        "same one from different starts, and elimination would take too much time or memory. "
+        "Lump the chain into fewer states, or estimate by simulation."
+    )
+
+
+def _off_diagonal(rates: Sparse) -> Sparse:
+    return rates.among(np.arange(rates.n))[0]
+
+
+def balance(rates: Sparse) -> Scaled:
+    """x with x M = 0, for irreducible rates. Their diagonal is ignored."""
+    if rates.n <= SMALL:
+        return _eliminated(rates, elimination.dense_layout(rates))
+    if (found := detailed_balance(rates)) is not None:
+        report("detailed balance", rates, "the flows along every edge agree both ways")
+        return found
+    if _worth_iterating(rates) and (found := power.balance(_off_diagonal(rates), _POWER_STEPS)):
+        return found
+    if arranged := elimination.layout(rates, _usual_budget(rates)):
+        return _eliminated(rates, arranged)
+    if found := _aggregated(rates, None):
+        return found
+    if arranged := elimination.layout(rates, _last_budget()):
+        return _eliminated(rates, arranged)
+    raise _unsolved(rates)
+
+
+def balance_apart(rates: Sparse, classes: int) -> Scaled | None:
+    """The balances of many small closed classes at once, or None if they fill in too much."""
+    arranged = elimination.layout(rates, _usual_budget(rates))
+    return None if arranged is None else _eliminated(rates, arranged, classes)
+
+
+def _aggregated(rates: Sparse, guess: Scaled | None) -> Scaled | None:
+    """Eliminate the cheap states, and balance the core that is left by aggregation."""
+    arranged = elimination.layout(rates, _usual_budget(rates), _CHEAP_DEGREE)
+    if arranged is None or not 0 < (cheap := int(arranged.plan[1][-1])) < rates.n - 1:
+        return multilevel.balance(_off_diagonal(rates), guess)
+    order = arranged.plan[0]
+    factors = elimination.factors_of(arranged, np.zeros(rates.n))
+    assert factors.pivots is not None
+    core = np.sort(order[cheap:]).astype(np.int64)
+    rows, columns, added = factors.leftovers()
+    rows, columns = np.append(rates.sources(), rows), np.append(rates.indices, columns)
+    joined = Sparse.from_entries(rates.n, rows, columns, np.append(rates.data, added))
+    found = multilevel.balance(joined.among(core)[0].tidied(), guess and guess.take(core))
+    if found is None:
+        return None
+    given = np.zeros(rates.n)
+    given[core] = found.values
+    values, _ = factors.solve(given, True)
+    if factors.roots.any() or not (values > 0).all() or not np.isfinite(values).all():
+        return None
+    return Scaled(values)
+
+
+class Transient:
+    """Solves with M on states from each of which an exit can be reached.
+
+    Where elimination is not the way, x M = c is the balance of a chain in which exits lead to a
+    further state that feeds c back in. And M h = b is x M' = w b on the reversal M' of M by a
+    positive w with w M >= 0, for which x = w h. So one kind of iteration serves them all.
+    """
+
+    def __init__(self, rates: Sparse, exits: Floats) -> None:
+        self._rates, self._exits = rates, exits
+        self._direct: Elimination | None = None
+        self._stage = 0 if _worth_iterating(rates) else 1
+
+    def solve(self, given: Floats, left: bool = False) -> Floats:
+        """h with M h = given, or x with x M = given; infinite past float64's range."""
+        return self.scaled(Scaled(given), left).floats()
+
+    def parts(self, given: Floats) -> tuple[Scaled, Scaled]:
+        """The solutions from the right for the positive and the negative part of `given`."""
+        gains, losses = np.maximum(given, 0), np.maximum(-given, 0)
+        return self.scaled(Scaled(gains)), self.scaled(Scaled(losses))
+
+    @property
+    def accuracy(self) -> float:
+        """The usual relative error of an entry of the solutions so far."""
+        return 1e-15 * (4 + len(self._exits) ** 0.25) if self._direct else AGREEMENT
+
+    def scaled(self, given: Scaled, left: bool = False) -> Scaled:
+        """`solve` for numbers of any size."""
+        top = np.maximum.reduce(given.values)
+        if top == 0:
+            return Scaled(np.zeros(len(given.values)))
+        if given.powers is None and 1e-20 < top < 1e20:
+            return self._solve(given.values, left)
+        # The largest entries are solved for at a scale of 1, and those too small beside them apart.
+        shift = given.span()[1]
+        small = given.split()[1] < shift - 1000
+        found = self._solve(np.where(small, 0, given.floats(shift)), left).shifted(shift)
+        if not given.values[small].any():
+            return found
+        return found.plus(self.scaled(given._replace(values=given.values * small), left))
+
+    def prefer_elimination(self) -> None:
+        """Skip power iteration if elimination is affordable, ahead of many solves."""
+        if self._stage == 0 and self._eliminate(_usual_budget(self._rates)):
+            self._stage = 1
+
+    def _solve(self, given: Floats, left: bool) -> Scaled:
+        """Stages 0 to 3: power iteration, elimination, aggregation, costly elimination."""
+        while self._direct is None:
+            if self._stage in (0, 2):
+                if found := self._left(given) if left else self._right(given):
+                    return found
+            elif self._stage == 4:
+                raise _unsolved(self._rates)
+            else:
+                self._eliminate(_usual_budget(self._rates) if self._stage == 1 else _last_budget())
+            self._stage += 1
+        return self._direct.solve(given, left)
+
+    def _eliminate(self, budget: Budget) -> bool:
+        if arranged := elimination.layout(self._rates, budget):
+            _report_elimination(self._rates, arranged)
+            self._direct = Elimination(self._rates, self._exits, arranged)
+        return arranged is not None
+
+    def _left(self, given: Floats) -> Scaled | None:
+        return self._fed(self._rates, self._exits, Scaled(given), None)
+
+    @cached_property
+    def _potential(self) -> Scaled | None:
+        return detailed_balance(self._rates)
+
+    def _right(self, given: Floats) -> Scaled | None:
+        if "_reversal" not in self.__dict__:
+            if (weights := self._potential) is not None:
+                self._reversal = self._rates, self._exits, weights
+            elif (weights := self._left(np.ones(self._rates.n))) is not None:
+                exits = Scaled(np.ones(len(given))).over(weights).floats()
+                self._reversal = weights.reverse(self._rates), exits, weights
+            else:
+                return None
+        rates, exits, weights = self._reversal
+        found = self._fed(rates, exits, weights.times(given), weights)
+        return found and found.over(weights)
+
+    def _fed(self, rates: Sparse, exits: Floats, feed: Scaled, guess: Scaled | None) -> Scaled | None:
+        """x with x M = feed, by iteration."""
+        n = rates.n
+        fed = feed.values > 0
+        states = np.flatnonzero(fed if fed.all() else reached(rates, fed))
+        if len(states) < n:
+            rates, exits, feed = rates.among(states)[0], exits[states], feed.take(states)
+        low, high = feed.span()
+        shift = (low + high) // 2
+        if high - shift > 900:
+            return None
+        closed = _with_source(rates, exits, feed.floats(shift))
+        if closed.n <= SMALL:
+            found: Scaled | None = _eliminated(closed, elimination.dense_layout(closed))
+        elif self._stage == 0:
+            found = power.balance(closed, _POWER_STEPS)
+        else:
+            if guess is not None:
+                start = guess.take(states).floats(sum(guess.span()) // 2)
+                guess = Scaled(np.append(start, start @ exits / feed.floats(shift).sum()))
+            found = _aggregated(closed, guess)
+        if found is None:
+            return None
+        return found.take(slice(-1)).over(found.take(slice(-1, None))).shifted(shift).placed(states, n)
+
+
+def _with_source(rates: Sparse, exits: Floats, feed: Floats) -> Sparse:
+    """The rates with one more state, to which the exits lead and from which `feed` comes."""
+    leaving, fed = np.flatnonzero(exits), np.flatnonzero(feed)
+    slots = np.append(rates.indptr[leaving + 1], np.full(len(fed), rates.size))
+    indptr = rates.indptr + np.append(0, np.cumsum(exits > 0))
+    return Sparse(
+        np.append(indptr, indptr[-1] + len(fed)),
+        np.insert(rates.indices, slots, np.append(np.full(len(leaving), rates.n), fed)),
+        np.insert(rates.data, slots, np.append(exits[leaving], feed[fed])),
+    )

@@ -1,0 +1,76 @@
+"""The balance of a chain that mixes fast, by power iteration from two unrelated starts.
+
+It iterates the flow out of each state, on the chain of jumps, so a state that is slow to leave
+costs nothing. A small residual would prove nothing: mass may sit on the wrong side of a weak
+link. But two random starts put different masses there, and then never agree.
+"""
+
+from __future__ import annotations
+
+from math import log
+
+import numpy as np
+
+from markovcore._algorithms.iteration import Iterate, Operator
+from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
+from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._core.sparse import Sparse
+
+# The share of flow held back at each step once a chain seems periodic, or nearly so.
+_HOLDING = 0.25
+_ROUND = 4
+
+
+def balance(rates: Sparse, most_steps: int) -> Scaled | None:
+    """The balance of irreducible rates, or None as soon as it seems out of reach."""
+    survey = rates.survey()
+    if survey.least_sum < 1e-280:
+        return None
+    totals = rates.lengths() if survey.level else survey.sums
+    operator = Operator(rates, 1 / totals, survey.level)
+    first = Iterate(operator, random_factors(rates.n, 0))
+    schedule = _settle(first, most_steps)
+    if schedule is None:
+        return None
+    second = Iterate(operator, random_factors(rates.n, 1))
+    for holding in schedule:
+        second.step(1 - holding, None, holding)
+    steps, gap = len(schedule), np.inf
+    while True:
+        # One run is kept ahead, so that an error which both share shows as a difference too.
+        lead = steps // 8 + 1
+        for _ in range(lead):
+            second.step(1 - holding, None, holding)
+        steps += lead
+        earlier, gap = gap, disagreement(first.mass, second.mass)
+        if gap <= AGREEMENT:
+            break
+        # A far tail stays wrong until the flow gets there, and then converges like the rest.
+        if steps > most_steps or 0.8 * earlier < gap < 1e-2:
+            return None
+        for _ in range(lead):
+            first.step(1 - holding, None, holding)
+    flows = second.mass
+    if flows.min() < 1e-280:
+        return None
+    report("power iteration", rates, "two runs of %d steps agree to %.1e", steps, gap)
+    return Scaled(flows / survey.sums)
+
+
+def _settle(iterate: Iterate, most_steps: int) -> list[float] | None:
+    """Step until the L1 change is tiny; return each step's holding, or None if that is far off."""
+    schedule: list[float] = []
+    changes: list[float] = []
+    holding = 0.0
+    while True:
+        change, total = iterate.step(1 - holding, None, holding)
+        schedule.append(holding)
+        changes.append(change / total)
+        if changes[-1] <= AGREEMENT / 8:
+            return schedule
+        if len(changes) > _ROUND:
+            rate = log(changes[-1] / changes[-1 - _ROUND]) / _ROUND
+            if rate * (most_steps - len(schedule)) > log(AGREEMENT / 8 / changes[-1]):
+                if holding:
+                    return None
+                holding, changes = _HOLDING, []

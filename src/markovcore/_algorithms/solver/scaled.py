@@ -1,0 +1,90 @@
+"""Vectors whose entries may lie outside the range of float64."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats, Indices, Ints
+
+
+class Scaled(NamedTuple):
+    """`values` times two to the `powers`, where None stands for all zeros."""
+
+    values: Floats
+    powers: Ints | None = None
+
+    def floats(self, shift: int | Ints = 0) -> Floats:
+        """The entries over 2^shift, rounded to 0 or infinity where they must be."""
+        if self.powers is None and not np.any(shift):
+            return self.values
+        powers = np.clip((0 if self.powers is None else self.powers) - shift, -5000, 5000)
+        with np.errstate(over="ignore", under="ignore"):
+            return np.ldexp(self.values, powers.astype(np.int32))
+
+    def split(self) -> tuple[Floats, Ints]:
+        """Mantissas in [0.5, 1) and their powers of two."""
+        mantissas, powers = np.frexp(self.values)
+        return mantissas, powers.astype(np.int64) + (0 if self.powers is None else self.powers)
+
+    def times(self, other: Scaled | Floats) -> Scaled:
+        """The product, entry by entry."""
+        mantissas, powers = self.split()
+        others, more = other.split() if isinstance(other, Scaled) else np.frexp(other)
+        return Scaled(mantissas * others, powers + more)
+
+    def over(self, other: Scaled) -> Scaled:
+        """The quotient, entry by entry."""
+        (mantissas, powers), (others, less) = self.split(), other.split()
+        return Scaled(mantissas / others, powers - less)
+
+    def take(self, places: Ints | Indices | slice) -> Scaled:
+        """Some of the entries."""
+        return Scaled(self.values[places], None if self.powers is None else self.powers[places])
+
+    def root(self) -> Scaled:
+        """The square root of each entry."""
+        mantissas, powers = self.split()
+        return Scaled(np.sqrt(mantissas * (1 + (powers & 1))), powers >> 1)
+
+    def reverse(self, rates: Sparse) -> Sparse:
+        """The rates under which these masses carry every flow the other way."""
+        back = rates.transposed()
+        flows = self.take(back.indices).times(back.data)
+        return back.with_data(flows.over(self.take(back.sources())).floats())
+
+    def placed(self, places: Ints, n: int) -> Scaled:
+        """The entries at `places` among `n`, of which the others are 0."""
+        values, powers = np.zeros(n), np.zeros(n, np.int64)
+        values[places], powers[places] = self.split()
+        return Scaled(values, powers)
+
+    def span(self) -> tuple[int, int]:
+        """The least and the greatest power of two among the entries that are not 0."""
+        powers = self.split()[1][self.values != 0]
+        return (int(powers.min()), int(powers.max())) if len(powers) else (0, 0)
+
+    def shifted(self, shift: int | Ints) -> Scaled:
+        """The entries times 2^shift."""
+        powers = np.zeros(len(self.values), np.int64) if self.powers is None else self.powers
+        return Scaled(self.values, powers + shift)
+
+    def plus(self, other: Scaled) -> Scaled:
+        """The sum, entry by entry."""
+        first, second = self.split()[1], other.split()[1]
+        top = np.where(other.values == 0, first, np.where(self.values == 0, second, np.maximum(first, second)))
+        return Scaled(self.floats(top) + other.floats(top), top)
+
+    def shares(self, group: Indices | Ints | None = None) -> Floats:
+        """Each entry over the sum of all, or of its group."""
+        if group is None:
+            values = self.values if self.powers is None else self.floats(int(self.powers.max()))
+            return values / np.add.reduce(values)
+        values = self.values
+        if self.powers is not None:
+            top = np.full(int(group.max()) + 1, np.iinfo(np.int64).min)
+            np.maximum.at(top, group, self.powers)
+            values = self.floats(top[group])
+        return values / np.bincount(group, values)[group]

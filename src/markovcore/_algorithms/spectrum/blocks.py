@@ -1,0 +1,126 @@
+"""One class as an eigenproblem, and its solution by LAPACK."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._algorithms.solver.methods import Transient, balance
+from markovcore._algorithms.solver.reversible import detailed_balance
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+
+Complexes: TypeAlias = NDArray[np.complex128]
+
+EPS = float(np.finfo(np.float64).eps)
+# The absolute error of an eigenvalue that is returned.
+ACCURACY = 1e-9
+# Rounding scatters a multiple eigenvalue by a root of EPS; no wider scatter is taken for one.
+_CLUSTER = 3e-4
+
+
+class Modes(NamedTuple):
+    """Eigenvalues less 1, and estimates of their errors."""
+
+    shifts: Complexes
+    errors: Floats
+
+    def gaps(self) -> Floats:
+        """1 less each modulus, without cancellation."""
+        shifts = self.shifts
+        gaps: Floats = -(2 * shifts.real + abs(shifts) ** 2) / (1 + abs(1 + shifts))
+        return gaps
+
+    def take(self, places: NDArray[np.int64] | slice) -> Modes:
+        """Some of the modes."""
+        return Modes(self.shifts[places], self.errors[places])
+
+
+class Block:
+    """A class, scaled by the root of its masses: that takes out the drift, which would ruin the
+    conditioning, and makes a reversible class symmetric. `period` is 0 unless it is closed."""
+
+    def __init__(self, rates: Sparse, exits: Floats, period: int) -> None:
+        self.rates, self.exits, self.period = rates, exits, period
+        self.leaving = rates.survey().sums + exits
+        mass = detailed_balance(rates)
+        self.symmetric = mass is not None
+        self.mass = mass = mass or balance(rates)
+        ratios = mass.take(rates.sources()).over(mass.take(rates.indices))
+        self.scaled = rates.with_data(ratios.root().times(rates.data).floats())
+
+    def without_units(self, modes: Modes) -> Modes:
+        """The modes but for the roots of unity, which the period gives exactly."""
+        if self.period == 0:
+            return modes
+        turns = np.round(np.angle(1 + modes.shifts) * self.period / (2 * np.pi)) % self.period
+        misses = abs(modes.shifts - np.expm1(2j * np.pi * turns / self.period))
+        order = np.lexsort((misses, turns))
+        return modes.take(np.delete(order, np.unique(turns[order], return_index=True)[1]))
+
+    def all_modes(self) -> Modes:
+        """Every eigenvalue inside the unit circle."""
+        dense = self.scaled.dense()
+        np.fill_diagonal(dense, -self.leaving)
+        noise = (8 + len(dense) ** 0.5) * EPS * float(self.leaving.max())
+        if self.symmetric:
+            modes = Modes(np.linalg.eigvalsh(dense).astype(complex), np.full(len(dense), noise))
+        else:
+            modes = _perturbed(dense, noise)
+        modes = self.without_units(modes)
+        return self._sharpened(modes) if (modes.errors > 1e-7 * abs(modes.shifts)).any() else modes
+
+    def _sharpened(self, modes: Modes) -> Modes:
+        """The slowest modes again, as the largest of the inverse, whose entries are accurate."""
+        n = self.rates.n
+        if abs(modes.shifts).min() > 1e-5:
+            return modes
+        shares = self.mass.shares()
+        states = np.delete(np.arange(n), shares.argmax()) if self.period else np.arange(n)
+        rates, exits = self.rates.among(states)
+        solver = Transient(rates, exits + self.exits[states])
+        solver.prefer_elimination()
+        inverse = np.zeros((n, n))
+        for k, state in enumerate(states):
+            inverse[states, state] = solver.solve(np.eye(1, len(states), k)[0])
+        if not inverse.max() < 1e300:
+            return modes
+        scale = float(inverse.sum(axis=1).max())
+        inverse /= scale
+        if self.period:
+            inverse -= shares @ inverse
+            inverse -= np.outer(inverse.sum(axis=1), shares)
+        times, errors = _perturbed(inverse, solver.accuracy)
+        modes = modes.take(np.argsort(abs(modes.shifts)))
+        for k, place in enumerate(np.argsort(-abs(times))[: len(modes.shifts)]):
+            if errors[place] > 1e-3 * abs(times[place]):
+                break
+            shift = -1 / (times[place] * scale)
+            if (error := abs(shift) * errors[place] / abs(times[place])) < modes.errors[k]:
+                modes.shifts[k], modes.errors[k] = shift, error
+        return modes
+
+
+def nearest(values: Complexes, others: Complexes) -> Floats:
+    """The distance from each value to the nearest of the others."""
+    parts = np.array_split(values, len(values) // 256 + 1)
+    return np.concatenate([abs(part[:, None] - others).min(axis=1) for part in parts])
+
+
+def _perturbed(dense: Floats, noise: float) -> Modes:
+    """Eigenvalues, with errors judged by how far a random change of norm `noise` moves them."""
+    n = len(dense)
+    values = np.linalg.eigvals(dense).astype(complex)
+    change = np.random.default_rng(0).standard_normal((n, n)) * (noise / n**0.5)
+    moved = np.linalg.eigvals(dense + change).astype(complex)
+    errors = noise + 4 * nearest(values, moved)
+    for k in np.flatnonzero((errors > ACCURACY) & (errors < _CLUSTER)):
+        # The mean of the scatter of a multiple eigenvalue is as accurate as a simple one.
+        ours, theirs = (abs(found - values[k]) <= 2 * errors[k] for found in (values, moved))
+        if errors[k] > ACCURACY and ours.sum() == theirs.sum() > 1:
+            mean = values[ours].mean()
+            if (error := noise + 4 * abs(mean - moved[theirs].mean())) <= ACCURACY:
+                values[ours], errors[ours] = mean if abs(mean.imag) > error else mean.real, error
+    return Modes(values, errors)

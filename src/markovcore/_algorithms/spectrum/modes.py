@@ -1,0 +1,103 @@
+"""The spectrum of a whole chain, and the checks on what is returned of it."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._algorithms.classes import classes, cycles, members
+from markovcore._algorithms.spectrum.arpack import largest_modes
+from markovcore._algorithms.spectrum.blocks import ACCURACY, Block, Modes
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import ConvergenceError, TooLargeError
+
+# Classes past the first size go to ARPACK where they can; past the second, they must.
+_DENSE, MOST_DENSE = 1500, 5000
+# The relative error of a gap that is returned.
+_GAP_ACCURACY = 1e-4
+
+
+def _units(matrix: Sparse) -> Modes:
+    """The eigenvalues of modulus 1: the p-th roots of unity for each closed class of period p."""
+    periods = matrix.derived(cycles).periods[matrix.derived(classes).closed]
+    turns = np.arange(periods.sum()) - np.repeat(np.cumsum(periods) - periods, periods)
+    angles = np.sort(turns / np.repeat(periods, periods) - (2 * turns > np.repeat(periods, periods)))
+    angles = angles[np.lexsort((-angles, abs(angles)))]
+    shifts = np.where(angles == 0.5, -2, np.expm1(2j * np.pi * angles))
+    return Modes(shifts, np.zeros(len(shifts)))
+
+
+def _inner(matrix: Sparse, count: int) -> Modes:
+    """At least the `count` largest eigenvalues of modulus below 1, by falling modulus."""
+    number, closed = matrix.derived(classes)
+    periods, sizes = matrix.derived(cycles).periods * closed, np.bincount(number)
+    lone = (sizes == 1)[number] & ~closed[number]
+    leaving = matrix.row_totals(matrix.data * (matrix.indices != matrix.sources()))[lone]
+    parts = [Modes(-leaving.astype(complex), np.zeros(len(leaving)))]
+    solved = np.flatnonzero((sizes > 1) & (sizes > periods))
+    if sizes[solved].max(initial=0) > MOST_DENSE and count > 200:
+        raise TooLargeError(
+            f"{count:,} eigenvalues of a class of {sizes[solved].max():,} states are too many; the "
+            f"limit is 200 past {MOST_DENSE:,} states. Pass a smaller k."
+        )
+    for label in solved:
+        size = sizes[label]
+        block = Block(*matrix.among(matrix.derived(members).of(label)), int(periods[label]))
+        few = 20 * (count + block.period) < size and 8 * block.rates.size < size * size
+        if size > MOST_DENSE or (size > _DENSE and few and find_spec("scipy")):
+            try:
+                parts.append(largest_modes(block, count))
+                continue
+            except ConvergenceError:
+                if size > MOST_DENSE:
+                    raise
+        parts.append(block.all_modes())
+    modes = Modes(*map(np.concatenate, zip(*parts, strict=True)))
+    # Moduli that differ only by rounding tie, and are ordered by their angle.
+    gaps = modes.gaps()
+    modes, gaps = modes.take(order := np.argsort(gaps)), gaps[order]
+    tier = np.cumsum(np.diff(gaps, prepend=0) > 1e-12 * gaps)
+    return modes.take(np.lexsort((-modes.shifts.imag, -modes.shifts.real, tier)))
+
+
+def _leading(matrix: Sparse, count: int) -> tuple[Modes, Modes]:
+    """The `count` largest eigenvalues: those on the unit circle, and those inside it."""
+    units = _units(matrix).take(slice(count))
+    if (left := count - len(units.shifts)) == 0:
+        return units, units.take(slice(0))
+    inner = _inner(matrix, left)
+    gaps = inner.gaps()
+    # An uncertain eigenvalue further down may belong among the leading ones.
+    doubtful = (inner.errors > ACCURACY) & (gaps - inner.errors <= gaps[left - 1])
+    if doubtful.any():
+        sure = len(units.shifts) + int(doubtful.argmax())
+        raise ConvergenceError(
+            f"eigenvalue {sure + 1} is too sensitive to rounding: it is uncertain by "
+            f"{inner.errors[doubtful.argmax()]:.1g}. Only the first {sure} can be given; pass k."
+        )
+    inner = inner.take(slice(left))
+    inner.shifts[abs(1 + inner.shifts) <= inner.errors] = -1
+    return units, inner
+
+
+def eigenvalues(matrix: Sparse, count: int) -> NDArray[Any]:
+    """The `count` largest eigenvalues; a real array if all are real."""
+    values = 1 + np.concatenate([part.shifts for part in _leading(matrix, count)])
+    return values if values.imag.any() else values.real.copy()
+
+
+def gaps(matrix: Sparse, count: int) -> Floats:
+    """1 less the modulus of each of the `count` eigenvalues after the first."""
+    units, inner = _leading(matrix, count + 1)
+    found = inner.gaps()
+    if (unknown := ~(inner.errors < _GAP_ACCURACY * found)).any():
+        raise ConvergenceError(
+            f"eigenvalue {len(units.shifts) + int(unknown.argmax()) + 1} is nearer the unit "
+            f"circle than can be resolved, within {inner.errors[unknown].max() / _GAP_ACCURACY:.1g}. "
+            "Hitting times stay accurate on such chains."
+        )
+    return np.append(np.zeros(len(units.shifts) - 1), np.minimum(found, 1))

@@ -1,0 +1,78 @@
+"""Chains made from a chain or a rule: reversal, lumping and exploration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from markovcore._algorithms.stationary import masses
+from markovcore._core.labels import States, brief
+from markovcore._core.sparse import Sparse
+from markovcore._core.vectors import is_labelled
+from markovcore._core.weights import stochastic
+from markovcore._kernels.arrays import Indices
+from markovcore.errors import InputError, TooLargeError
+
+# Chances that differ by less than this share count as equal: it is float32's rounding.
+SAME = 3e-7
+
+
+def reversal(matrix: Sparse) -> Sparse:
+    """The time reversal of a chain whose states all lie in closed classes."""
+    back = matrix.derived(masses).reverse(matrix)
+    return stochastic(back if back.data.all() else back.tidied())
+
+
+def lumped(matrix: Sparse, states: States[Any], group: Indices, names: States[Any]) -> Sparse:
+    """The chain of the groups, whose members must agree on the chance of each other group."""
+    into = Sparse(matrix.indptr, group[matrix.indices], matrix.data).tidied()
+    rows = into.sources()
+    totals = Sparse.from_entries(len(names), group[rows], into.indices, into.data).tidied()
+    slots = totals.slots(group[rows], into.indices)
+    sizes = np.repeat(np.bincount(group), totals.lengths())
+    low, high = np.full(totals.size, np.inf), np.zeros(totals.size)
+    np.minimum.at(low, slots, into.data)
+    np.maximum.at(high, slots, into.data)
+    low[np.bincount(slots) < sizes] = 0
+    uneven = (high - low > SAME * high) & (totals.indices != totals.sources())
+    if uneven.any():
+        slot = int(uneven.argmax())
+        source, target = int(totals.sources()[slot]), int(totals.indices[slot])
+        members = np.flatnonzero(group == source)
+        chances = into.at(members, np.full(len(members), target))
+        most, least = (brief(states[members[k]]) for k in (chances.argmax(), chances.argmin()))
+        raise InputError(
+            f"the groups are not a Markov chain: {most} and {least} are both in group "
+            f"{brief(names[source])}, but move to group {brief(names[target])} with chances "
+            f"{chances.max():.8g} and {chances.min():.8g}. Put them in different groups."
+        )
+    return stochastic(totals.with_data(np.clip(totals.data / sizes, low, high)))
+
+
+def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any, dict[Any, Any]]:
+    """The rule's row for each state that `start` can reach, in the order of discovery."""
+    rows: dict[Any, dict[Any, Any]] = {}
+    try:
+        found, queue = {start}, [start]
+    except TypeError:
+        raise InputError(f"start is {brief(start)}. Use a hashable state, such as a tuple.") from None
+    for state in queue:
+        moves = rule(state)
+        if not is_labelled(moves):
+            raise InputError(
+                f"rule({brief(state)}) gave {brief(moves)}. Return a mapping from next state to "
+                "probability; at an end, {state: 1}."
+            )
+        rows[state] = row = {target: p for target, p in moves.items() if p != 0}
+        for target in row:
+            if target not in found:
+                found.add(target)
+                queue.append(target)
+        if len(queue) > max_states:
+            raise TooLargeError(
+                f"the rule reaches more than {max_states:,} states, such as {brief(queue[-1])}. "
+                "Bound the states in the rule, or raise max_states."
+            )
+    return rows

@@ -1,0 +1,120 @@
+"""Walkers, by the sampling rule: walker w reads row w of a table of uniforms.
+
+The table is never held. It is visited in tiles of some walkers by some steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._algorithms.draws import sampler_of
+from markovcore._core.limits import require_memory
+from markovcore._core.sparse import Sparse
+from markovcore._core.streams import Stream
+from markovcore._core.threads import abandoned, spread, threads_for
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from markovcore._kernels.fallback.walks import Walker
+
+# A tile's steps when its lanes are full. A power of two would crowd its rows in the cache.
+_TILE_STEPS = 1048
+
+
+class Run(NamedTuple):
+    """Some walkers of a simulation."""
+
+    matrix: Sparse
+    start: int | Floats | Ints  # one state, a distribution, or a state for each of `walkers`
+    steps: int
+    walkers: range
+    source: np.random.Generator
+
+
+def _walker(matrix: Sparse) -> Walker:
+    return kernels().walks.Walker(*matrix.arrays)
+
+
+def paths(run: Run, every: int, labels: NDArray[Any] | None) -> NDArray[Any]:
+    """The states at steps 0, `every`, 2 `every` and so on, as labels or else as positions."""
+    shape = len(run.walkers), run.steps // every + 1
+    require_memory(
+        8 * shape[0] * shape[1],
+        f"a simulation of {shape[0]:,} x {shape[1]:,} states",
+        "Keep fewer with every=, or only their shares with occupancy.",
+    )
+    out = np.empty(shape, np.int64 if labels is None else labels.dtype)
+
+    def keep(rows: slice, step: int, tile: Ints) -> None:
+        kept = tile[:, -step % every :: every]
+        first = -(-step // every)
+        out[rows, first : first + kept.shape[1]] = kept if labels is None else labels.take(kept)
+
+    _visit(run, out if labels is None and every == 1 else keep)
+    return out
+
+
+def visits(run: Run) -> Ints:
+    """How often each state is visited, starts included."""
+    tally = kernels().walks.tally
+    by_thread: dict[int, Ints] = {}
+
+    def count(rows: slice, step: int, tile: Ints) -> None:
+        if get_ident() not in by_thread:
+            by_thread[get_ident()] = np.zeros(run.matrix.n, np.int64)
+        tally(tile, by_thread[get_ident()])
+
+    _visit(run, count)
+    return sum(by_thread.values(), np.zeros(run.matrix.n, np.int64))
+
+
+def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
+    """Write each tile of states to its place in an array, or call `sink(rows, step, tile)`."""
+    count, length, start = len(run.walkers), run.steps + 1, run.start
+    kernels(count * length)
+    walker = run.matrix.derived(_walker)
+    sampler = sampler_of(start) if isinstance(start, np.ndarray) and start.dtype.kind == "f" else None
+    stream = Stream(run.source, run.walkers.stop * length)
+    work = 3 * count * length * stream.seekable
+    cells = min(walker.lanes * _TILE_STEPS, 1 << 19)
+    height = max(cells // length, 1)
+    if stream.seekable:
+        height = max(height, min(walker.lanes, -(-count // threads_for(work))))
+    width = min(cells // max(min(height, count), 1), length)
+
+    def tiles(rows: slice) -> Iterator[tuple[int, Floats]]:
+        buffer = np.empty((rows.stop - rows.start, width))
+        for step in range(0, length, width):
+            if abandoned():
+                return
+            if step + width > length:
+                buffer = np.empty((len(buffer), length - step))
+            stream.fill(buffer, (run.walkers.start + rows.start) * length + step, length)
+            yield step, buffer
+
+    def move(group: int) -> None:
+        rows = slice(group * height, min((group + 1) * height, count))
+        current = np.empty(rows.stop - rows.start, np.int64)
+        for step, uniforms in tiles(rows):
+            tile = np.empty(uniforms.shape, np.int64) if callable(sink) else sink[rows, step : step + width]
+            first = int(step == 0)
+            if first:
+                if sampler is not None:
+                    sampler.search(uniforms[:, 0].copy(), current)
+                else:
+                    current[:] = start[rows] if isinstance(start, np.ndarray) else start
+                tile[:, 0] = current
+            if uniforms.shape[1] > first:
+                walker.walk(current, uniforms[:, first:], tile[:, first:])
+            if callable(sink):
+                sink(rows, step, tile)
+
+    spread(move, -(-count // height), work)
+    if not count:
+        stream.fill(np.empty((0, length)), run.walkers.stop * length, length)

@@ -1,0 +1,1 @@
+"""Labels, input conversion, sparse storage, uniform streams and threads."""

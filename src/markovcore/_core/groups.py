@@ -1,0 +1,49 @@
+"""The conversion of every way to say which states belong together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from markovcore._core.encoding import MISSING, encode
+from markovcore._core.labels import States, as_list, brief
+from markovcore._core.vectors import is_labelled
+from markovcore._kernels.arrays import Indices
+from markovcore.errors import InputError
+
+
+def _are_collections(items: Iterable[Any]) -> bool:
+    return all(isinstance(item, list | set | range | np.ndarray | States) for item in items)
+
+
+def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
+    """The groups' labels, and the group of each state."""
+    if isinstance(groups, list) and _are_collections(groups):
+        groups = dict(enumerate(groups))
+    if isinstance(groups, Mapping) and _are_collections(groups.values()):
+        groups = {name: members for name, members in groups.items() if len(members)}
+        names = States.of(list(groups), "groups")
+        labels = [label for members in groups.values() for label in as_list(members)]
+        codes = np.repeat(np.arange(len(names)), [len(members) for members in groups.values()])
+    elif is_labelled(groups):
+        labels, found = zip(*groups.items(), strict=True)  # type: ignore[assignment]
+        names, (codes,) = encode({"groups": found})  # type: ignore[assignment]
+    else:
+        found = [groups(label) for label in states] if callable(groups) else groups
+        labels, (names, (codes,)) = states, encode({"groups": found})  # type: ignore[assignment]
+        if len(codes) != len(states):
+            raise InputError(
+                f"groups has {len(codes):,} labels for {len(states):,} states. Give one for each."
+            )
+    places = states.positions(labels, "groups")
+    counts = np.bincount(places[codes != MISSING], minlength=len(states))
+    if (wrong := counts != 1).any():
+        raise InputError(
+            f"{brief(states[wrong.argmax()])} is in {counts[wrong.argmax()]} groups. "
+            "Put each state in exactly one."
+        )
+    group = np.empty(len(states), np.int32)
+    group[places] = codes
+    return names, group

@@ -1,0 +1,296 @@
+"""The labels of states, and their positions."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, Generic, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.limits import require_states
+from markovcore._kernels.arrays import Ints
+from markovcore.errors import InputError, UnknownStateError
+
+S = TypeVar("S", bound=Hashable)
+
+# More integer labels than this stay in an array, at 8 bytes each.
+_FEW = 1024
+# Near matches are sought among this many labels.
+_SUGGESTED_FROM = 20_000
+_SCALARS = (np.number, np.bool_, np.str_, np.bytes_)
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 60
+brief = _brief.repr
+
+
+def listing(labels: Iterable[object], count: int, most: int = 5) -> str:
+    """The first few of `count` labels, for a message."""
+    shown = ", ".join(map(brief, islice(labels, most)))
+    return shown if count <= most else f"{shown} and {count - most:,} more"
+
+
+def is_missing(label: object) -> bool:
+    """Whether `label` is None or differs from itself, as NaN, NaT and pandas' NA do."""
+    same: object = label == label
+    return label is None or not (same is True or same is np.True_)
+
+
+def plain(label: Any) -> Any:
+    """A NumPy scalar as the Python value that it equals."""
+    return label.item() if isinstance(label, _SCALARS) and label.dtype.kind != "m" else label
+
+
+def as_list(labels: Any) -> list[Any]:
+    """The items of a collection, with an array's numbers and text as Python values."""
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "mM":
+        return list(labels)  # `tolist` would turn nanoseconds into integers
+    items: list[Any] = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    return items
+
+
+def as_integers(labels: object) -> Ints | None:
+    """`labels` as an int64 array, if they are a range or a 1-D column of whole numbers."""
+    if isinstance(labels, range):
+        fits = max(abs(labels.start), abs(labels.stop)) < 2**62
+        return np.arange(labels.start, labels.stop, labels.step, np.int64) if fits else None
+    if not hasattr(labels, "__array__") or isinstance(labels, np.ma.MaskedArray):
+        return None
+    array = np.asarray(labels)
+    if array.ndim != 1:
+        return None
+    kind = array.dtype.kind
+    if kind == "i" or (kind == "u" and array.max(initial=0) < 2**63):
+        return array.astype(np.int64, copy=False)
+    return None
+
+
+class States(Sequence[S], Generic[S]):
+    """Distinct labels in a fixed order, with a quick `index`.
+
+    It equals any list, tuple or range of the same labels in the same order.
+    """
+
+    __slots__ = ("_array", "_labels", "_order", "_places")
+
+    def __init__(self, labels: range | Ints | tuple[S, ...]) -> None:
+        """Take labels that are known to be distinct; `States.of` checks them."""
+        if isinstance(labels, np.ndarray) and len(labels) <= _FEW:
+            labels = tuple(labels.tolist())
+        self._labels: Any = labels
+        self._places: dict[Any, int] | None = None
+        self._order: tuple[Ints, Ints | None] | None = None
+        self._array: NDArray[Any] | None = None
+
+    @staticmethod
+    def of(labels: Iterable[S], name: str = "states") -> States[S]:
+        """Check a user's labels and keep their order."""
+        if isinstance(labels, States):
+            return labels
+        if isinstance(labels, range):
+            require_states(len(labels))
+            return States(labels)
+        if isinstance(labels, set | frozenset):
+            raise InputError(f"{name} is a set, which has no order. Give a list, such as sorted(...).")
+        if not isinstance(labels, Iterable):
+            raise InputError(f"{name} is {brief(labels)}. Give a list of labels.")
+        if (integers := as_integers(labels)) is not None and len(integers) > _FEW:
+            states: States[S] = States(integers.copy())
+            ordered = states._sorted()[0]
+            if (ordered[1:] > ordered[:-1]).all():
+                return states
+        items = as_list(labels)
+        types = set(map(type, items))
+        if any(issubclass(kind, _SCALARS) for kind in types):
+            items = [plain(label) for label in items]
+        states = States(tuple(items))
+        try:
+            distinct = len(states._dictionary()) == len(items)
+        except TypeError:
+            distinct = False
+        if not distinct or not types <= {str, int, tuple}:
+            _check_each(items, name)
+        return states
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return States, (self._labels,)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def __iter__(self) -> Iterator[S]:
+        labels = self._labels
+        return iter(labels.data if isinstance(labels, np.ndarray) else labels)  # type: ignore[arg-type]
+
+    @overload
+    def __getitem__(self, position: int) -> S: ...
+    @overload
+    def __getitem__(self, position: slice) -> States[S]: ...
+    def __getitem__(self, position: int | slice) -> S | States[S]:
+        found = self._labels[position]
+        if isinstance(position, slice):
+            return States(found.copy() if isinstance(found, np.ndarray) else found)
+        return int(found) if isinstance(self._labels, np.ndarray) else found  # type: ignore[return-value]
+
+    def __contains__(self, label: object) -> bool:
+        return self.find(label) >= 0
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, States):
+            if self is other or type(self._labels) is type(other._labels) is range:
+                return bool(self is other or self._labels == other._labels)
+            if self.array.dtype == other.array.dtype == np.int64:
+                return np.array_equal(self.array, other.array)
+        elif not isinstance(other, list | tuple | range):
+            return NotImplemented
+        return len(self) == len(other) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return f"[{listing(self, len(self), 10)}]"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.array, dtype=dtype, copy=copy)
+
+    @property
+    def are_positions(self) -> bool:
+        """Whether the labels are `range(n)`."""
+        return isinstance(self._labels, range) and self._labels == range(len(self))
+
+    @property
+    def array(self) -> NDArray[Any]:
+        """The labels as a read-only 1-D array: of numbers if all are of one kind, else objects."""
+        if self._array is None:
+            array = as_integers(self._labels)
+            if array is None:
+                array = _pack(self._labels)
+            array.setflags(write=False)
+            self._array = array
+        return self._array
+
+    def find(self, label: Any) -> int:
+        """The position of `label`, or -1."""
+        labels = self._labels
+        if type(labels) is tuple:
+            try:
+                return self._dictionary().get(label, -1)
+            except TypeError:
+                return -1
+        if type(label) is not int:
+            label = plain(label)
+            if not isinstance(label, int) and not (isinstance(label, float) and label.is_integer()):
+                return -1
+            label = int(label)
+        if type(labels) is range:
+            return labels.index(label) if label in labels else -1
+        ordered, order = self._sorted()
+        if not int(ordered[0]) <= label <= int(ordered[-1]):
+            return -1
+        rank = int(ordered.searchsorted(label))
+        return -1 if ordered[rank] != label else rank if order is None else int(order[rank])
+
+    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        """The position of a label. Raises `UnknownStateError`, with near matches."""
+        position = self.find(value)
+        if position < 0 or ((start or stop is not None) and position not in range(len(self))[start:stop]):
+            raise self.unknown(value)
+        return position
+
+    def positions(self, labels: Any, name: str = "") -> Ints:
+        """The position of each of several labels; `name` says in an error what held them."""
+        if isinstance(labels, States) and labels == self:
+            return np.arange(len(self))
+        integers = as_integers(labels)
+        if integers is not None and self.array.dtype == np.int64:
+            labels, found = integers, self._integer_positions(integers)
+        else:
+            labels = labels if type(labels) is list else as_list(labels)
+            try:
+                lookup = self._dictionary().__getitem__ if 8 * len(labels) > len(self) else self.find
+                found = np.fromiter(map(lookup, labels), np.int64, len(labels))
+            except (KeyError, TypeError):
+                found = np.fromiter(map(self.find, labels), np.int64, len(labels))
+        if found.min(initial=0) < 0:
+            raise self.unknown(labels[int(found.argmin())], name)
+        return found
+
+    def take(self, positions: Ints) -> States[S]:
+        """The states at distinct positions."""
+        if self.array.dtype == np.int64:
+            return States(self.array[positions])
+        return States(tuple(self.array[positions].tolist()))
+
+    def unknown(self, label: object, name: str = "") -> UnknownStateError:
+        """The error for a label that is not here."""
+        from difflib import get_close_matches
+
+        label = plain(label)
+        texts = {str(state): state for state in islice(self, _SUGGESTED_FROM)}
+        near = [texts[text] for text in get_close_matches(str(label)[:200], texts)]
+        hint = (
+            f"Did you mean {' or '.join(map(brief, near))}?"
+            if near
+            else f"The states are {listing(self, len(self))}."
+        )
+        return UnknownStateError(f"{brief(label)}{name and ' in '}{name} is not a state. {hint}")
+
+    def _dictionary(self) -> dict[Any, int]:
+        if self._places is None:
+            self._places = dict(zip(self, range(len(self)), strict=True))
+        return self._places
+
+    def _sorted(self) -> tuple[Ints, Ints | None]:
+        """Integer labels in rising order, and their positions unless that is their own order."""
+        if self._order is None:
+            array = self.array
+            order = None if (array[1:] > array[:-1]).all() else np.argsort(array)
+            self._order = (array if order is None else array[order]), order
+        return self._order
+
+    def _integer_positions(self, labels: Ints) -> Ints:
+        if self.are_positions:
+            return np.where((labels >= 0) & (labels < len(self)), labels, -1)
+        ordered, order = self._sorted()
+        low, high = int(ordered[0]), int(ordered[-1])
+        if high - low < 4 * len(labels) and low <= labels.min() and labels.max() <= high:
+            table = np.full(high - low + 1, -1)
+            table[self.array - low] = np.arange(len(self))
+            return table[labels - low]
+        ranks = np.minimum(ordered.searchsorted(labels), len(self) - 1)
+        return np.where(ordered[ranks] == labels, ranks if order is None else order[ranks], -1)
+
+
+def _pack(labels: Sequence[Any]) -> NDArray[Any]:
+    types = set(map(type, labels))
+    if types == {int} and min(labels) >= -(2**63) and max(labels) < 2**63:
+        return np.array(labels, np.int64)
+    if types in ({float}, {bool}):
+        return np.array(labels)
+    return np.fromiter(labels, object, len(labels))
+
+
+def _check_each(labels: list[Any], name: str) -> None:
+    seen: dict[Any, int] = {}
+    for position, label in enumerate(labels):
+        try:
+            first = seen.setdefault(label, position)
+        except TypeError:
+            raise InputError(
+                f"{name} has {brief(label)} at position {position}, which is not hashable. "
+                "Use numbers, strings or tuples as labels."
+            ) from None
+        if label is not None and is_missing(label):
+            raise InputError(
+                f"{name} has the missing value {label!r} at position {position}. "
+                "Name that state or leave it out."
+            )
+        if first != position:
+            raise InputError(
+                f"{name} has {brief(label)} twice, at positions {first} and {position}. "
+                "Give each state its own label."
+            )

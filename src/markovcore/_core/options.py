@@ -1,0 +1,60 @@
+"""Settings for a block of code or a process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from markovcore import _kernels
+from markovcore._core.scalars import whole_number
+from markovcore._kernels import Backend
+
+_threads: ContextVar[int | None] = ContextVar("markovcore.threads", default=None)
+
+
+def backend() -> Backend:
+    """The kernels in force: `"native"`, or `"python"` for the fallback.
+
+    >>> with mc.options(backend="python"):
+    ...     mc.backend()
+    'python'
+    """
+    return _kernels.kernels().name
+
+
+@contextmanager
+def options(*, backend: Backend | None = None, threads: int | None = None) -> Iterator[None]:
+    """Choose the backend and the most threads to use, within a `with` block.
+
+    The settings belong to the current thread or task. `MARKOVCORE_BACKEND` and
+    `MARKOVCORE_THREADS` give the defaults for a process; without them, the native kernels run on
+    every core. Draws and paths do not depend on either setting.
+
+    >>> with mc.options(threads=1):
+    ...     mc.Distribution([0.5, 0.5]).sample(4, rng=0)
+    array([1, 0, 0, 0])
+    """
+    with ExitStack() as undo:
+        if backend is not None:
+            chosen = _kernels.named(backend, "backend")
+            undo.callback(_kernels.chosen.reset, _kernels.chosen.set(chosen))
+        if threads is not None:
+            undo.callback(_threads.reset, _threads.set(whole_number(threads, "threads", 1)))
+        yield
+
+
+@cache
+def _default_threads() -> int:
+    if text := os.environ.get("MARKOVCORE_THREADS"):
+        return whole_number(int(text) if text.isdecimal() else text, "MARKOVCORE_THREADS", 1)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """The most threads that a call may use."""
+    return _threads.get() or _default_threads()

@@ -1,0 +1,56 @@
+"""Checks on single numbers. Each is written so that NaN fails it."""
+
+from __future__ import annotations
+
+import math
+import reprlib
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import TypeVar
+
+from markovcore.errors import InputError
+
+T = TypeVar("T")
+
+
+def whole_number(value: object, name: str, least: int = 0) -> int:
+    """`value` as an int. A float such as 1e6 is taken if it is whole."""
+    if type(value) is int and value >= least:
+        return value
+    if isinstance(value, Real) and not isinstance(value, bool):
+        if isinstance(value, Integral) or float(value).is_integer():
+            number = int(value if isinstance(value, Integral) else float(value))
+            if number >= least:
+                return number
+    raise InputError(f"{name} is {reprlib.repr(value)}. Give a whole number, {least} or more.")
+
+
+def real_number(
+    value: object, name: str, low: float = 0, high: float = math.inf, ends: str = "[)"
+) -> float:
+    """`value` as a float between `low` and `high`; `ends` are the interval's brackets."""
+    if isinstance(value, float | Real):
+        number = float(value)
+        above = number >= low if ends[0] == "[" else number > low
+        below = number <= high if ends[1] == "]" else number < high
+        if above and below:
+            return number
+    raise InputError(
+        f"{name} is {reprlib.repr(value)}. Give a number in {ends[0]}{low:g}, {high:g}{ends[1]}."
+    )
+
+
+def one_of(value: T, name: str, choices: Sequence[T]) -> T:
+    """`value`, if it is among the choices."""
+    if isinstance(value, str) and value in choices:
+        return value
+    raise InputError(f"{name} is {reprlib.repr(value)}. Use one of {', '.join(map(repr, choices))}.")
+
+
+def array_shape(size: object, name: str = "size") -> tuple[int, ...]:
+    """A count or a tuple of counts, as a shape. None is the shape of a single value."""
+    if size is None:
+        return ()
+    if isinstance(size, tuple | list):
+        return tuple(whole_number(length, name) for length in size)
+    return (whole_number(size, name),)

@@ -1,0 +1,186 @@
+"""The one storage of square matrices: compressed sparse rows.
+
+Every kind of input becomes the same arrays, so results cannot depend on the kind. Algorithms that
+run faster on a full array ask for one with `dense`.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from markovcore._core.limits import require_cells
+from markovcore._core.threads import spread
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Indices, Ints, Rows
+
+T = TypeVar("T")
+
+# Entries in one job of a pass over the rows.
+_STRETCH = 1 << 19
+
+
+class Cached:
+    """An immutable object that keeps what is derived from it, apart for each backend."""
+
+    __slots__ = ("_cache",)
+
+    def __init__(self) -> None:
+        self._cache: dict[object, Any] = {}
+
+    def derived(self, build: Callable[[Any], T]) -> T:
+        """`build(self)`, computed once. Threads that race may each compute it."""
+        key = build, kernels()
+        try:
+            result: T = self._cache[key]
+        except KeyError:
+            result = self._cache[key] = build(self)
+        return result
+
+
+class Survey(NamedTuple):
+    """What one pass over a matrix shows."""
+
+    sums: Floats
+    least_value: float
+    least_sum: float
+    greatest_sum: float  # infinite if any sum is NaN
+    ordered: bool  # the columns of every row rise strictly
+    level: bool  # the values within every row are equal
+
+
+class Sparse(Cached):
+    """A square matrix: 8 bytes a row and 12 an entry. It takes its arrays as they are.
+
+    It is tidy when each row's columns rise strictly and no stored value is zero.
+    """
+
+    __slots__ = ("data", "indices", "indptr", "n")
+
+    def __init__(self, indptr: Ints, indices: Indices, data: Floats) -> None:
+        self._cache = {}
+        self.indptr = indptr
+        self.indices = indices
+        self.data = data
+        self.n = len(indptr) - 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sparse, self.arrays
+
+    @staticmethod
+    def from_dense(matrix: Floats) -> Sparse:
+        """The tidy form of a square array."""
+        return Sparse(*kernels(matrix.size).rows.compress(np.ascontiguousarray(matrix)))
+
+    @staticmethod
+    def from_entries(n: int, rows: Ints | Indices, columns: Ints | Indices, data: Floats) -> Sparse:
+        """Entries grouped by row, not yet tidy."""
+        return Sparse(
+            *kernels(len(data)).rows.bucket(
+                n,
+                np.ascontiguousarray(rows, np.int32),
+                np.ascontiguousarray(columns, np.int32),
+                np.ascontiguousarray(data),
+            )
+        )
+
+    @property
+    def size(self) -> int:
+        """The number of stored entries."""
+        return len(self.data)
+
+    @property
+    def arrays(self) -> Rows:
+        """The offsets, columns and values."""
+        return self.indptr, self.indices, self.data
+
+    def lengths(self) -> Ints:
+        """The number of entries in each row."""
+        return self.indptr[1:] - self.indptr[:-1]
+
+    def sources(self) -> Indices:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.n, dtype=np.int32), self.lengths())
+
+    def with_data(self, data: Floats) -> Sparse:
+        """Other values in the same places."""
+        return Sparse(self.indptr, self.indices, data)
+
+    def tidied(self) -> Sparse:
+        """A tidy copy, with repeated entries added up."""
+        return Sparse(*kernels(self.size).rows.tidy(*self.arrays))
+
+    def transposed(self) -> Sparse:
+        """The transpose, tidy if this is."""
+        return Sparse.from_entries(self.n, self.indices, self.sources(), self.data)
+
+    def dense(self, what: str = "a dense matrix", remedy: str = "Use to_scipy.") -> Floats:
+        """A new full array of a matrix that has no repeated entry."""
+        require_cells(self.n * self.n, what, remedy)
+        out = np.zeros((self.n, self.n))
+        kernels().rows.expand(*self.arrays, out)
+        return out
+
+    def slots(self, rows: Ints | Indices, columns: Ints | Indices) -> Ints:
+        """Where a tidy matrix stores each (row, column), or -1."""
+        return kernels(len(rows)).rows.locate(
+            self.indptr,
+            self.indices,
+            np.ascontiguousarray(rows, np.int64),
+            np.ascontiguousarray(columns, np.int64),
+        )
+
+    def at(self, rows: Ints | Indices, columns: Ints | Indices) -> Floats:
+        """The value of a tidy matrix at each (row, column)."""
+        slots = self.slots(rows, columns)
+        return np.where(slots >= 0, self.data[slots], 0.0) if self.size else np.zeros(len(slots))
+
+    def entry(self, row: int, column: int) -> float:
+        """The value of a tidy matrix at one place."""
+        end = self.indptr.item(row + 1)
+        slot = bisect_left(self.indices.data, column, self.indptr.item(row), end)
+        return self.data.item(slot) if slot < end and self.indices.item(slot) == column else 0.0
+
+    def among(self, states: Ints) -> tuple[Sparse, Floats]:
+        """The off-diagonal entries among rising `states`, and each one's sum to all others."""
+        place = np.full(self.n, -1, np.int32)
+        place[states] = np.arange(len(states), dtype=np.int32)
+        *rows, exits = kernels(self.size).rows.restrict(
+            *self.arrays, states, place
+        )
+        return Sparse(*rows), exits  # type: ignore[arg-type]
+
+    def row_totals(self, values: Floats) -> Floats:
+        """The sum over each row of one value for each entry."""
+        return self.with_data(values).survey().sums
+
+    def survey(self) -> Survey:
+        """Row sums that are right to the last place, and the extremes that checks need."""
+        survey, sums = kernels(self.size).rows.survey, np.empty(self.n)
+        if self.size <= _STRETCH:
+            return Survey(sums, *survey(*self.arrays, sums))
+        parts = self._by_stretch(lambda ends, rows: survey(ends, self.indices, self.data, sums[rows]))
+        least, low, high, ordered, level = zip(*parts, strict=True)
+        return Survey(sums, min(least), min(low), max(high), all(ordered), all(level))
+
+    def divided(self, divisors: Floats) -> Floats:
+        """The values, each over the divisor of its row."""
+        divide, out = kernels(self.size).rows.divide, np.empty(self.size)
+        self._by_stretch(lambda ends, rows: divide(ends, self.data, divisors[rows], out))
+        return out
+
+    def _by_stretch(self, task: Callable[[Ints, slice], T]) -> list[T]:
+        """Run `task(offsets, rows)` on stretches of rows."""
+        if self.size <= _STRETCH:
+            return [task(self.indptr, slice(None))]
+        cuts = np.searchsorted(self.indptr, np.arange(_STRETCH, self.size, _STRETCH))
+        spans = list(pairwise(sorted({0, *cuts.tolist(), self.n})))
+        return spread(
+            lambda k: task(self.indptr[spans[k][0] : spans[k][1] + 1], slice(*spans[k])),
+            len(spans),
+            self.size,
+        )

@@ -1,0 +1,204 @@
+"""Read-only results by state: `Vector` and `Matrix`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from importlib import import_module
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.labels import S, States, brief
+from markovcore._core.sparse import Cached, Sparse
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy.sparse import csr_array
+
+R = TypeVar("R", bound=Hashable)
+
+_SHOWN = 8
+
+
+def optional(module: str, purpose: str) -> Any:
+    """Import a package that markovcore does not require."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
+
+
+def pandas_index(states: States[Any]) -> pd.Index[Any]:
+    """The labels as a flat index, in which a tuple is one label."""
+    pandas = optional("pandas", "to_pandas")
+    index: pd.Index[Any] = pandas.Index(states.array, tupleize_cols=False, copy=True)
+    return index
+
+
+class Vector(Cached, Generic[S]):
+    """A number for each state. It is looked up by label, and iterates over its labels.
+
+    >>> times = mc.Vector([2.5, 0.0], ["work", "home"])
+    >>> times["work"], list(times), np.asarray(times)
+    (2.5, ['work', 'home'], array([2.5, 0. ]))
+    """
+
+    __slots__ = ("_states", "_values")
+
+    def __init__(self, values: Any, states: Any = None) -> None:
+        array = np.array(values, np.float64)
+        labels = States.of(range(array.size) if states is None else states)
+        if array.shape != (len(labels),):
+            raise InputError(f"values has shape {array.shape}. Give one for each of the states.")
+        self._adopt(array, labels)
+
+    def _adopt(self, values: Floats, states: States[S]) -> None:
+        values.setflags(write=False)
+        self._cache = {}
+        self._values = values
+        self._states = states
+
+    @classmethod
+    def _wrap(cls, values: Floats, states: States[Any]) -> Self:
+        """An instance that takes over a valid array without a check or a copy."""
+        made = object.__new__(cls)
+        made._adopt(values, states)
+        return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._wrap, (self._values, self._states)
+
+    @property
+    def states(self) -> States[S]:
+        """The labels, in the order of `np.asarray(self)`."""
+        return self._states
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[S]:
+        return iter(self._states)
+
+    def __contains__(self, label: object) -> bool:
+        return label in self._states
+
+    def __getitem__(self, label: S) -> float:
+        return self._values.item(self._states.index(label))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self._values.view(), dtype=dtype, copy=copy)
+
+    def keys(self) -> States[S]:
+        """The labels, so that `dict(self)` works."""
+        return self._states
+
+    def items(self) -> Iterator[tuple[S, float]]:
+        """The pairs of label and value, in state order."""
+        return zip(self._states, self._values.data, strict=True)
+
+    def to_pandas(self) -> pd.Series[float]:
+        """A new Series, indexed by label."""
+        index = pandas_index(self._states)
+        series: pd.Series[float] = optional("pandas", "to_pandas").Series(self._values.copy(), index)
+        return series
+
+    def __repr__(self) -> str:
+        shown = [f"{brief(label)}: {value:.6g}" for label, value in islice(self.items(), _SHOWN)]
+        if len(self) > _SHOWN:
+            shown.append(f"... {len(self) - _SHOWN:,} more")
+        return f"{type(self).__name__}({{{', '.join(shown)}}})"
+
+
+class Matrix(Generic[R, S]):
+    """A number for each row and column, looked up by label. A square one may be stored sparse.
+
+    >>> table = mc.Chain([[0.8, 0.2], [0.4, 0.6]], ["sun", "rain"]).evolve("sun", 2)
+    >>> round(table[2, "rain"], 6), table.rows, table.columns
+    (0.28, [0, 1, 2], ['sun', 'rain'])
+    """
+
+    __slots__ = ("_columns", "_rows", "_values")
+
+    def __init__(self, values: Floats | Sparse, rows: States[R], columns: States[S]) -> None:
+        """Take over `values`. Matrices come from the library's calls."""
+        if isinstance(values, np.ndarray):
+            values.setflags(write=False)
+        self._values = values
+        self._rows = rows
+        self._columns = columns
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matrix, (self._values, self._rows, self._columns)
+
+    @property
+    def rows(self) -> States[R]:
+        """The labels of the rows."""
+        return self._rows
+
+    @property
+    def columns(self) -> States[S]:
+        """The labels of the columns."""
+        return self._columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return len(self._rows), len(self._columns)
+
+    def __getitem__(self, pair: tuple[R, S]) -> float:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise InputError(f"the index is {brief(pair)}. Give two labels: [row, column].")
+        row, column = self._rows.index(pair[0]), self._columns.index(pair[1])
+        if isinstance(self._values, Sparse):
+            return self._values.entry(row, column)
+        return self._values.item(row, column)
+
+    # Without this, Python would iterate by calling `__getitem__` with 0, 1, 2 and so on.
+    __iter__ = None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if isinstance(self._values, Sparse):
+            return np.asarray(self._values.dense(), dtype=dtype)
+        return np.array(self._values.view(), dtype=dtype, copy=copy)
+
+    def to_numpy(self) -> Floats:
+        """A new full array. Raises `TooLargeError` for a large sparse matrix."""
+        return self._values.dense() if isinstance(self._values, Sparse) else self._values.copy()
+
+    def to_scipy(self) -> csr_array[np.float64]:
+        """A new SciPy array in CSR format."""
+        make, values = optional("scipy.sparse", "to_scipy").csr_array, self._values
+        if isinstance(values, Sparse):
+            # SciPy widens the column indices to the type of the offsets.
+            ends = values.indptr.astype(np.int32) if values.size < 2**31 else values.indptr
+            result: csr_array[np.float64] = make(
+                (values.data, values.indices, ends), self.shape, copy=True
+            )
+        else:
+            result = make(values)
+        return result
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A new DataFrame with the labels. Raises `TooLargeError` for a large sparse matrix."""
+        frame: pd.DataFrame = optional("pandas", "to_pandas").DataFrame(
+            self.to_numpy(), pandas_index(self._rows), pandas_index(self._columns), copy=False
+        )
+        return frame
+
+    def __repr__(self) -> str:
+        return f"<Matrix {self.shape[0]:,} x {self.shape[1]:,}>\n{self._corner()}"
+
+    def _corner(self) -> str:
+        """The first rows and columns as aligned text."""
+        rows, columns = self._rows[:_SHOWN], self._columns[:_SHOWN]
+        cells = [["", *map(brief, columns)]]
+        cells += [[brief(r), *(f"{self[r, c]:.4g}" for c in columns)] for r in rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        more = "  ..." if len(self._columns) > _SHOWN else ""
+        lines = ["  ".join(map(str.rjust, line, widths)) + more for line in cells]
+        return "\n".join(lines + ["..."] * (len(self._rows) > _SHOWN))

@@ -1,0 +1,81 @@
+"""A kept pool of threads for kernels that release the GIL.
+
+Work is cut into jobs without regard to the number of threads, and results come back in the order
+of the jobs, so no answer depends on scheduling.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from functools import cache
+from itertools import count
+from typing import TYPE_CHECKING, TypeVar
+
+from markovcore._core.options import thread_count
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+T = TypeVar("T")
+
+# Waking a thread costs about as much as this many elementary steps of a kernel.
+_WORTH_A_THREAD = 150_000
+
+# The failures of the `spread` that the current job belongs to.
+_failures: ContextVar[list[BaseException] | None] = ContextVar("markovcore.failures", default=None)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    from concurrent.futures import ThreadPoolExecutor
+
+    # Threads start only when none is idle, so the ceiling costs nothing.
+    return ThreadPoolExecutor(1024, "markovcore")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def threads_for(work: float) -> int:
+    """How many threads a job of `work` elementary steps can keep busy."""
+    if work < 2 * _WORTH_A_THREAD or _failures.get() is not None:
+        return 1
+    return int(min(thread_count(), work // _WORTH_A_THREAD))
+
+
+def abandoned() -> bool:
+    """Whether a sibling job has failed or was interrupted. Long jobs ask, and then return."""
+    return bool(_failures.get())
+
+
+def spread(task: Callable[[int], T], jobs: int, work: float) -> list[T]:
+    """`[task(0), ..., task(jobs - 1)]`, on several threads if their total `work` is large."""
+    helpers = min(threads_for(work), jobs) - 1
+    if helpers <= 0:
+        return [task(job) for job in range(jobs)]
+    results: dict[int, T] = {}
+    failures: list[BaseException] = []
+    tickets = count()
+
+    def drain() -> None:
+        _failures.set(failures)
+        try:
+            while not failures and (job := next(tickets)) < jobs:
+                results[job] = task(job)
+        except BaseException as error:
+            failures.append(error)
+
+    try:
+        futures = [_pool().submit(copy_context().run, drain) for _ in range(helpers)]
+        copy_context().run(drain)
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    except BaseException as error:
+        failures.append(error)
+    if failures:
+        raise failures[0]
+    return [results[job] for job in range(jobs)]

@@ -1,0 +1,199 @@
+"""The conversion of arguments that give one number for each state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.labels import S, States, as_list, brief, listing
+from markovcore._core.tables import Vector
+from markovcore._kernels.arrays import Floats, Mask
+from markovcore.errors import InputError
+
+_L = TypeVar("_L", covariant=True)
+
+# How far from 1 probabilities may sum. The small extra admits five-digit figures such as 0.33333.
+TOLERANCE = 1e-5 + 1e-12
+# A sum this near 1 is as near as dividing would bring it, so the numbers stay as they were given.
+ROUNDING = 2 * float(np.finfo(np.float64).eps)
+
+
+class Labelled(Protocol[_L]):
+    """Numbers by label: a mapping, a Series, a `Vector` or a `Distribution`."""
+
+    def items(self) -> Iterable[tuple[_L, float]]: ...
+
+
+Numbers: TypeAlias = Sequence[float] | NDArray[Any]
+Start: TypeAlias = S | Labelled[S] | Numbers
+Targets: TypeAlias = S | Iterable[S]
+Function: TypeAlias = Numbers | Labelled[S] | Callable[[S], float]
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """Real numbers of any type as a float64 array, which may share the caller's memory."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} is ragged. Give rows of equal length.") from None
+    if array.dtype.kind in "OUST":
+        for place, item in np.ndenumerate(array):
+            if isinstance(item, str | bytes) or not hasattr(item, "__float__"):
+                raise _not_a_number(name, values, place)
+    elif array.dtype.kind not in "fiub":
+        raise InputError(f"{name} has dtype {array.dtype}. Give real numbers.")
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(values.mask, np.nan, array.astype(np.float64))
+    return array.astype(np.float64, copy=False)
+
+
+def _not_a_number(name: str, values: Any, place: tuple[int, ...]) -> InputError:
+    # Among text, NumPy has turned every number into text too: look at the originals.
+    objects = np.asarray(values, object)
+    place = next((at for at, item in np.ndenumerate(objects) if isinstance(item, str)), place)
+    where = f" at {list(place)}" if place else ""
+    return InputError(f"{name} has {brief(objects[place])}{where}. Give numbers.")
+
+
+def is_labelled(values: object) -> bool:
+    """Whether `values` carries its own labels."""
+    return hasattr(values, "items")
+
+
+def split_labelled(values: Any, name: str) -> tuple[States[Any], Floats]:
+    """The labels and the numbers of a mapping, a Series or a `Vector`."""
+    if isinstance(values, Vector):
+        return values.states, np.asarray(values)
+    if isinstance(values, Mapping) or not hasattr(values, "index"):
+        values = dict(values.items())
+        labels, numbers = list(values), as_floats(list(values.values()), name)
+    else:
+        labels, numbers = values.index, as_floats(values, name)
+    if numbers.ndim != 1:
+        raise InputError(f"{name} has several numbers for each label. Give one.")
+    return States.of(labels, name), numbers
+
+
+def by_state(
+    values: Any, states: Iterable[Any] | None, name: str, absent: float | None = 0.0
+) -> tuple[Floats, States[Any]]:
+    """One number for each state, and the states, which default to the labels or the positions.
+
+    Labelled values are matched by label. A state that they leave out gets `absent`, or is an
+    error where that is None.
+    """
+    if is_labelled(values):
+        labels, numbers = split_labelled(values, name)
+        if states is not None and labels is not (wanted := States.of(states)):
+            places = wanted.positions(labels, name)
+            if absent is None and len(places) < len(wanted):
+                left = wanted.take(np.setdiff1d(np.arange(len(wanted)), places))
+                raise InputError(
+                    f"{name} has no value for {listing(left, len(left))}. Give one for each state."
+                )
+            placed = np.full(len(wanted), absent or 0.0)
+            placed[places] = numbers
+            numbers, labels = placed, wanted
+    else:
+        numbers = as_floats(values, name)
+        if numbers.ndim != 1:
+            raise InputError(f"{name} has shape {numbers.shape}. Give one number for each state.")
+        labels = States(range(len(numbers))) if states is None else States.of(states)
+        if len(labels) != len(numbers):
+            raise InputError(
+                f"{name} has {len(numbers):,} numbers for {len(labels):,} states. "
+                "Give one for each state."
+            )
+    if len(numbers) == 0:
+        raise InputError(f"{name} is empty. Give at least one state.")
+    return numbers, labels
+
+
+def refuse_where(bad: Mask, values: Floats, states: States[Any], name: str, remedy: str) -> None:
+    """Raise for the first bad value, if there is one."""
+    if bad.any():
+        place = int(bad.argmax())
+        raise InputError(f"{name} is {values[place]:g} at state {brief(states[place])}. {remedy}")
+
+
+def normalised(values: Floats, states: States[Any], name: str, *, weights: bool) -> Floats:
+    """A new array of probabilities, from any `weights` or else from numbers that sum to 1."""
+    top = values.max()
+    if not (values.min() >= 0 and top < np.inf):
+        bad = ~((values >= 0) & (values < np.inf))
+        refuse_where(bad, values, states, name, "Give finite numbers of 0 or more.")
+    if weights and top == 0:
+        raise InputError(f"{name} is 0 at every state. Give at least one positive weight.")
+    if top > 1e290:
+        values = values * 2.0**-64
+    total = float(values.sum())
+    if not weights and abs(total - 1) > TOLERANCE:
+        raise InputError(
+            f"{name} sums to {total:.8g}, not 1. For counts, percentages or rounded figures use "
+            "Distribution.from_weights."
+        )
+    return values + 0.0 if abs(total - 1) <= ROUNDING else values / total
+
+
+def as_start(start: Any, states: States[Any], name: str = "start", *, weights: bool = False) -> int | Floats:
+    """The position of a label, or a probability for each state."""
+    if isinstance(start, Vector) or not isinstance(start, str | int | tuple):
+        if is_labelled(start):
+            return normalised(*by_state(start, states, name), name, weights=weights)
+        if isinstance(start, list | range | set) or np.ndim(start) > 0:
+            _require_floats(start, name)
+            return normalised(*by_state(start, states, name), name, weights=weights)
+    if (position := states.find(start)) < 0:
+        raise states.unknown(start, name)
+    return position
+
+
+def _require_floats(start: Any, name: str) -> None:
+    if isinstance(start, list):
+        floats = any(isinstance(item, float | np.floating) for item in start)
+    else:
+        floats = np.asarray(start).dtype.kind == "f"
+    if not floats:
+        raise InputError(
+            f"{name} is {brief(start)}, which could be labels or probabilities. Write "
+            "probabilities as floats in state order, such as [1.0, 0.0], and labels as one label "
+            "or a mapping, such as {label: 1.0}. To give each walker its own label, pass each=True."
+        )
+
+
+def start_vector(start: Any, states: States[Any], name: str = "start", *, weights: bool = False) -> Floats:
+    """A start as a new array of probabilities."""
+    found = as_start(start, states, name, weights=weights)
+    if isinstance(found, np.ndarray):
+        return found
+    point = np.zeros(len(states))
+    point[found] = 1
+    return point
+
+
+def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask:
+    """Which states are among one label or a collection of labels."""
+    mask = np.zeros(len(states), np.bool_)
+    single = isinstance(targets, str | bytes | tuple) or not isinstance(targets, Iterable)
+    if single or (isinstance(targets, frozenset) and targets in states):
+        mask[states.positions([targets], name)] = True
+        return mask
+    labels = targets if hasattr(targets, "__array__") else as_list(targets)
+    if len(labels) and isinstance(next(iter(labels)), bool | np.bool_):
+        if not any(isinstance(state, bool) for state in states):
+            raise InputError(f"{name} is a mask of booleans. Give the labels of the states.")
+    mask[states.positions(labels, name)] = True
+    return mask
+
+
+def as_function(f: Any, states: States[Any], name: str = "f", *, finite: bool = True) -> Floats:
+    """The value of `f` at each state. NaN is refused, and infinity too if `finite`."""
+    if callable(f) and not is_labelled(f):
+        f = [f(label) for label in states]
+    values, _ = by_state(f, states, name, absent=None)
+    bad = ~np.isfinite(values) if finite else np.isnan(values)
+    refuse_where(bad, values, states, name, "Give a finite number for each state.")
+    return values

@@ -1,0 +1,25 @@
+"""The array types that kernels take and give."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Indices: TypeAlias = NDArray[np.int32]
+Mask: TypeAlias = NDArray[np.bool_]
+
+# Compressed sparse rows: row offsets, column indices and values.
+Rows: TypeAlias = tuple[Ints, Indices, Floats]
+
+# A symmetric pattern without a diagonal: offsets, columns, and the values there and back.
+Links: TypeAlias = tuple[Ints, Indices, Floats, Floats]
+
+# An elimination: the order of states, the bounds of the fronts in it, the offsets and lists of
+# their borders, and their parents.
+Plan: TypeAlias = tuple[Indices, Ints, Ints, Indices, Indices]
+
+# Calls a task with each number below a count, perhaps on several threads.
+Spread: TypeAlias = Callable[[Callable[[int], object], int], object]

@@ -1,0 +1,134 @@
+"""Flows between states: detailed balance, relaxation and aggregation."""
+
+from bisect import bisect_left
+from math import frexp
+from operator import mul
+
+import numpy as np
+
+from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Rows
+from markovcore._kernels.fallback.rows import locate, offsets, sources
+
+
+def potential(indptr: Ints, indices: Indices, rates: Floats) -> tuple[Floats, Ints, int] | None:
+    """Masses that balance the edges of a breadth-first forest of tidy rows, and its depth.
+
+    A mass is a mantissa and a power of two. The result is None if such an edge has no way back.
+    """
+    ends, targets, values = indptr.data, indices.data, rates.data
+    n = len(ends) - 1
+    mantissas, exponents, depths = [0.0] * n, [0] * n, [0] * n
+    for root in range(n):
+        if mantissas[root]:
+            continue
+        mantissas[root], queue = 0.5, [root]
+        for state in queue:
+            for e in range(ends[state], ends[state + 1]):
+                if mantissas[target := targets[e]]:
+                    continue
+                back = bisect_left(targets, state, ends[target], ends[target + 1])
+                if back == ends[target + 1] or targets[back] != state:
+                    return None
+                (there, up), (here, down) = frexp(values[e]), frexp(values[back])
+                mantissas[target], shift = frexp(mantissas[state] * there / here)
+                exponents[target] = exponents[state] + up - down + shift
+                depths[target] = depths[state] + 1
+                queue.append(target)
+            if len(queue) == n:
+                break
+    return np.array(mantissas), np.array(exponents, np.int64), max(depths)
+
+
+def is_balanced(
+    indptr: Ints, indices: Indices, rates: Floats, mantissas: Floats, exponents: Ints, tolerance: float
+) -> bool:
+    """Whether the flows each way along every edge agree, to a relative tolerance."""
+    rows = sources(indptr)
+    back = locate(indptr, indices, indices.astype(np.int64), rows)
+    if (back < 0).any():
+        return False
+    flows, powers = np.frexp(rates)
+    flows *= mantissas[rows]
+    scales = powers + exponents[rows]
+    there = np.ldexp(flows, np.clip(scales - scales[back], -8, 8).astype(np.int32))
+    return bool((abs(there - flows[back]) <= tolerance * flows[back]).all())
+
+
+def pair(rows: Rows, columns: Rows) -> Links:
+    """A tidy matrix and its transpose on the union of their patterns, without the diagonal."""
+    keys = [sources(indptr) << 32 | indices for indptr, indices, _ in (rows, columns)]
+    union, slots = np.unique(np.concatenate(keys), return_inverse=True)
+    forward, backward = np.zeros((2, len(union)))
+    forward[slots[: len(keys[0])]], backward[slots[len(keys[0]) :]] = rows[2], columns[2]
+    off = union >> 32 != union & 0xFFFFFFFF
+    union = union[off]
+    return offsets(union >> 32, len(rows[0]) - 1), union.astype(np.int32), forward[off], backward[off]
+
+
+def relax(
+    indptr: Ints, origins: Indices, rates: Floats, leaving: Floats, mass: Floats, forward: bool
+) -> None:
+    """One Gauss-Seidel sweep: each state's mass becomes its inflow over its rate of `leaving`.
+
+    Row j lists the rates into j, and is not empty.
+    """
+    ends, froms, values, now = indptr.data, origins.data, rates.data, mass.tolist()
+    shares = (1 / leaving).tolist()
+    for state in range(len(now)) if forward else reversed(range(len(now))):
+        row = slice(ends[state], ends[state + 1])
+        now[state] = sum(map(mul, map(now.__getitem__, froms[row]), values[row])) * shares[state]
+    mass[:] = now
+
+
+def coarsen(
+    origins: Indices, rates: Floats, mass: Floats, slots: Indices, coarse_origins: Indices, groups: int
+) -> tuple[Floats, Floats]:
+    """The flows between groups, in the `slots` that `contract` gave, and each group's outflow."""
+    flows = np.bincount(slots, mass[origins] * rates, len(coarse_origins) + 1)[:-1]
+    return flows, np.bincount(coarse_origins, flows, groups)
+
+
+def match(indptr: Ints, indices: Indices, ties: Floats, needs: Floats) -> tuple[Indices, int]:
+    """The group of each state, and the number of groups.
+
+    In order, each free state pairs with the free neighbour whose tie is the greatest share of
+    their two needs, among ties that meet one of the needs. A state left over joins the pair to
+    which it has the strongest tie, if that meets its own need.
+    """
+    ends, others, strengths, need = indptr.data, indices.data, ties.data, needs.tolist()
+    paired, count = [-1] * len(need), 0
+    for state in range(len(need)):
+        best, top = -1, 0.0
+        for e in range(ends[state], ends[state + 1] if paired[state] < 0 else 0):
+            other = others[e]
+            if paired[other] < 0 and strengths[e] >= min(need[state], need[other]):
+                score = strengths[e] / (need[state] + need[other])
+                if score > top:
+                    best, top = other, score
+        if best >= 0:
+            paired[state] = paired[best] = count
+            count += 1
+    group = paired.copy()
+    for state in range(len(need)):
+        top = 0.0
+        for e in range(ends[state], ends[state + 1] if paired[state] < 0 else 0):
+            if paired[others[e]] >= 0 and strengths[e] >= need[state] and strengths[e] > top:
+                group[state], top = paired[others[e]], strengths[e]
+        if group[state] < 0:
+            group[state], count = count, count + 1
+    return np.array(group, np.int32), count
+
+
+def contract(
+    indptr: Ints, indices: Indices, group: Indices, by_group: Ints, groups: int
+) -> tuple[Ints, Indices, Indices]:
+    """The pattern between groups, and the slot of each entry in it; `by_group` sorts `group`.
+
+    An entry within a group gets the slot past the last. Rows come in any order.
+    """
+    rows, columns = group[sources(indptr)].astype(np.int64), group[indices]
+    between = rows != columns
+    keys, found = np.unique((rows << 32 | columns)[between], return_inverse=True)
+    slots = np.full(len(indices), len(keys), np.int32)
+    slots[between] = found
+    return offsets(keys >> 32, groups), keys.astype(np.int32), slots

@@ -1,0 +1,88 @@
+"""Reachability, strongly connected components and periods, all without recursion."""
+
+from math import gcd
+
+import numpy as np
+
+from markovcore._kernels.arrays import Indices, Ints, Mask
+from markovcore._kernels.fallback.rows import sources
+
+
+def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:
+    """The seeds, and all that they reach without entering a blocked state."""
+    ends, targets = indptr.data, indices.data
+    seen = (seeds | blocked).tolist()
+    queue = np.flatnonzero(seeds).tolist()
+    for state in queue:
+        for target in targets[ends[state] : ends[state + 1]]:
+            if not seen[target]:
+                seen[target] = True
+                queue.append(target)
+    return seeds | (np.array(seen) & ~blocked)
+
+
+def components(indptr: Ints, indices: Indices) -> tuple[Indices, Mask]:
+    """Each state's component (Tarjan), numbered by first state, and which ones are closed."""
+    ends, targets = indptr.data, indices.data
+    n = len(ends) - 1
+    rank, leader = [-1] * n, [0] * n
+    stack: list[int] = []
+    for root in range(n):
+        if rank[root] >= 0:
+            continue
+        rank[root] = 0
+        stack.append(root)
+        path, lows = [(root, iter(targets[ends[root] : ends[root + 1]]))], [0]
+        while path:
+            state, links = path[-1]
+            for target in links:
+                if rank[target] < 0:
+                    rank[target] = len(stack)
+                    lows.append(len(stack))
+                    stack.append(target)
+                    path.append((target, iter(targets[ends[target] : ends[target + 1]])))
+                    break
+                if rank[target] < lows[-1]:
+                    lows[-1] = rank[target]
+            else:
+                path.pop()
+                low = lows.pop()
+                if low < rank[state]:
+                    lows[-1] = min(lows[-1], low)
+                    continue
+                first = min(stack[low:])
+                for member in stack[low:]:
+                    rank[member], leader[member] = n, first
+                del stack[low:]
+    firsts, component = np.unique(leader, return_inverse=True)
+    origin = component[sources(indptr)]
+    closed = np.ones(len(firsts), np.bool_)
+    closed[origin[origin != component[indices]]] = False
+    return component.astype(np.int32), closed
+
+
+def periods(indptr: Ints, indices: Indices, component: Indices, count: int) -> tuple[Ints, Indices]:
+    """Each component's period (0 if it has no cycle), and each state's depth in its component.
+
+    Depths count from a component's first state. They are complete where the period exceeds 1.
+    """
+    ends, targets, group = indptr.data, indices.data, component.tolist()
+    depth = [-1] * len(group)
+    found: list[int] = []
+    for root, number in enumerate(group):
+        if number < len(found):
+            continue
+        depth[root], period, queue = 0, 0, [root]
+        for state in queue:
+            for target in targets[ends[state] : ends[state + 1]]:
+                if group[target] != number:
+                    continue
+                if depth[target] < 0:
+                    depth[target] = depth[state] + 1
+                    queue.append(target)
+                else:
+                    period = gcd(period, depth[state] + 1 - depth[target])
+            if period == 1:
+                break
+        found.append(period)
+    return np.array(found, np.int64), np.array(depth, np.int32)

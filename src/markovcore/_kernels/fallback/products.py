@@ -1,0 +1,55 @@
+"""Sparse power iteration."""
+
+import numpy as np
+
+from markovcore._kernels.arrays import Floats, Indices, Ints, Spread
+
+
+class Product:
+    """Multiplies from the left by the matrix with entries `share[row] * weight`.
+
+    With `weights=None` every weight is 1. The columns fall into `blocks`, which threads may step
+    at the same time. An iterate has two rows: the mass, and the mass times `share`.
+    """
+
+    blocks: int
+
+    def __init__(
+        self, indptr: Ints, indices: Indices, weights: Floats | None, share: Floats, spread: Spread
+    ) -> None:
+        self.blocks = 1
+        self._lengths = np.diff(indptr)
+        self._indices = indices.astype(np.intp)
+        self._weights = weights
+        self._share = share
+
+    def step(
+        self,
+        block: int,
+        before: Floats,
+        after: Floats,
+        damping: float,
+        base: Floats,
+        lift: float,
+        exact: bool,
+    ) -> tuple[float, float]:
+        """Write one block of the iterate whose mass is `damping * (mass @ matrix) + lift * base`.
+
+        Returns the block's L1 change, and its new mass on states with a positive share. With
+        `exact`, sums of positive terms below 2 are rounded once, however many terms they have:
+        the multiples of 2^-51 in the terms add up without error, and the rest is tiny.
+        """
+        terms = np.repeat(before[1], self._lengths)
+        if self._weights is not None:
+            terms *= self._weights
+        n = len(self._share)
+        if exact:
+            coarse = (terms + 2.0) - 2.0
+            sums = np.bincount(self._indices, coarse, n) + np.bincount(
+                self._indices, terms - coarse, n
+            )
+        else:
+            sums = np.bincount(self._indices, terms, n)
+        after[0] = damping * sums + lift * base
+        np.multiply(after[0], self._share, out=after[1])
+        return float(np.abs(after[0] - before[0]).sum()), float(after[0][self._share > 0].sum())

@@ -1,0 +1,59 @@
+"""Walkers on a sparse chain."""
+
+from bisect import bisect_right
+
+import numpy as np
+
+from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.fallback.rows import running_sums
+
+# Below this many walkers a Python loop beats NumPy's cost per call.
+_FEW = 48
+
+
+class Walker:
+    """Moves walkers by the sampling rule, on tidy rows none of which is empty.
+
+    `lanes` is how many walkers it likes to move at once.
+    """
+
+    lanes: int
+
+    def __init__(self, indptr: Ints, indices: Indices, data: Floats) -> None:
+        lengths = np.diff(indptr)
+        self.lanes = 2048
+        self._indptr = indptr
+        self._indices = indices
+        self._cumulative = running_sums(indptr, data)
+        self._cumulative /= np.repeat(self._cumulative[indptr[1:] - 1], lengths)
+        self._halvings = int(lengths.max() - 1).bit_length()
+
+    def walk(self, current: Ints, uniforms: Floats, out: Ints) -> None:
+        """Move walker w from `current[w]` by row w of `uniforms`; write its states to `out`.
+
+        `current` is left at the last states.
+        """
+        if len(current) < _FEW:
+            self._walk_each(current, uniforms, out)
+            return
+        for step, draws in enumerate(uniforms.T.copy()):
+            low, last = self._indptr[current], self._indptr[current + 1] - 1
+            for halving in reversed(range(self._halvings)):
+                passed = self._cumulative[np.minimum(low + ((1 << halving) - 1), last)] <= draws
+                low += passed.astype(np.int64) << halving
+            current[:] = out[:, step] = self._indices[low]
+
+    def _walk_each(self, current: Ints, uniforms: Floats, out: Ints) -> None:
+        # Memoryviews index as fast as lists, without the copy.
+        indptr, indices, cumulative = self._indptr.data, self._indices.data, self._cumulative.data
+        for walker, state in enumerate(current.tolist()):
+            out[walker] = [
+                state := indices[bisect_right(cumulative, draw, indptr[state], indptr[state + 1])]
+                for draw in uniforms[walker].tolist()
+            ]
+            current[walker] = state
+
+
+def tally(visited: Ints, counts: Ints) -> None:
+    """Add to `counts` how often each state stands in the 2-D array `visited`."""
+    np.add.at(counts, visited.ravel(), 1)

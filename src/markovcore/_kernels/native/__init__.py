@@ -1,0 +1,1 @@
+"""The compiled kernels. Their stubs borrow the signatures of the fallback."""

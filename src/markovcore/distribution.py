@@ -1,0 +1,220 @@
+"""Categorical distributions over labelled states."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from math import prod
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._algorithms import draws
+from markovcore._core.encoding import encode
+from markovcore._core.labels import S, States
+from markovcore._core.scalars import array_shape, real_number, whole_number
+from markovcore._core.streams import Seed, generator
+from markovcore._core.tables import Vector
+from markovcore._core.vectors import (
+    Function,
+    Labelled,
+    Numbers,
+    as_floats,
+    as_function,
+    by_state,
+    normalised,
+    refuse_where,
+)
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import InputError
+
+if TYPE_CHECKING:
+    from markovcore._kernels.fallback.draws import Sampler
+
+T = TypeVar("T", bound=Hashable)
+
+
+def _sampler(distribution: Distribution[Any]) -> Sampler:
+    return draws.sampler_of(distribution._values)
+
+
+class Distribution(Vector[S]):
+    """A probability for each state. It is immutable, and iterates over its labels.
+
+    `probs` is a list or array in the order of `states`, a mapping or a Series. It must sum to 1
+    within 1e-5, and is then scaled to do so.
+
+    >>> mc.Distribution({"heads": 0.25, "tails": 0.75})["tails"]
+    0.75
+    """
+
+    __slots__ = ()
+
+    @overload
+    def __init__(self, probs: Numbers | Labelled[S], states: Iterable[S]) -> None: ...
+    @overload
+    def __init__(self, probs: Labelled[S], states: None = None) -> None: ...
+    @overload
+    def __init__(self: Distribution[int], probs: Numbers, states: None = None) -> None: ...
+    def __init__(self, probs: Any, states: Iterable[Any] | None = None) -> None:
+        values, labels = by_state(probs, states, "probs")
+        self._adopt(normalised(values, labels, "probs", weights=False), labels)
+
+    @overload
+    @staticmethod
+    def from_weights(weights: Numbers | Labelled[T], states: Iterable[T]) -> Distribution[T]: ...
+    @overload
+    @staticmethod
+    def from_weights(weights: Labelled[T], states: None = None) -> Distribution[T]: ...
+    @overload
+    @staticmethod
+    def from_weights(weights: Numbers, states: None = None) -> Distribution[int]: ...
+    @staticmethod
+    def from_weights(weights: Any, states: Iterable[Any] | None = None) -> Distribution[Any]:
+        """The distribution in proportion to counts, percentages or any weights.
+
+        >>> mc.Distribution.from_weights([1, 3], "ab")
+        Distribution({'a': 0.25, 'b': 0.75})
+        """
+        values, labels = by_state(weights, states, "weights")
+        return Distribution._wrap(normalised(values, labels, "weights", weights=True), labels)
+
+    @overload
+    @staticmethod
+    def from_logits(logits: Numbers | Labelled[T], states: Iterable[T], *, temperature: float = ...) -> Distribution[T]: ...
+    @overload
+    @staticmethod
+    def from_logits(logits: Labelled[T], states: None = None, *, temperature: float = ...) -> Distribution[T]: ...
+    @overload
+    @staticmethod
+    def from_logits(logits: Numbers, states: None = None, *, temperature: float = ...) -> Distribution[int]: ...
+    @staticmethod
+    def from_logits(
+        logits: Any, states: Iterable[Any] | None = None, *, temperature: float = 1.0
+    ) -> Distribution[Any]:
+        """The softmax of `logits / temperature`. A logit of -inf has probability 0.
+
+        Temperature 0 is the greedy limit, in which the largest logits share all the mass.
+
+        >>> mc.Distribution.from_logits([1000, 1001])
+        Distribution({0: 0.268941, 1: 0.731059})
+        """
+        scale = real_number(temperature, "temperature")
+        values, labels = by_state(logits, states, "logits", absent=-np.inf)
+        if not -np.inf < (top := values.max()) < np.inf:
+            refuse_where(~(values < np.inf), values, labels, "logits", "Give finite numbers or -inf.")
+            raise InputError("logits is -inf at every state. Leave at least one unmasked.")
+        with np.errstate(over="ignore", under="ignore"):
+            weights = np.exp((values - top) / scale) if scale else (values == top) + 0.0
+        return Distribution._wrap(weights / weights.sum(), labels)
+
+    @staticmethod
+    def from_samples(samples: Iterable[T]) -> Distribution[T]:
+        """The share of each label among the samples. A missing value is an error.
+
+        >>> mc.Distribution.from_samples("abba")
+        Distribution({'a': 0.5, 'b': 0.5})
+        """
+        labels, (codes,) = encode({"samples": samples})
+        if len(codes) == 0:
+            raise InputError("samples is empty. Give at least one label.")
+        if codes.min() < 0:
+            raise InputError(f"samples has a missing value at position {codes.argmin()}. Drop it.")
+        return Distribution._wrap(np.bincount(codes) / len(codes), labels)
+
+    @overload
+    @staticmethod
+    def uniform(states: Iterable[T]) -> Distribution[T]: ...
+    @overload
+    @staticmethod
+    def uniform(states: int) -> Distribution[int]: ...
+    @staticmethod
+    def uniform(states: Iterable[Any] | int) -> Distribution[Any]:
+        """Equal chances for some labels, or for `range(states)`.
+
+        >>> mc.Distribution.uniform(["up", "down"])
+        Distribution({'up': 0.5, 'down': 0.5})
+        """
+        listed = states if isinstance(states, Iterable) else range(whole_number(states, "states"))
+        labels = States.of(listed)
+        return Distribution.from_weights(np.ones(len(labels)), labels)
+
+    @property
+    def probs(self) -> Floats:
+        """The probabilities in state order, read-only."""
+        return self._values.view()
+
+    def top(self, k: int = 10) -> list[tuple[S, float]]:
+        """The k likeliest states and their probabilities. Ties go to the earlier state.
+
+        >>> mc.Distribution([0.2, 0.5, 0.3], "abc").top(2)
+        [('b', 0.5), ('c', 0.3)]
+        """
+        best = draws.largest(self._values, whole_number(k, "k"))
+        return list(zip(self._states.take(best), self._values[best].tolist(), strict=True))
+
+    def mode(self) -> S:
+        """The likeliest state; of several, the first."""
+        return self._states[int(self._values.argmax())]
+
+    def entropy(self) -> float:
+        """The mean of -ln p, in nats.
+
+        >>> round(mc.Distribution([0.5, 0.5, 0]).entropy(), 4)
+        0.6931
+        """
+        p = self._values
+        return 0.0 - float((p * np.log(np.maximum(p, 5e-324))).sum())
+
+    def expectation(self, f: Function[S]) -> float:
+        """The mean of f: numbers in state order or by label, or a function of the label.
+
+        A state of probability 0 does not count, even where f is infinite.
+
+        >>> mc.Distribution([0.25, 0.75], [10, 20]).expectation(lambda x: x)
+        17.5
+        """
+        values = as_function(f, self._states, finite=False)
+        with np.errstate(invalid="ignore"):
+            mean = float((self._values * np.where(self._values > 0, values, 0)).sum())
+        if np.isnan(mean):
+            raise InputError("f is both inf and -inf, so it has no mean. Give finite numbers.")
+        return mean
+
+    @overload
+    def quantile(self, u: float) -> S: ...
+    @overload
+    def quantile(self, u: Numbers) -> NDArray[Any]: ...
+    def quantile(self, u: Any) -> Any:
+        """The first state whose cumulative probability exceeds u, for each u in [0, 1).
+
+        >>> mc.Distribution([0.5, 0.5], "ab").quantile(0.5)
+        'b'
+        """
+        uniforms = as_floats(u, "u")
+        for extreme in uniforms.min(initial=0), uniforms.max(initial=0):
+            real_number(float(extreme), "u", 0, 1)
+        if uniforms.ndim == 0:
+            return self._states[self.derived(_sampler).find(float(uniforms))]
+        found = draws.labels_at(self.derived(_sampler), self._states, uniforms.ravel())
+        return found.reshape(uniforms.shape)
+
+    @overload
+    def sample(self, size: None = None, *, replace: bool = True, rng: Seed = None) -> S: ...
+    @overload
+    def sample(self, size: int | tuple[int, ...], *, replace: bool = True, rng: Seed = None) -> NDArray[Any]: ...
+    def sample(self, size: Any = None, *, replace: bool = True, rng: Seed = None) -> Any:
+        """One label, or an array of them: the quantiles of `rng.random(size)`.
+
+        A draw takes constant time. Without replacement, each is from the states not yet drawn.
+
+        >>> mc.Distribution([0.25, 0.75], "ab").sample(4, rng=0)
+        array(['b', 'b', 'a', 'a'], dtype=object)
+        """
+        source = generator(rng)
+        if size is None:
+            return self._states[self.derived(_sampler).find(source.random())]
+        shape = array_shape(size)
+        if replace:
+            return draws.draw(self.derived(_sampler), self._states, prod(shape), source).reshape(shape)
+        return self._states.array[draws.distinct(self._values, prod(shape), source)].reshape(shape)
