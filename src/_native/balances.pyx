@@ -182,8 +182,8 @@ def match(const i64[::1] indptr, const i32[::1] indices, const double[::1] ties,
 
 def contract(const i64[::1] indptr, const i32[::1] indices, const i32[::1] group,
              const i64[::1] by_group, Py_ssize_t groups):
-    cdef Py_ssize_t n = group.shape[0], k, e, state, size = 0
-    cdef i32 own, other
+    cdef Py_ssize_t n = group.shape[0], k, e, state, first, size = 0
+    cdef i32 own, other, fresh
     result = (np.zeros(groups + 1, np.int64), np.empty(indices.shape[0], np.int32),
               np.empty(indices.shape[0], np.int32))
     cdef i64[::1] ends = result[0]
@@ -192,14 +192,19 @@ def contract(const i64[::1] indptr, const i32[::1] indices, const i32[::1] group
         for k in range(n):
             if k + 16 < n:
                 prefetch(&indptr[by_group[k + 16]])
+                e = indptr[by_group[k + 8]]
+                prefetch(&indices[e])
+                prefetch(&slots[e])
             state = by_group[k]
             own = group[state]
+            first = ends[own]
             for e in range(indptr[state], indptr[state + 1]):
                 other = group[indices[e]]
-                if other != own and slot[other] < ends[own]:
-                    slot[other], coarse[size] = size, other
-                    size += 1
-                slots[e] = NONE if other == own else slot[other]
+                fresh = (other != own) & (slot[other] < first)
+                coarse[size] = other
+                slot[other] += fresh * (size - slot[other])
+                size += fresh
+                slots[e] = slot[other] | -(other == own)
             ends[own + 1] = size
         for e in range(slots.shape[0]):
             slots[e] = size if slots[e] == NONE else slots[e]

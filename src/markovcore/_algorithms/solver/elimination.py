@@ -45,7 +45,7 @@ class Layout(NamedTuple):
 
 def links_of(rates: Sparse) -> Links:
     """The rates there and back between each two linked states."""
-    return kernels(rates.size).balances.pair(rates.arrays, rates.transposed().arrays)
+    return kernels(rates.size).balances.pair(rates.arrays, rates.derived(Sparse.transposed).arrays)
 
 
 @lru_cache(maxsize=32)

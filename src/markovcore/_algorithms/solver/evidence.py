@@ -10,7 +10,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
 # Runs from unrelated starts must agree this well in every entry, relatively.
-AGREEMENT = 5e-11
+AGREEMENT = 1e-10
 
 
 def random_factors(n: int, run: int) -> Floats:

@@ -24,7 +24,7 @@ _CHEAP_DEGREE = 3
 
 def _usual_budget(rates: Sparse) -> Budget:
     """Seconds of elimination, or what aggregation would cost on this many entries."""
-    return Budget(max(3e10, 5e3 * rates.size), min(max(2**27, 16 * rates.size), _most_cells()), 30)
+    return Budget(max(3e10, 5e3 * rates.size), min(max(2**27, 16 * rates.size), _most_cells()), 14)
 
 
 def _last_budget() -> Budget:

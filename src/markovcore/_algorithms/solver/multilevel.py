@@ -7,6 +7,8 @@ subtracted, so the flow over a weak link keeps its relative accuracy however sma
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +18,37 @@ from markovcore._algorithms.solver import elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
+from markovcore._core.threads import abandoned, spread
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints
 
 # Groups few enough to be eliminated in every cycle.
-_COARSEST = 250
+_COARSEST = 150
 # A tie joins two states only if it is this share of the strongest tie of one of them.
-_FAIR_SHARE = 0.3
+_FAIR_SHARE = 0.5
+# With each pairing a group grows longer, and needs a stronger tie to grow again.
+_GROWING_NEED = 1.4
 _MOST_CYCLES = 400
+# Cycles in which the change must halve, or the run has stalled.
+_PATIENCE = 40
 _DEPTH = 20
+
+
+class _Style(NamedTuple):
+    """How fast groups grow, and the power to which inner corrections are applied.
+
+    Full corrections can overshoot for ever where flow runs in circles.
+    """
+
+    pairings: int
+    damping: float
+
+
+_BOLD, _CAREFUL = _Style(4, 0.9), _Style(1, 0.7)
+
+
+class _StalledError(Exception):
+    """A run makes no progress, or has left float64's range."""
 
 
 class _Level(NamedTuple):
@@ -34,69 +58,80 @@ class _Level(NamedTuple):
     origins: Indices
     group: Indices
     slots: Indices
+    coarse: Sparse  # the next level's pattern
     visits: int  # cycles of the next level in each cycle of this one
 
 
-class _Hierarchy:
-    """Groups of groups, chosen by the flows under an estimate of the balance."""
+def _contracted(matrix: Sparse, group: Indices, count: int) -> tuple[Sparse, Indices]:
+    """The sums between groups, and where each entry went."""
+    indptr, indices, slots = kernels().balances.contract(
+        matrix.indptr, matrix.indices, group, np.argsort(group, kind="stable"), count
+    )
+    return Sparse(indptr, indices, np.bincount(slots, matrix.data, len(indices) + 1)[:-1]), slots
 
-    def __init__(self, rates: Sparse, mass: Floats) -> None:
+
+def _grouped(ties: Sparse, pairings: int) -> tuple[Sparse, Indices]:
+    """The ties between groups, and each state's group: pairs of pairs, and more while ties stay many.
+
+    Needs stay those of this level, whose relaxation must even out each group: a tie that is weak
+    here must not pass for strong among pairs.
+    """
+    needs = _FAIR_SHARE * np.maximum.reduceat(ties.data, ties.indptr[:-1])
+    coarse, group = ties, np.arange(ties.n, dtype=np.int32)
+    for _ in range(pairings):
+        pairs, count = kernels().balances.match(*coarse.arrays, needs)
+        coarse, group, earlier = _contracted(coarse, pairs, count)[0], pairs[group], needs
+        if count <= _COARSEST or (3.5 * count <= ties.n and 2 * coarse.size <= ties.size):
+            break
+        needs = np.zeros(count)
+        np.maximum.at(needs, pairs, earlier)
+        needs *= _GROWING_NEED
+    if coarse.n == ties.n:
+        raise _StalledError
+    return coarse, group
+
+
+class _Hierarchy:
+    """Groups of groups, chosen by the flows under `mass`, an estimate of the balance."""
+
+    def __init__(self, rates: Sparse, mass: Floats, style: _Style) -> None:
         indptr, indices, outward, inward = rates.derived(elimination.links_of)
-        self._kernels = kernels().balances
-        self._rates, self._leaving = inward, rates.survey().sums
         ties = Sparse(indptr, indices, mass[indices] * inward)
         ties.data += np.repeat(mass, ties.lengths()) * outward
-        self.levels: list[_Level] = []
-        visited = ties.size
-        while ties.n > _COARSEST:
-            coarse, group, slots = self._grouped(ties)
+        into = rates.derived(Sparse.transposed)
+        self.rates, self.mass, self.style = rates, mass, style
+        self._inward, self._leaving = into.data, rates.derived(Sparse.survey).sums
+        self._levels: list[_Level] = []
+        visited = into.size
+        while into.n > _COARSEST:
+            ties, group = _grouped(ties, style.pairings)
+            coarse, slots = _contracted(into, group, ties.n)
             # A second visit is affordable each time the work has fallen enough.
             twice = 2.6 * coarse.size < visited and coarse.n > _COARSEST
             visited = coarse.size if twice else visited
-            self.levels.append(_Level(ties.indptr, ties.indices, group, slots, 1 + twice))
-            ties = coarse
-        self._coarsest = ties
-
-    def _grouped(self, ties: Sparse) -> tuple[Sparse, Indices, Indices]:
-        """Pair states, then pairs. Needs stay those of this level, whose relaxation must even
-        out each group: a tie that is weak here must not pass for strong among pairs."""
-        needs = _FAIR_SHARE * np.maximum.reduceat(ties.data, ties.indptr[:-1])
-        coarse, group, slots = self._paired(ties, needs)
-        if coarse.n > _COARSEST and 3.5 * coarse.n > ties.n:
-            pair_needs = np.zeros(coarse.n)
-            np.maximum.at(pair_needs, group, needs)
-            coarse, again, more = self._paired(coarse, pair_needs)
-            group, slots = again[group], np.append(more, np.int32(coarse.size))[slots]
-        if coarse.n == ties.n:
-            raise FloatingPointError
-        return coarse, group, slots
-
-    def _paired(self, ties: Sparse, needs: Floats) -> tuple[Sparse, Indices, Indices]:
-        group, count = self._kernels.match(*ties.arrays, needs)
-        indptr, indices, slots = self._kernels.contract(
-            ties.indptr, ties.indices, group, np.argsort(group, kind="stable"), count
-        )
-        summed = np.bincount(slots, ties.data, len(indices) + 1)[:-1]
-        return Sparse(indptr, indices, summed), group, slots
+            self._levels.append(_Level(into.indptr, into.indices, group, slots, coarse, 1 + twice))
+            into = coarse
+        self._coarsest = into
 
     def cycle(self, mass: Floats) -> Floats:
         """A better estimate."""
-        return self._cycle(0, self._rates, self._leaving, mass.copy())
+        return self._cycle(0, self._inward, self._leaving, mass.copy())
 
     def _cycle(self, depth: int, rates: Floats, leaving: Floats, mass: Floats) -> Floats:
-        if depth == len(self.levels):
+        if depth == len(self._levels):
+            if not np.isfinite(rates).all():
+                raise _StalledError
             outward = self._coarsest.with_data(rates).transposed()
             return _centred(elimination.balance(elimination.dense_layout(outward)))
-        indptr, origins, group, slots, visits = self.levels[depth]
-        below = self.levels[depth + 1].origins if depth + 1 < len(self.levels) else self._coarsest.indices
-        groups = len(self.levels[depth + 1].group) if depth + 1 < len(self.levels) else self._coarsest.n
-        self._kernels.relax(indptr, origins, rates, leaving, mass, True)
-        flows, outflows = self._kernels.coarsen(origins, rates, mass, slots, below, groups)
-        factors = np.ones(groups)
+        indptr, origins, group, slots, coarse, visits = self._levels[depth]
+        balances = kernels().balances
+        balances.relax(indptr, origins, rates, leaving, mass, True)
+        flows, outflows = balances.coarsen(origins, rates, mass, slots, coarse.indices, coarse.n)
+        factors = np.ones(coarse.n)
         for _ in range(visits):
             factors = self._cycle(depth + 1, flows, outflows, factors)
-        mass *= factors[group]
-        self._kernels.relax(indptr, origins, rates, leaving, mass, False)
+        mass *= (factors**self.style.damping if depth else factors)[group]
+        balances.relax(indptr, origins, rates, leaving, mass, False)
         return mass
 
 
@@ -105,62 +140,67 @@ def _centred(mass: Scaled) -> Floats:
     return mass.floats(sum(mass.span()) // 2)
 
 
-class _Search:
-    def __init__(self, rates: Sparse, mass: Floats) -> None:
-        self._rates = rates
-        self.cycles = 0
-        self._regroup(mass)
+class _Run(NamedTuple):
+    hierarchy: _Hierarchy
+    mass: Floats
+    cycles: int
 
-    def _regroup(self, mass: Floats) -> None:
-        self._hierarchy, self._grouped_at = _Hierarchy(self._rates, mass), mass
 
-    def converge(self, mass: Floats, tolerance: float) -> Floats:
-        """Cycle until no entry changes by more than the relative `tolerance`."""
-        anderson, since = None, 0
-        while self.cycles < _MOST_CYCLES:
-            self.cycles += 1
-            since += 1
-            change = np.log(self._hierarchy.cycle(mass) / mass)
-            change -= change.mean()
-            size = change.max() - change.min()
-            if DEBUG: print(self.cycles, '%.2e'%size, anderson is not None)
-            if not size < np.inf:
-                break
-            if size <= tolerance:
-                return mass * np.exp(change)
-            if size > 2:
-                anderson = None
-            elif anderson is None:
-                anderson, origin, point = Anderson(len(mass), _DEPTH), mass, np.zeros(len(mass))
+def _converged(run: _Run, tolerance: float) -> _Run:
+    """Cycle until no entry changes by more than the relative `tolerance`.
+
+    Near the answer, Anderson's method works on the logarithms, which keeps every entry positive.
+    """
+    hierarchy, mass, cycles = run
+    anderson, origin, point = None, mass, np.zeros(len(mass))
+    since_grouping, least, idle = 0, np.inf, 0
+    while cycles < _MOST_CYCLES and idle < _PATIENCE and not abandoned():
+        cycles, since_grouping = cycles + 1, since_grouping + 1
+        image = hierarchy.cycle(mass)
+        change = np.log(image / mass)
+        change -= change.mean()
+        size = change.max() - change.min()
+        if size <= tolerance:
+            return _Run(hierarchy, _centred(Scaled(image)), cycles)
+        if not (np.isfinite(image).all() and image.all()):
+            break
+        least, idle = (size, 0) if size < least / 2 else (least, idle + 1)
+        if not size <= 4:
+            # Half steps break an oscillation.
+            anderson = None
+            mass = _centred(Scaled(image if idle < 2 else np.sqrt(image) * np.sqrt(mass)))
+        else:
             if anderson is None:
-                mass = _centred(Scaled(mass * np.exp(change)))
-            else:
-                proposal = anderson.propose(point, point + change)
-                leap = proposal - point - change
-                point = point + change + leap * min(1, 1 / (abs(leap).max() + 1e-300))
-                mass = origin * np.exp(point)
-            if since >= 2 + self.cycles // 4 and disagreement(mass, self._grouped_at) > 10:
-                self._regroup(mass)
-                if DEBUG: print('regroup',[(len(l.group),len(l.origins),l.visits) for l in self._hierarchy.levels])
-                anderson, since = None, 0
-        raise FloatingPointError
+                anderson, origin, point = Anderson(len(mass), _DEPTH), mass, np.zeros(len(mass))
+            leap = anderson.propose(point, point + change) - point - change
+            point = point + change + leap / max(1, abs(leap).max())
+            mass = origin * np.exp(point)
+        if since_grouping >= 2 + cycles // 4 and not disagreement(mass, hierarchy.mass) <= 10:
+            hierarchy, anderson, since_grouping = _Hierarchy(hierarchy.rates, mass, hierarchy.style), None, 0
+    raise _StalledError
 
-DEBUG=0
 
 def balance(rates: Sparse, guess: Scaled | None) -> Scaled | None:
-    """The balance of irreducible rates, or None without the evidence for it."""
-    with np.errstate(all="ignore"):
-        mass = _centred(Scaled(1 / rates.survey().sums) if guess is None else guess)
-        try:
-            search = _Search(rates, mass)
-            first = search.converge(mass, AGREEMENT / 25)
-            for run in range(3):
-                second = search.converge(first * random_factors(rates.n, run), AGREEMENT / 25)
-                if (gap := disagreement(first, second)) <= AGREEMENT:
-                    report("multilevel aggregation", rates, "two runs, of %d cycles in all, agree to %.1e", search.cycles, gap)
-                    return Scaled(second)
-                if DEBUG: print('gap',gap)
-                first = second
-        except FloatingPointError:
-            pass
+    """The balance of irreducible off-diagonal rates, or None without the evidence for it.
+
+    A rough answer is scattered at random in two ways. Mass that a bad group keeps from moving
+    stays where it was scattered, so the two runs then disagree.
+    """
+    if guess is None:
+        guess = Scaled(np.ones(rates.n)).over(Scaled(rates.derived(Sparse.survey).sums))
+    mass = _centred(guess)
+    for style in _BOLD, _CAREFUL:
+        with np.errstate(all="ignore"), suppress(_StalledError):
+            rough = _converged(_Run(_Hierarchy(rates, mass, style), mass, 0), 0.3)
+            runs = [rough._replace(mass=rough.mass * random_factors(rates.n, k)) for k in (0, 1)]
+            for tolerance in AGREEMENT / 30, AGREEMENT / 1000:
+                runs = spread(partial(_continued, runs, tolerance), 2, 100 * rates.size)
+                if (gap := disagreement(runs[0].mass, runs[1].mass)) <= AGREEMENT:
+                    evidence = "two runs of %d cycles agree to %.1e"
+                    report("multilevel aggregation", rates, evidence, runs[0].cycles, gap)
+                    return Scaled(runs[0].mass)
     return None
+
+
+def _continued(runs: list[_Run], tolerance: float, number: int) -> _Run:
+    return _converged(runs[number], tolerance)
