@@ -133,7 +133,8 @@ def relax(const i64[::1] indptr, const i32[::1] origins, const double[::1] rates
     with nogil:
         for k in range(n):
             state = k if forward else n - 1 - k
-            mass[state] = inflow(&indptr[0], &origins[0], &rates[0], &mass[0], state) / leaving[state]
+            mass[state] = (inflow(&indptr[0], &origins[0], &rates[0], &mass[0], state)
+                           / leaving[state])
 
 
 def coarsen(const i32[::1] origins, const double[::1] rates, const double[::1] mass,

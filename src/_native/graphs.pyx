@@ -27,10 +27,11 @@ cdef Py_ssize_t flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) noexce
     """Extend `queue`, which has one spare cell, by all that it reaches; return its new size."""
     cdef Py_ssize_t head = 0, e
     cdef i32 state, target
-    while head < size:
-        if head + 16 < size:
-            prefetch(graph.indptr + queue[head + 16])
-            prefetch(graph.indices + graph.indptr[queue[head + 8]])
+    while head < size < graph.n:
+        if head + 48 < size:
+            prefetch(graph.indptr + queue[head + 48])
+            prefetch(graph.indices + graph.indptr[queue[head + 24]])
+            prefetch(graph.indices + graph.indptr[queue[head + 24] + 1] - 1)
         state = queue[head]
         head += 1
         for e in range(graph.indptr[state], graph.indptr[state + 1]):
@@ -38,8 +39,6 @@ cdef Py_ssize_t flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) noexce
             queue[size] = target
             size += not seen[target]
             seen[target] = 1
-        if size == graph.n:
-            break
     return size
 
 
@@ -62,7 +61,7 @@ cdef void peel(Graph graph, i32 *component, u8 *mark, i32 *queue) noexcept nogil
     Most large graphs have one giant component. A breadth-first search forward, then sweeps that
     mark whatever links to a marked state, find it with cache misses that overlap.
     """
-    cdef Py_ssize_t state, pivot = 0, size, kept, k, e, sweep
+    cdef Py_ssize_t state, pivot = 0, size, kept, k, e, _
     for state in range(graph.n):
         if (graph.indptr[state + 1] - graph.indptr[state]
                 > graph.indptr[pivot + 1] - graph.indptr[pivot]):
@@ -75,10 +74,11 @@ cdef void peel(Graph graph, i32 *component, u8 *mark, i32 *queue) noexcept nogil
     for state in range(graph.n):
         queue[size] = state
         size += mark[state] == 1
-    for sweep in range(SWEEPS):
+    for _ in range(SWEEPS):
         kept = 0
         for k in range(size):
             state = queue[k]
+            prefetch(graph.indices + graph.indptr[queue[min(k + 64, size - 1)]])
             for e in range(graph.indptr[state], graph.indptr[state + 1]):
                 if mark[graph.indices[e]] == 2:
                     mark[state] = 2

@@ -3,7 +3,9 @@
 
 #if defined(__GNUC__)
 #define prefetch(address) __builtin_prefetch(address)
+#define prefetch_once(address) __builtin_prefetch(address, 0, 0)
 #else
+#define prefetch_once(address) ((void)0)
 #define prefetch(address) ((void)0)
 #endif
 

@@ -12,4 +12,5 @@ ctypedef uint64_t u64
 cdef extern from "machine.h" nogil:
     ctypedef void vectorised
     void prefetch(const void *address)
+    void prefetch_once(const void *address)
     uint64_t multiply_high(uint64_t a, uint64_t b)

@@ -10,10 +10,36 @@ import numpy as np
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from machine cimport i32, i64, u16
+from machine cimport i32, i64, prefetch_once, u16, vectorised
 
 cdef enum:
     PARTS = 8
+    AHEAD = 1024
+
+
+cdef vectorised blend(Py_ssize_t size, double *mass, double *sent, const double *old,
+                      const double *share, const double *added, double damping, double lift,
+                      double *totals) noexcept nogil:
+    """Finish up to 256 entries; add their change and their live mass to `totals`."""
+    cdef double changes[256]
+    cdef double lives[256]
+    cdef Py_ssize_t j, half = 128
+    for j in range(size):
+        mass[j] = damping * mass[j] + lift * added[j]
+    for j in range(size):
+        changes[j] = fabs(mass[j] - old[j])
+        lives[j] = mass[j] if share[j] > 0 else 0
+    for j in range(size):
+        sent[j] = mass[j] * share[j]
+    for j in range(size, 256):
+        changes[j] = lives[j] = 0
+    while half:
+        for j in range(half):
+            changes[j] += changes[j + half]
+            lives[j] += lives[j + half]
+        half >>= 1
+    totals[0] += changes[0]
+    totals[1] += lives[0]
 
 
 cdef class Product:
@@ -78,15 +104,25 @@ cdef class Product:
     cdef void add_up(self, Py_ssize_t block, const double *sent, double *sums) noexcept nogil:
         cdef const i32 *sources = &self.sources[0]
         cdef const u16 *offsets = &self.offsets[0]
-        cdef const double *weights
-        cdef i64 e
-        if self.weighted:
-            weights = &self.weights[0]
-            for e in range(self.starts[block], self.starts[block + 1]):
-                sums[offsets[e]] += sent[sources[e]] * weights[e]
-        else:
-            for e in range(self.starts[block], self.starts[block + 1]):
-                sums[offsets[e]] += sent[sources[e]]
+        cdef const double *weights = &self.weights[0] if self.weighted else NULL
+        cdef i64 e = self.starts[block], end = self.starts[block + 1], k
+        # The processor's own prefetching loses these streams among the scattered sums.
+        while e + AHEAD < end:
+            prefetch_once(sources + e + AHEAD)
+            prefetch_once(offsets + e + AHEAD)
+            prefetch_once(sent + sources[e + AHEAD // 4])
+            prefetch_once(sent + sources[e + AHEAD // 4 + 8])
+            if weights != NULL:
+                prefetch_once(weights + e + AHEAD // 4)
+                prefetch_once(weights + e + AHEAD // 4 + 8)
+                for k in range(16):
+                    sums[offsets[e + k]] += sent[sources[e + k]] * weights[e + k]
+            else:
+                for k in range(16):
+                    sums[offsets[e + k]] += sent[sources[e + k]]
+            e += 16
+        for k in range(e, end):
+            sums[offsets[k]] += sent[sources[k]] * (weights[k] if weights != NULL else 1)
 
     cdef void add_up_exactly(self, Py_ssize_t block, const double *sent,
                              double *pairs) noexcept nogil:
@@ -112,7 +148,7 @@ cdef class Product:
         cdef const double *added = &base[first]
         cdef double *mass = &after[0, first]
         cdef double *sent = &after[1, first]
-        cdef double value, part, change = 0, live = 0
+        cdef double[2] totals = [0, 0]
         cdef bint occupied = self.starts[block] < self.starts[block + 1]
         with nogil:
             memset(mass, 0, size * sizeof(double))
@@ -124,12 +160,6 @@ cdef class Product:
                 self.add_up(block, &before[1, 0], mass)
             # Short partial sums keep the rounding of many equal terms from piling up.
             for start from 0 <= start < size by 256:
-                part = 0
-                for j in range(start, min(start + 256, size)):
-                    value = damping * mass[j] + lift * added[j]
-                    mass[j] = value
-                    sent[j] = value * share[j]
-                    change += fabs(value - old[j])
-                    part += value * (share[j] > 0)
-                live += part
-        return change, live
+                blend(min(256, size - start), mass + start, sent + start, old + start,
+                      share + start, added + start, damping, lift, totals)
+        return totals[0], totals[1]

@@ -25,6 +25,7 @@ cdef enum:
     LOW_BITS = 21
     SHORT_ROW = 16
     LANES = 32
+    TRIAL = 200
     UNDECIDED = 0xFFFF
 
 cdef double UNIT = 9007199254740992.0
@@ -41,7 +42,7 @@ cdef class Walker:
     cdef u64[::1] wide
     cdef u16[::1] shortcut
     cdef int shortcut_bits
-    cdef bint is_wide
+    cdef bint is_wide, has_long_rows
 
     def __init__(self, indptr, const i32[::1] indices, const double[::1] data):
         cdef Py_ssize_t n = len(indptr) - 1, state
@@ -53,6 +54,7 @@ cdef class Walker:
             length = self.indptr[state + 1] - self.indptr[state]
             self.record[state] = pairs
             pairs += 1 + length + ((length + 1) // 2 if length > SHORT_ROW else 0)
+        self.has_long_rows = pairs > n + data.shape[0]
         self.low_bits = np.empty(data.shape[0], np.uint32)
 
         # The shortcut pays where it fits in cache and decides most steps.
@@ -92,9 +94,9 @@ cdef class Walker:
                 group.uniforms = &uniforms[first, 0]
                 group.out = &out[first, 0]
                 if self.is_wide:
-                    walk_group(self, &self.wide[0], group)
+                    move(self, &self.wide[0], group)
                 else:
-                    walk_group(self, &self.narrow[0], group)
+                    move(self, &self.narrow[0], group)
 
 
 cdef struct Group:
@@ -176,9 +178,12 @@ cdef inline i64 jump(Walker walker, word *table, const u16 *shortcut, int bits, 
 
 
 cdef void walk_group(Walker walker, word *table, Group group) noexcept nogil:
-    cdef Py_ssize_t w, t
+    cdef Py_ssize_t w, t, k, gap = group.uniform_stride
+    cdef i64 states[4]
+    cdef const double *uniforms
+    cdef i64 *out
     cdef int bits = walker.shortcut_bits
-    cdef i64 state
+    cdef i64 state, guess
     cdef word *rows[LANES]
     cdef word *row
     cdef const u16 *shortcut = &walker.shortcut[0] if bits else NULL
@@ -189,27 +194,89 @@ cdef void walk_group(Walker walker, word *table, Group group) noexcept nogil:
             group.out[t] = state
         group.current[0] = state
     elif bits:
-        for t in range(group.steps):
-            for w in range(group.size):
-                state = jump(walker, table, shortcut, bits, group.current[w],
-                             group.uniforms[w * group.uniform_stride + t])
-                group.current[w] = group.out[w * group.out_stride + t] = state
+        # Four walkers hide the latency of the table, and their states fit in registers.
+        for w from 0 <= w <= group.size - 4 by 4:
+            uniforms, out = group.uniforms + w * gap, group.out + w * group.out_stride
+            for k in range(4):
+                states[k] = group.current[w + k]
+            for t in range(group.steps):
+                for k in range(4):
+                    states[k] = jump(walker, table, shortcut, bits, states[k],
+                                     uniforms[k * gap + t])
+                    out[k * group.out_stride + t] = states[k]
+            for k in range(4):
+                group.current[w + k] = states[k]
+        for w in range(group.size - group.size % 4, group.size):
+            walk_group(walker, table, Group(1, group.steps, 0, 0, group.current + w,
+                                            group.uniforms + w * gap,
+                                            group.out + w * group.out_stride))
     else:
         # A state is written down a round after it is reached, when its record is in cache.
         for w in range(group.size):
             rows[w] = table + 2 * walker.record[group.current[w]]
         for t in range(group.steps):
+            for w in range(group.size if walker.has_long_rows else 0):
+                row = rows[w]
+                guess = <i64>(group.uniforms[w * gap + t] * row[1])
+                prefetch(row + 2 + 2 * row[1] + guess)
+                prefetch(row + 2 + 2 * guess)
             for w in range(group.size):
                 if t:
                     group.out[w * group.out_stride + t - 1] = rows[w][0]
                 row = follow(walker, table, rows[w],
-                             <i64>(group.uniforms[w * group.uniform_stride + t] * UNIT))
+                             <i64>(group.uniforms[w * gap + t] * UNIT))
                 prefetch(row)
                 prefetch(<char *>row + 64)
                 prefetch(<char *>row + 88)
                 rows[w] = row
         for w in range(group.size):
             group.current[w] = group.out[w * group.out_stride + group.steps - 1] = rows[w][0]
+
+
+cdef Py_ssize_t rejoin(Walker walker, word *table, i64 state, const double *uniforms, i64 *path,
+                       Py_ssize_t steps, bint overwrite) noexcept nogil:
+    """Walk from `state` until the walk meets `path`; return the steps before that."""
+    cdef word *row = table + 2 * walker.record[state]
+    cdef Py_ssize_t t
+    for t in range(steps):
+        row = follow(walker, table, row, <i64>(uniforms[t] * UNIT))
+        if <i64>row[0] == path[t]:
+            return t
+        if overwrite:
+            path[t] = row[0]
+    return steps
+
+
+cdef void move(Walker walker, word *table, Group group) noexcept nogil:
+    """Move a group, and a lone walker as several where that is possible.
+
+    One path is a chain of dependent loads. But in many chains, walks that share their uniforms
+    soon meet and then stay together. If a trial shows that, the path is cut into stretches that
+    are walked side by side from a guess, and the head of each is then walked again.
+    """
+    # Stretches of a multiple of 12 steps keep the guess in phase in the common periods.
+    cdef Py_ssize_t stretch = group.steps // (12 * (LANES + 1)) * 12, done = stretch, w
+    cdef i64 guesses[LANES]
+    cdef Group part = group
+    if group.size > 1 or stretch < 2 * TRIAL:
+        walk_group(walker, table, group)
+        return
+    part.steps = stretch
+    walk_group(walker, table, part)
+    if rejoin(walker, table, group.out[stretch - 1], group.uniforms, group.out, TRIAL,
+              False) < TRIAL:
+        for w in range(LANES):
+            guesses[w] = group.current[0]
+        walk_group(walker, table, Group(LANES, stretch, stretch, stretch, &guesses[0],
+                                        group.uniforms + stretch, group.out + stretch))
+        while done <= LANES * stretch:
+            rejoin(walker, table, group.out[done - 1], group.uniforms + done, group.out + done,
+                   stretch, True)
+            done += stretch
+        group.current[0] = group.out[done - 1]
+    if done < group.steps:
+        walk_group(walker, table, Group(1, group.steps - done, 0, 0, group.current,
+                                        group.uniforms + done, group.out + done))
 
 
 def tally(const i64[:, ::view.contiguous] visited, i64[::1] counts):

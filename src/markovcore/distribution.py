@@ -81,13 +81,19 @@ class Distribution(Vector[S]):
 
     @overload
     @staticmethod
-    def from_logits(logits: Numbers | Labelled[T], states: Iterable[T], *, temperature: float = ...) -> Distribution[T]: ...
+    def from_logits(
+        logits: Numbers | Labelled[T], states: Iterable[T], *, temperature: float = ...
+    ) -> Distribution[T]: ...
     @overload
     @staticmethod
-    def from_logits(logits: Labelled[T], states: None = None, *, temperature: float = ...) -> Distribution[T]: ...
+    def from_logits(
+        logits: Labelled[T], states: None = None, *, temperature: float = ...
+    ) -> Distribution[T]: ...
     @overload
     @staticmethod
-    def from_logits(logits: Numbers, states: None = None, *, temperature: float = ...) -> Distribution[int]: ...
+    def from_logits(
+        logits: Numbers, states: None = None, *, temperature: float = ...
+    ) -> Distribution[int]: ...
     @staticmethod
     def from_logits(
         logits: Any, states: Iterable[Any] | None = None, *, temperature: float = 1.0
@@ -102,7 +108,9 @@ class Distribution(Vector[S]):
         scale = real_number(temperature, "temperature")
         values, labels = by_state(logits, states, "logits", absent=-np.inf)
         if not -np.inf < (top := values.max()) < np.inf:
-            refuse_where(~(values < np.inf), values, labels, "logits", "Give finite numbers or -inf.")
+            refuse_where(
+                ~(values < np.inf), values, labels, "logits", "Give finite numbers or -inf."
+            )
             raise InputError("logits is -inf at every state. Leave at least one unmasked.")
         with np.errstate(over="ignore", under="ignore"):
             weights = np.exp((values - top) / scale) if scale else (values == top) + 0.0
@@ -202,7 +210,9 @@ class Distribution(Vector[S]):
     @overload
     def sample(self, size: None = None, *, replace: bool = True, rng: Seed = None) -> S: ...
     @overload
-    def sample(self, size: int | tuple[int, ...], *, replace: bool = True, rng: Seed = None) -> NDArray[Any]: ...
+    def sample(
+        self, size: int | tuple[int, ...], *, replace: bool = True, rng: Seed = None
+    ) -> NDArray[Any]: ...
     def sample(self, size: Any = None, *, replace: bool = True, rng: Seed = None) -> Any:
         """One label, or an array of them: the quantiles of `rng.random(size)`.
 
@@ -216,5 +226,7 @@ class Distribution(Vector[S]):
             return self._states[self.derived(_sampler).find(source.random())]
         shape = array_shape(size)
         if replace:
-            return draws.draw(self.derived(_sampler), self._states, prod(shape), source).reshape(shape)
+            return draws.draw(self.derived(_sampler), self._states, prod(shape), source).reshape(
+                shape
+            )
         return self._states.array[draws.distinct(self._values, prod(shape), source)].reshape(shape)

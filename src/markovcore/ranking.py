@@ -18,13 +18,41 @@ from markovcore.errors import InputError
 
 
 @overload
-def pagerank(matrix: AnyMatrix, damping: float = ..., *, restart: Start[S] | None = ..., states: Iterable[S], tol: float = ...) -> Distribution[S]: ...
+def pagerank(
+    matrix: AnyMatrix,
+    damping: float = ...,
+    *,
+    restart: Start[S] | None = ...,
+    states: Iterable[S],
+    tol: float = ...,
+) -> Distribution[S]: ...
 @overload
-def pagerank(matrix: LabelledMatrix[S], damping: float = ..., *, restart: Start[S] | None = ..., states: None = ..., tol: float = ...) -> Distribution[S]: ...
+def pagerank(
+    matrix: LabelledMatrix[S],
+    damping: float = ...,
+    *,
+    restart: Start[S] | None = ...,
+    states: None = ...,
+    tol: float = ...,
+) -> Distribution[S]: ...
 @overload
-def pagerank(matrix: Unlabelled, damping: float = ..., *, restart: Start[int] | None = ..., states: None = ..., tol: float = ...) -> Distribution[int]: ...
+def pagerank(
+    matrix: Unlabelled,
+    damping: float = ...,
+    *,
+    restart: Start[int] | None = ...,
+    states: None = ...,
+    tol: float = ...,
+) -> Distribution[int]: ...
 @overload
-def pagerank(matrix: AnyMatrix, damping: float = ..., *, restart: Start[Hashable] | None = ..., states: None = ..., tol: float = ...) -> Distribution[Hashable]: ...
+def pagerank(
+    matrix: AnyMatrix,
+    damping: float = ...,
+    *,
+    restart: Start[Hashable] | None = ...,
+    states: None = ...,
+    tol: float = ...,
+) -> Distribution[Hashable]: ...
 def pagerank(
     matrix: Any,
     damping: float = 0.85,

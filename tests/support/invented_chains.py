@@ -33,7 +33,9 @@ def cube_links(dims):
 def grid_links(*shape):
     grid = np.arange(math.prod(shape)).reshape(shape)
     axes = [np.moveaxis(grid, axis, 0) for axis in range(len(shape))]
-    return np.concatenate([a[:-1].ravel() for a in axes]), np.concatenate([a[1:].ravel() for a in axes])
+    return np.concatenate([a[:-1].ravel() for a in axes]), np.concatenate(
+        [a[1:].ravel() for a in axes]
+    )
 
 
 def random_links(n, tours, rng):
@@ -114,7 +116,11 @@ def layers(width, up, down, seed=0):
     rng = np.random.default_rng(seed)
     line = birth_death(up, down)
     parts = [
-        (row * width + np.arange(width), col * width + rng.permutation(width), np.full(width, p / 2))
+        (
+            row * width + np.arange(width),
+            col * width + rng.permutation(width),
+            np.full(width, p / 2),
+        )
         for row, col, p in zip(line.rows, line.cols, line.probs, strict=True)
         for _ in range(2)
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import lcm
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,20 +32,20 @@ class Members(NamedTuple):
     states: Ints
     starts: Ints
 
-    def of(self, number: int) -> Ints:
+    def of(self, number: int | np.integer[Any]) -> Ints:
         """The states of one class, rising."""
         return self.states[self.starts[number] : self.starts[number + 1]]
 
 
 def classes(matrix: Sparse) -> Classes:
     """The communicating classes of a tidy matrix."""
-    return Classes(*kernels(matrix.size).graphs.components(matrix.indptr, matrix.indices))
+    return Classes(*kernels.graphs.components(matrix.indptr, matrix.indices))
 
 
 def cycles(matrix: Sparse) -> Cycles:
     """The periods of all classes."""
     number, closed = matrix.derived(classes)
-    return Cycles(*kernels().graphs.periods(matrix.indptr, matrix.indices, number, len(closed)))
+    return Cycles(*kernels.graphs.periods(matrix.indptr, matrix.indices, number, len(closed)))
 
 
 def members(matrix: Sparse) -> Members:
@@ -71,7 +71,7 @@ def period(matrix: Sparse) -> int:
 def reached(matrix: Sparse, seeds: Mask, blocked: Mask | None = None) -> Mask:
     """The seeds, and the states that they reach without entering a blocked one."""
     blocked = np.zeros(matrix.n, np.bool_) if blocked is None else blocked
-    return kernels(matrix.size).graphs.reach(matrix.indptr, matrix.indices, seeds, blocked)
+    return kernels.graphs.reach(matrix.indptr, matrix.indices, seeds, blocked)
 
 
 def reaching(matrix: Sparse, targets: Mask, blocked: Mask | None = None) -> Mask:

@@ -36,12 +36,14 @@ def from_weights(table: Table, dead_ends: DeadEnds) -> tuple[Sparse, States[Any]
         require_cells(
             len(dead) * width,
             f"dead_ends='uniform' for {len(dead):,} of {matrix.n:,} states",
-            "Use 'absorb' or 'drop', or mc.pagerank, which jumps from dead ends without storing it.",
+            "Use 'absorb' or 'drop', or mc.pagerank, which does not store these jumps.",
         )
     targets = np.tile(np.arange(width), len(dead)) if dead_ends == "uniform" else dead
     slots = np.repeat(matrix.indptr[dead], width)
     indptr = matrix.indptr + width * dead.searchsorted(np.arange(matrix.n + 1))
-    filled = Sparse(indptr, np.insert(matrix.indices, slots, targets), np.insert(matrix.data, slots, 1))
+    filled = Sparse(
+        indptr, np.insert(matrix.indices, slots, targets), np.insert(matrix.data, slots, 1)
+    )
     return stochastic(filled), table.states
 
 

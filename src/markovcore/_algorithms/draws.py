@@ -11,7 +11,7 @@ from markovcore._core.labels import States
 from markovcore._core.limits import require_memory
 from markovcore._core.streams import Stream
 from markovcore._core.threads import spread
-from markovcore._kernels import kernels
+from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Ints
 from markovcore.errors import InputError
 
@@ -26,7 +26,7 @@ def sampler_of(probs: Floats) -> Sampler:
     """The search table of a distribution."""
     cumulative = np.cumsum(probs)
     cumulative /= cumulative[-1]
-    return kernels().draws.Sampler(cumulative)
+    return kernels.draws.Sampler(cumulative)
 
 
 def labels_at(sampler: Sampler, states: States[Any], uniforms: Floats) -> NDArray[Any]:
@@ -36,12 +36,14 @@ def labels_at(sampler: Sampler, states: States[Any], uniforms: Floats) -> NDArra
     return found if states.are_positions else states.array.take(found)
 
 
-def draw(sampler: Sampler, states: States[Any], size: int, source: np.random.Generator) -> NDArray[Any]:
+def draw(
+    sampler: Sampler, states: States[Any], size: int, source: np.random.Generator
+) -> NDArray[Any]:
     """`size` labels, from the uniforms of `source.random(size)`."""
     if size <= 2048:
         return labels_at(sampler, states, source.random(size))
     require_memory(8 * size, f"a sample of {size:,}", "Draw it in parts from one generator.")
-    kernels(size)
+    expect(size)
     direct = states.are_positions
     out = np.empty(size, np.int64 if direct else states.array.dtype)
     stream = Stream(source, size)

@@ -34,7 +34,7 @@ def _per_entry(matrix: Sparse, values: Floats) -> Floats:
 
 
 def _centred(f: Floats, shares: Floats) -> Floats:
-    near = f - f[shares.argmax()]
+    near = f - float(f[shares.argmax()])
     return near - float((shares * near).sum())
 
 
@@ -86,7 +86,7 @@ def asymptotic_variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     found = _poisson(matrix, states, int(shares.argmax()), excess)
     plain = float((shares * excess * excess).sum())
     mass = matrix.derived(masses)
-    weights = mass.over(mass.take(shares.argmax()[None])).times(shares.max() * excess)
+    weights = mass.over(mass.take(np.array([shares.argmax()]))).times(shares.max() * excess)
     with np.errstate(over="ignore", invalid="ignore"):
         # Twice the sum of all covariances less the variance: right however large g is.
         gains, losses = (weights.times(part).floats() for part in found.parts)

@@ -15,7 +15,7 @@ from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import require_cells
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Floats, Ints, Mask
+from markovcore._kernels.arrays import Floats, Ints, Mask, sums_at
 
 
 def _transient(matrix: Sparse, states: Ints) -> Transient:
@@ -145,8 +145,8 @@ def long_run(matrix: Sparse, start: Floats) -> Floats:
     number, closed = matrix.derived(classes)
     if np.count_nonzero(closed) == 1:
         return matrix.derived(equilibrium)
-    weights = np.bincount(number, passages(matrix, start, recurrent(matrix))[1])
-    return matrix.derived(equilibrium) * (weights / weights.sum())[number]
+    weights = sums_at(number, passages(matrix, start, recurrent(matrix))[1])
+    return matrix.derived(equilibrium) * (weights / float(weights.sum()))[number]
 
 
 def _traps(matrix: Sparse, targets: Mask) -> Mask:
@@ -175,7 +175,9 @@ def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float)
         traps = _traps(matrix, targets)
         stops = targets | traps
         number = matrix.derived(classes).number
-        shares = matrix.derived(equilibrium) if (traps & (reward != 0)).any() else np.zeros(matrix.n)
+        shares = (
+            matrix.derived(equilibrium) if (traps & (reward != 0)).any() else np.zeros(matrix.n)
+        )
         drift = np.bincount(number, shares * reward)
         noise = 1e-9 * np.bincount(number, shares * abs(reward))
         rising, falling = np.zeros((2, len(drift)), np.bool_)
@@ -194,7 +196,9 @@ def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float)
     return endless
 
 
-def reward_within(matrix: Sparse, reward: Floats, targets: Mask, discount: float, steps: int) -> Floats:
+def reward_within(
+    matrix: Sparse, reward: Floats, targets: Mask, discount: float, steps: int
+) -> Floats:
     """The mean discounted total of the first `steps` states, before the targets."""
     stopped = _stopped(matrix, targets) if targets.any() else matrix
     return accumulate(stopped, reward * ~targets, steps, discount)

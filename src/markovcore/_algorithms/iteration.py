@@ -9,6 +9,8 @@ from markovcore._core.threads import spread
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats
 
+_CHUNK = 1 << 15
+
 
 class Operator:
     """The matrix with each row times its `share`, laid out for power iteration.
@@ -19,7 +21,7 @@ class Operator:
     def __init__(self, matrix: Sparse, share: Floats, level: bool = False) -> None:
         self.share = share
         self.work = work = matrix.size + 2 * matrix.n
-        self.product = kernels(work).products.Product(
+        self.product = kernels.products.Product(
             matrix.indptr,
             matrix.indices,
             None if level else matrix.data,
@@ -83,28 +85,34 @@ class Anderson:
     def __init__(self, n: int, depth: int) -> None:
         self._residuals, self._images = np.empty((2, depth, n))
         self._gram = np.zeros((depth, depth))
-        self._last: tuple[Floats, Floats] | None = None
         self._count = 0
 
-    def propose(self, point: Floats, image: Floats) -> Floats:
-        """The next point to try, given that the map takes `point` to `image`."""
-        residual = image - point
-        last, self._last = self._last, (residual, image.copy())
-        if last is None:
-            return image.copy()
+    def improve(self, point: Floats, image: Floats) -> None:
+        """Overwrite `point`, which the map takes to `image`, with the next point to try.
+
+        That is the affine mix of past images whose mix of residuals is shortest.
+        """
         slot = self._count % len(self._gram)
         self._count += 1
         used = min(self._count, len(self._gram))
         residuals, images = self._residuals[:used], self._images[:used]
-        np.subtract(residual, last[0], out=residuals[slot])
-        np.subtract(image, last[1], out=images[slot])
-        self._gram[slot, :used] = self._gram[:used, slot] = np.einsum(
-            "kn,n->k", residuals, residuals[slot]
-        )
+        jobs, work = -(-len(point) // _CHUNK), used * len(point)
+
+        def record(job: int) -> Floats:
+            part = slice(job * _CHUNK, (job + 1) * _CHUNK)
+            images[slot, part] = image[part]
+            np.subtract(image[part], point[part], out=residuals[slot, part])
+            return np.asarray(np.einsum("kn,n->k", residuals[:, part], residuals[slot, part]))
+
+        self._gram[slot, :used] = self._gram[:used, slot] = np.sum(spread(record, jobs, work), 0)
         gram = self._gram[:used, :used]
         scale = np.sqrt(gram.diagonal()) + 1e-150
-        wanted = np.einsum("kn,n->k", residuals, residual) / scale
-        mix = np.linalg.lstsq(gram / scale / scale[:, None], wanted, rcond=1e-13)[0] / scale
-        proposal: Floats = np.einsum("k,kn->n", -mix, images)
-        proposal += image
-        return proposal
+        ridged = gram / scale / scale[:, None] + 1e-13 * np.eye(used)
+        mix = np.linalg.solve(ridged, scale.min() / scale) / scale
+        mix /= mix.sum()
+
+        def combine(job: int) -> None:
+            part = slice(job * _CHUNK, (job + 1) * _CHUNK)
+            np.einsum("k,kn->n", mix, images[:, part], out=point[part])
+
+        spread(combine, jobs, work)

@@ -12,7 +12,7 @@ from markovcore._algorithms.propagation import dense_product, squaring_cost, ste
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Floats
+from markovcore._kernels.arrays import Floats, sums_at
 from markovcore.errors import ConvergenceError, TooLargeError
 
 _FOR_ONE_START = "Pass start= to follow one distribution."
@@ -32,7 +32,9 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
     target, n = matrix.derived(equilibrium), matrix.n
     if start is not None:
         walk = zip(range(steps + 1), trajectory(matrix, start), strict=False)
-        return np.fromiter((_distance(now / now.sum(), target) for _, now in walk), float, steps + 1)
+        return np.fromiter(
+            (_distance(now / now.sum(), target) for _, now in walk), float, steps + 1
+        )
     require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
     out = np.zeros(steps + 1)
     if n * (step_cost(matrix) + 4000 + 2 * n) < squaring_cost(n):
@@ -55,15 +57,23 @@ def periodic_floor(matrix: Sparse, start: Floats | None) -> float:
     if start is None:
         return 1 - 1 / length
     phase = matrix.derived(cycles).depths % length
-    held = np.bincount(phase[inside], start[inside], length)
+    held = sums_at(phase[inside], start[inside], length)
     if start[~inside].any():
         # A walk that enters subclass c at step t is as if it had started in c - t.
-        require_cells(matrix.size * length, "the limit from a transient start", "Start in the class.")
-        rows, clock = matrix.sources(), np.arange(length)[:, None]
-        rows, columns, data = (part[~inside[rows]] for part in (rows, matrix.indices, matrix.data))
+        require_cells(
+            matrix.size * length, "the limit from a transient start", "Start in the class."
+        )
+        passing, clock = ~inside[matrix.sources()], np.arange(length)[:, None]
+        rows, columns, data = (
+            matrix.sources()[passing],
+            matrix.indices[passing],
+            matrix.data[passing],
+        )
         n, ends = matrix.n, matrix.n * length
         later = (clock + 1) % length
-        targets = np.where(inside[columns], ends + (phase[columns] - later) % length, later * n + columns)
+        targets = np.where(
+            inside[columns], ends + (phase[columns] - later) % length, later * n + columns
+        )
         timed = Sparse.from_entries(
             ends + length, (clock * n + rows).ravel(), targets.ravel(), np.tile(data, length)
         ).tidied()

@@ -18,7 +18,8 @@ from markovcore.errors import ConvergenceError
 # r: in an exact step each term meets at most 8 roundings of 2^-53, those of P and v included.
 _STEP_ROUNDING = 8.5 * 2.0**-53
 # Steps between extrapolations, whose cost is that of about two.
-_ROUND = 6
+_ROUND = 4
+_DEPTH = 8
 # Rounds without a new least change, after which extrapolation is given up.
 _PATIENCE = 10
 # Minutes of work, counted in stored links.
@@ -60,6 +61,7 @@ class _Surfer:
         share = ~self._dead / np.where(self._dead, 1, totals)
         operator = Operator(matrix, share, survey.level)
         self._dead_ends = np.flatnonzero(self._dead)
+        self._alive = (~self._dead).astype(np.float64)
         self._restart = restart / _exact_sum(restart)
         self._damping = damping
         self._steps_left = int(_MOST_WORK / (operator.work + 5000))
@@ -87,24 +89,23 @@ class _Surfer:
         np.maximum(mass, 0, out=mass)
         mass /= mass.sum()
         self.iterate.restart(mass)
-        self._live = 1 - self._stranded()
+        self._live = float(np.einsum("n,n->", mass, self._alive))
 
     def search(self, goal: float, exact: bool) -> None:
         """Go on until the next change should be below `goal`, or progress stops."""
-        anderson = Anderson(len(self._restart), 5)
-        change, least, idle = np.inf, np.inf, 0
-        best = self.iterate.mass
-        while idle < _PATIENCE:
-            point, changes = self.iterate.mass.copy(), []
-            for _ in range(_ROUND):
-                changes.append(change := self.step(exact))
-                rate = change / changes[-2] if len(changes) > 1 else self._damping
-                if change * min(rate, self._damping) <= goal:
-                    self._move_to(self.iterate.mass)
-                    return
+        point = self.iterate.mass.copy()
+        anderson = Anderson(len(point), _DEPTH)
+        least, idle, change = np.inf, 0, np.inf
+        while True:
+            for taken in range(_ROUND):
+                earlier, change = change, self.step(exact)
+                rate = min(change / earlier, self._damping) if taken else self._damping
+                if change * rate <= goal:
+                    return self._move_to(self.iterate.mass)
             idle += 1
             if change < least * self._damping**idle:
-                best, least, idle = self.iterate.mass.copy(), change, 0
-            if rate > 0.55:
-                self._move_to(anderson.propose(point, self.iterate.mass))
-        self._move_to(best)
+                least, idle = change, 0
+            if idle == _PATIENCE:
+                return self._move_to(self.iterate.mass)
+            anderson.improve(point, self.iterate.mass)
+            self._move_to(point)

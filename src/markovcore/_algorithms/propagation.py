@@ -18,7 +18,7 @@ from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import MAX_CELLS, require_cells, require_memory
 from markovcore._core.sparse import Sparse
 from markovcore._core.weights import stochastic
-from markovcore._kernels import kernels
+from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Rows
 from markovcore.errors import TooLargeError
 
@@ -68,7 +68,7 @@ def evolve(matrix: Sparse, mass: Floats, steps: int) -> Floats:
         f"a table of {steps + 1:,} distributions",
         "Use step for the ones that you need.",
     )
-    kernels(steps * matrix.size)
+    expect(steps * matrix.size)
     out = np.empty((steps + 1, matrix.n))
     for step, now in zip(range(steps + 1), trajectory(matrix, mass), strict=False):
         out[step] = now
@@ -78,7 +78,7 @@ def evolve(matrix: Sparse, mass: Floats, steps: int) -> Floats:
 
 def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     """The distribution after `steps`, by stepping or by squaring, whichever costs less."""
-    kernels(steps * matrix.size)
+    expect(steps * matrix.size)
     stepping = min(steps, 1e30) * step_cost(matrix)
     squaring = steps.bit_length() * squaring_cost(matrix.n)
     if min(stepping, squaring) > _LONG:
@@ -147,7 +147,7 @@ def accumulate(matrix: Sparse, reward: Floats, steps: int, discount: float = 1) 
     """The sum of (discount * matrix)^t @ reward over t below `steps`."""
     if discount < 1:
         steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
-    kernels(steps * matrix.size)
+    expect(steps * matrix.size)
     total = np.zeros(matrix.n)
     stepping = min(steps, 1e30) * step_cost(matrix)
     if steps.bit_length() * squaring_cost(matrix.n) < stepping:
@@ -177,7 +177,9 @@ def accumulate(matrix: Sparse, reward: Floats, steps: int, discount: float = 1) 
 def power(matrix: Sparse, steps: int) -> Sparse:
     """The transition matrix of `steps` steps."""
     if steps == 0:
-        return Sparse(np.arange(matrix.n + 1), np.arange(matrix.n, dtype=np.int32), np.ones(matrix.n))
+        return Sparse(
+            np.arange(matrix.n + 1), np.arange(matrix.n, dtype=np.int32), np.ones(matrix.n)
+        )
     _refuse_hopeless(matrix, steps)
     result: Sparse | None = None
     while steps:
@@ -197,7 +199,7 @@ def _product(first: Sparse, second: Sparse) -> Sparse:
     terms = int(second.lengths()[first.indices].sum())
     if squaring_cost(first.n) < 5 * terms:
         return Sparse.from_dense(dense_product(first.dense(), second.dense()))
-    rows = kernels(terms).rows.multiply(first.arrays, second.arrays, MAX_CELLS)
+    rows = kernels.rows.multiply(first.arrays, second.arrays, MAX_CELLS)
     if rows is None:
         raise _too_full()
     return stochastic(Sparse(*rows).tidied())
@@ -212,7 +214,7 @@ def _refuse_hopeless(matrix: Sparse, steps: int) -> None:
     rows: Rows | None = np.arange(count + 1), starts.astype(np.int32), np.ones(count)
     for _ in range(min(steps, 500)):
         assert rows is not None
-        rows = kernels().rows.multiply(rows, matrix.arrays, 2 * count * MAX_CELLS // matrix.n)
+        rows = kernels.rows.multiply(rows, matrix.arrays, 2 * count * MAX_CELLS // matrix.n)
         if rows is None:
             raise _too_full()
 

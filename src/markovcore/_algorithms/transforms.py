@@ -57,7 +57,9 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
     try:
         found, queue = {start}, [start]
     except TypeError:
-        raise InputError(f"start is {brief(start)}. Use a hashable state, such as a tuple.") from None
+        raise InputError(
+            f"start is {brief(start)}. Use a hashable state, such as a tuple."
+        ) from None
     for state in queue:
         moves = rule(state)
         if not is_labelled(moves):

@@ -17,7 +17,7 @@ from markovcore._core.limits import require_memory
 from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Stream
 from markovcore._core.threads import abandoned, spread, threads_for
-from markovcore._kernels import kernels
+from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -31,14 +31,14 @@ class Run(NamedTuple):
     """Some walkers of a simulation."""
 
     matrix: Sparse
-    start: int | Floats | Ints  # one state, a distribution, or a state for each of `walkers`
+    start: int | NDArray[Any]  # one state, probabilities, or a state for each of `walkers`
     steps: int
     walkers: range
     source: np.random.Generator
 
 
 def _walker(matrix: Sparse) -> Walker:
-    return kernels().walks.Walker(*matrix.arrays)
+    return kernels.walks.Walker(*matrix.arrays)
 
 
 def paths(run: Run, every: int, labels: NDArray[Any] | None) -> NDArray[Any]:
@@ -62,7 +62,7 @@ def paths(run: Run, every: int, labels: NDArray[Any] | None) -> NDArray[Any]:
 
 def visits(run: Run) -> Ints:
     """How often each state is visited, starts included."""
-    tally = kernels().walks.tally
+    tally = kernels.walks.tally
     by_thread: dict[int, Ints] = {}
 
     def count(rows: slice, step: int, tile: Ints) -> None:
@@ -77,9 +77,11 @@ def visits(run: Run) -> Ints:
 def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
     """Write each tile of states to its place in an array, or call `sink(rows, step, tile)`."""
     count, length, start = len(run.walkers), run.steps + 1, run.start
-    kernels(count * length)
+    expect(count * length)
     walker = run.matrix.derived(_walker)
-    sampler = sampler_of(start) if isinstance(start, np.ndarray) and start.dtype.kind == "f" else None
+    sampler = (
+        sampler_of(start) if isinstance(start, np.ndarray) and start.dtype.kind == "f" else None
+    )
     stream = Stream(run.source, run.walkers.stop * length)
     work = 3 * count * length * stream.seekable
     cells = min(walker.lanes * _TILE_STEPS, 1 << 19)
@@ -102,7 +104,11 @@ def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
         rows = slice(group * height, min((group + 1) * height, count))
         current = np.empty(rows.stop - rows.start, np.int64)
         for step, uniforms in tiles(rows):
-            tile = np.empty(uniforms.shape, np.int64) if callable(sink) else sink[rows, step : step + width]
+            tile = (
+                np.empty(uniforms.shape, np.int64)
+                if callable(sink)
+                else sink[rows, step : step + width]
+            )
             first = int(step == 0)
             if first:
                 if sampler is not None:

@@ -20,20 +20,23 @@ def _are_collections(items: Iterable[Any]) -> bool:
 
 def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
     """The groups' labels, and the group of each state."""
+    labels: Any
     if isinstance(groups, list) and _are_collections(groups):
         groups = dict(enumerate(groups))
     if isinstance(groups, Mapping) and _are_collections(groups.values()):
         groups = {name: members for name, members in groups.items() if len(members)}
         names = States.of(list(groups), "groups")
         labels = [label for members in groups.values() for label in as_list(members)]
-        codes = np.repeat(np.arange(len(names)), [len(members) for members in groups.values()])
-    elif is_labelled(groups):
-        labels, found = zip(*groups.items(), strict=True)  # type: ignore[assignment]
-        names, (codes,) = encode({"groups": found})  # type: ignore[assignment]
+        sizes = [len(members) for members in groups.values()]
+        codes: Indices = np.repeat(np.arange(len(names), dtype=np.int32), sizes)
     else:
-        found = [groups(label) for label in states] if callable(groups) else groups
-        labels, (names, (codes,)) = states, encode({"groups": found})  # type: ignore[assignment]
-        if len(codes) != len(states):
+        labels = states
+        if is_labelled(groups):
+            labels, groups = zip(*groups.items(), strict=True)
+        elif callable(groups):
+            groups = [groups(label) for label in states]
+        names, (codes,) = encode({"groups": groups})
+        if len(codes) != len(labels):
             raise InputError(
                 f"groups has {len(codes):,} labels for {len(states):,} states. Give one for each."
             )

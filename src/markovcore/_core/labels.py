@@ -5,7 +5,7 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, SupportsIndex, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ def as_integers(labels: object) -> Ints | None:
     """`labels` as an int64 array, if they are a range or a 1-D column of whole numbers."""
     if isinstance(labels, range):
         fits = max(abs(labels.start), abs(labels.stop)) < 2**62
-        return np.arange(labels.start, labels.stop, labels.step, np.int64) if fits else None
+        return np.arange(labels.start, labels.stop, labels.step, dtype=np.int64) if fits else None
     if not hasattr(labels, "__array__") or isinstance(labels, np.ma.MaskedArray):
         return None
     array = np.asarray(labels)
@@ -94,7 +94,9 @@ class States(Sequence[S], Generic[S]):
             require_states(len(labels))
             return States(labels)
         if isinstance(labels, set | frozenset):
-            raise InputError(f"{name} is a set, which has no order. Give a list, such as sorted(...).")
+            raise InputError(
+                f"{name} is a set, which has no order. Give a list, such as sorted(...)."
+            )
         if not isinstance(labels, Iterable):
             raise InputError(f"{name} is {brief(labels)}. Give a list of labels.")
         if (integers := as_integers(labels)) is not None and len(integers) > _FEW:
@@ -126,10 +128,10 @@ class States(Sequence[S], Generic[S]):
         return iter(labels.data if isinstance(labels, np.ndarray) else labels)  # type: ignore[arg-type]
 
     @overload
-    def __getitem__(self, position: int) -> S: ...
+    def __getitem__(self, position: SupportsIndex) -> S: ...
     @overload
     def __getitem__(self, position: slice) -> States[S]: ...
-    def __getitem__(self, position: int | slice) -> S | States[S]:
+    def __getitem__(self, position: SupportsIndex | slice) -> S | States[S]:
         found = self._labels[position]
         if isinstance(position, slice):
             return States(found.copy() if isinstance(found, np.ndarray) else found)
@@ -197,7 +199,9 @@ class States(Sequence[S], Generic[S]):
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
         """The position of a label. Raises `UnknownStateError`, with near matches."""
         position = self.find(value)
-        if position < 0 or ((start or stop is not None) and position not in range(len(self))[start:stop]):
+        if position < 0 or (
+            (start or stop is not None) and position not in range(len(self))[start:stop]
+        ):
             raise self.unknown(value)
         return position
 
@@ -211,7 +215,9 @@ class States(Sequence[S], Generic[S]):
         else:
             labels = labels if type(labels) is list else as_list(labels)
             try:
-                lookup = self._dictionary().__getitem__ if 8 * len(labels) > len(self) else self.find
+                lookup = (
+                    self._dictionary().__getitem__ if 8 * len(labels) > len(self) else self.find
+                )
                 found = np.fromiter(map(lookup, labels), np.int64, len(labels))
             except (KeyError, TypeError):
                 found = np.fromiter(map(self.find, labels), np.int64, len(labels))

@@ -71,7 +71,9 @@ class Edges(Generic[S]):
         if weights is None:
             values = np.ones(len(rows))
         else:
-            listed = weights if isinstance(weights, Sized) or np.isscalar(weights) else list(weights)
+            listed = (
+                weights if isinstance(weights, Sized) or np.isscalar(weights) else list(weights)
+            )
             values = as_floats(listed, "weights").copy()
         if not rows.shape == columns.shape == values.shape:
             raise InputError(
@@ -176,7 +178,13 @@ def _from_scipy(matrix: Any) -> Sparse:
     _require_square(matrix.shape)
     n = matrix.shape[0]
     if matrix.format == "bsr":
-        _checked_rows(matrix.indptr, matrix.indices, len(matrix.data), n // matrix.blocksize[0], n // matrix.blocksize[1])
+        _checked_rows(
+            matrix.indptr,
+            matrix.indices,
+            len(matrix.data),
+            n // matrix.blocksize[0],
+            n // matrix.blocksize[1],
+        )
     if matrix.format not in ("csr", "csc"):
         entries = matrix if matrix.format == "coo" else matrix.tocoo()
         rows, columns = _checked_indices(entries.row, n), _checked_indices(entries.col, n)
@@ -196,7 +204,9 @@ def _checked_rows(
     if ends.shape != (rows + 1,) or ends[0] != 0 or ends[-1] > min(len(indices), values):
         raise InputError("indptr of the sparse matrix does not fit its arrays. Build it again.")
     if (falls := ends[1:] < ends[:-1]).any():
-        raise InputError(f"indptr of the sparse matrix falls after {falls.argmax()}. Build it again.")
+        raise InputError(
+            f"indptr of the sparse matrix falls after {falls.argmax()}. Build it again."
+        )
     return ends, _checked_indices(indices[: ends[-1]], columns)
 
 
@@ -261,7 +271,9 @@ def _from_mapping(matrix: Mapping[Any, Any]) -> _Entries:
     with suppress(InputError):
         if (values := as_floats(numbers, "the matrix")).ndim == 1:
             return _Entries(states, sources, states.positions(targets), values)
-    k = next(k for k, x in enumerate(numbers) if isinstance(x, Sized) or not hasattr(x, "__float__"))
+    k = next(
+        k for k, x in enumerate(numbers) if isinstance(x, Sized) or not hasattr(x, "__float__")
+    )
     raise InputError(
         f"row {brief(states[sources[k]])}, column {brief(targets[k])} is {brief(numbers[k])}. "
         "Give a number."

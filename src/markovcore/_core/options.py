@@ -22,7 +22,7 @@ def backend() -> Backend:
     ...     mc.backend()
     'python'
     """
-    return _kernels.kernels().name
+    return _kernels.current().name
 
 
 @contextmanager

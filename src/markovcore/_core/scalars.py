@@ -6,7 +6,7 @@ import math
 import reprlib
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from markovcore.errors import InputError
 
@@ -17,11 +17,9 @@ def whole_number(value: object, name: str, least: int = 0) -> int:
     """`value` as an int. A float such as 1e6 is taken if it is whole."""
     if type(value) is int and value >= least:
         return value
-    if isinstance(value, Real) and not isinstance(value, bool):
-        if isinstance(value, Integral) or float(value).is_integer():
-            number = int(value if isinstance(value, Integral) else float(value))
-            if number >= least:
-                return number
+    whole = isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer())
+    if whole and not isinstance(value, bool) and (number := int(cast(int, value))) >= least:
+        return number
     raise InputError(f"{name} is {reprlib.repr(value)}. Give a whole number, {least} or more.")
 
 
@@ -44,7 +42,9 @@ def one_of(value: T, name: str, choices: Sequence[T]) -> T:
     """`value`, if it is among the choices."""
     if isinstance(value, str) and value in choices:
         return value
-    raise InputError(f"{name} is {reprlib.repr(value)}. Use one of {', '.join(map(repr, choices))}.")
+    raise InputError(
+        f"{name} is {reprlib.repr(value)}. Use one of {', '.join(map(repr, choices))}."
+    )
 
 
 def array_shape(size: object, name: str = "size") -> tuple[int, ...]:

@@ -15,7 +15,7 @@ import numpy as np
 
 from markovcore._core.limits import require_cells
 from markovcore._core.threads import spread
-from markovcore._kernels import kernels
+from markovcore._kernels import current, expect, kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Rows
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Cached:
 
     def derived(self, build: Callable[[Any], T]) -> T:
         """`build(self)`, computed once. Threads that race may each compute it."""
-        key = build, kernels()
+        key = build, current()
         try:
             result: T = self._cache[key]
         except KeyError:
@@ -74,13 +74,13 @@ class Sparse(Cached):
     @staticmethod
     def from_dense(matrix: Floats) -> Sparse:
         """The tidy form of a square array."""
-        return Sparse(*kernels(matrix.size).rows.compress(np.ascontiguousarray(matrix)))
+        return Sparse(*kernels.rows.compress(np.ascontiguousarray(matrix)))
 
     @staticmethod
     def from_entries(n: int, rows: Ints | Indices, columns: Ints | Indices, data: Floats) -> Sparse:
         """Entries grouped by row, not yet tidy."""
         return Sparse(
-            *kernels(len(data)).rows.bucket(
+            *kernels.rows.bucket(
                 n,
                 np.ascontiguousarray(rows, np.int32),
                 np.ascontiguousarray(columns, np.int32),
@@ -112,7 +112,7 @@ class Sparse(Cached):
 
     def tidied(self) -> Sparse:
         """A tidy copy, with repeated entries added up."""
-        return Sparse(*kernels(self.size).rows.tidy(*self.arrays))
+        return Sparse(*kernels.rows.tidy(*self.arrays))
 
     def transposed(self) -> Sparse:
         """The transpose, tidy if this is."""
@@ -122,12 +122,12 @@ class Sparse(Cached):
         """A new full array of a matrix that has no repeated entry."""
         require_cells(self.n * self.n, what, remedy)
         out = np.zeros((self.n, self.n))
-        kernels().rows.expand(*self.arrays, out)
+        expect().rows.expand(*self.arrays, out)
         return out
 
     def slots(self, rows: Ints | Indices, columns: Ints | Indices) -> Ints:
         """Where a tidy matrix stores each (row, column), or -1."""
-        return kernels(len(rows)).rows.locate(
+        return kernels.rows.locate(
             self.indptr,
             self.indices,
             np.ascontiguousarray(rows, np.int64),
@@ -149,10 +149,8 @@ class Sparse(Cached):
         """The off-diagonal entries among rising `states`, and each one's sum to all others."""
         place = np.full(self.n, -1, np.int32)
         place[states] = np.arange(len(states), dtype=np.int32)
-        *rows, exits = kernels(self.size).rows.restrict(
-            *self.arrays, states, place
-        )
-        return Sparse(*rows), exits  # type: ignore[arg-type]
+        indptr, indices, data, exits = kernels.rows.restrict(*self.arrays, states, place)
+        return Sparse(indptr, indices, data), exits
 
     def row_totals(self, values: Floats) -> Floats:
         """The sum over each row of one value for each entry."""
@@ -160,16 +158,19 @@ class Sparse(Cached):
 
     def survey(self) -> Survey:
         """Row sums that are right to the last place, and the extremes that checks need."""
-        survey, sums = kernels(self.size).rows.survey, np.empty(self.n)
+        survey, sums = kernels.rows.survey, np.empty(self.n)
         if self.size <= _STRETCH:
             return Survey(sums, *survey(*self.arrays, sums))
-        parts = self._by_stretch(lambda ends, rows: survey(ends, self.indices, self.data, sums[rows]))
+        expect(self.size)
+        parts = self._by_stretch(
+            lambda ends, rows: survey(ends, self.indices, self.data, sums[rows])
+        )
         least, low, high, ordered, level = zip(*parts, strict=True)
         return Survey(sums, min(least), min(low), max(high), all(ordered), all(level))
 
     def divided(self, divisors: Floats) -> Floats:
         """The values, each over the divisor of its row."""
-        divide, out = kernels(self.size).rows.divide, np.empty(self.size)
+        divide, out = kernels.rows.divide, np.empty(self.size)
         self._by_stretch(lambda ends, rows: divide(ends, self.data, divisors[rows], out))
         return out
 

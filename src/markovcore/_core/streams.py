@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from markovcore._kernels import FALLBACK, kernels
+from markovcore._kernels import FALLBACK, current
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
@@ -51,7 +51,7 @@ class Stream:
         )
         if self.seekable:
             assert isinstance(bits, np.random.PCG64 | np.random.PCG64DXSM)
-            self._fill = (kernels() if type(bits) is np.random.PCG64 else FALLBACK).uniforms.fill
+            self._fill = (current() if type(bits) is np.random.PCG64 else FALLBACK).uniforms.fill
             with bits.lock:
                 self._state = bits.state
                 # `advance` drops a buffered 32-bit half, which `random` would keep.

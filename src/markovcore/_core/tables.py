@@ -52,7 +52,7 @@ class Vector(Cached, Generic[S]):
 
     def __init__(self, values: Any, states: Any = None) -> None:
         array = np.array(values, np.float64)
-        labels = States.of(range(array.size) if states is None else states)
+        labels: States[Any] = States.of(range(array.size) if states is None else states)
         if array.shape != (len(labels),):
             raise InputError(f"values has shape {array.shape}. Give one for each of the states.")
         self._adopt(array, labels)
@@ -104,7 +104,9 @@ class Vector(Cached, Generic[S]):
     def to_pandas(self) -> pd.Series[float]:
         """A new Series, indexed by label."""
         index = pandas_index(self._states)
-        series: pd.Series[float] = optional("pandas", "to_pandas").Series(self._values.copy(), index)
+        series: pd.Series[float] = optional("pandas", "to_pandas").Series(
+            self._values.copy(), index
+        )
         return series
 
     def __repr__(self) -> str:

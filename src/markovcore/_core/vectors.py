@@ -138,7 +138,9 @@ def normalised(values: Floats, states: States[Any], name: str, *, weights: bool)
     return values + 0.0 if abs(total - 1) <= ROUNDING else values / total
 
 
-def as_start(start: Any, states: States[Any], name: str = "start", *, weights: bool = False) -> int | Floats:
+def as_start(
+    start: Any, states: States[Any], name: str = "start", *, weights: bool = False
+) -> int | Floats:
     """The position of a label, or a probability for each state."""
     if isinstance(start, Vector) or not isinstance(start, str | int | tuple):
         if is_labelled(start):
@@ -164,7 +166,9 @@ def _require_floats(start: Any, name: str) -> None:
         )
 
 
-def start_vector(start: Any, states: States[Any], name: str = "start", *, weights: bool = False) -> Floats:
+def start_vector(
+    start: Any, states: States[Any], name: str = "start", *, weights: bool = False
+) -> Floats:
     """A start as a new array of probabilities."""
     found = as_start(start, states, name, weights=weights)
     if isinstance(found, np.ndarray):
@@ -182,9 +186,9 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
         mask[states.positions([targets], name)] = True
         return mask
     labels = targets if hasattr(targets, "__array__") else as_list(targets)
-    if len(labels) and isinstance(next(iter(labels)), bool | np.bool_):
-        if not any(isinstance(state, bool) for state in states):
-            raise InputError(f"{name} is a mask of booleans. Give the labels of the states.")
+    booleans = len(labels) and isinstance(next(iter(labels)), bool | np.bool_)
+    if booleans and not any(isinstance(state, bool) for state in states):
+        raise InputError(f"{name} is a mask of booleans. Give the labels of the states.")
     mask[states.positions(labels, name)] = True
     return mask
 

@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 from markovcore.errors import InputError
@@ -29,18 +30,16 @@ _NOT_BUILT = (
 class Kernels:
     """One backend's kernel modules, each imported on first use."""
 
-    if TYPE_CHECKING:
-        from markovcore._kernels.fallback import balances, draws, fronts, graphs, orderings, products, rows, uniforms, walks
-    else:
-
-        def __getattr__(self, name):
-            module = import_module(f"{__name__}.{self._package}.{name}")
-            setattr(self, name, module)
-            return module
-
     def __init__(self, name: Backend, package: str) -> None:
         self.name = name
         self._package = package
+
+    def __getattr__(self, name: str) -> ModuleType:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        module = import_module(f"{__name__}.{self._package}.{name}")
+        setattr(self, name, module)
+        return module
 
 
 NATIVE = Kernels("native", "native")
@@ -81,10 +80,26 @@ def _warn_once() -> None:
     )
 
 
-def kernels(work: float = 0) -> Kernels:
-    """The kernels in force, for a job of about `work` elementary steps."""
-    if found := chosen.get() or _default():
-        return found
-    if work >= LARGE_JOB:
+def current() -> Kernels:
+    """The backend in force."""
+    return chosen.get() or _default() or FALLBACK
+
+
+def expect(work: float) -> None:
+    """Announce a job of about `work` elementary steps, to warn if it lacks the native kernels."""
+    if work >= LARGE_JOB and not (chosen.get() or _default()):
         _warn_once()
-    return FALLBACK
+
+
+# `kernels.rows` is the module of that name of the backend in force.
+if TYPE_CHECKING:
+    from markovcore._kernels import fallback
+
+    kernels = fallback
+else:
+
+    class _InForce:
+        def __getattribute__(self, name):
+            return getattr(chosen.get() or _default() or FALLBACK, name)
+
+    kernels = _InForce()

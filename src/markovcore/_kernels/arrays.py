@@ -23,3 +23,8 @@ Plan: TypeAlias = tuple[Indices, Ints, Ints, Indices, Indices]
 
 # Calls a task with each number below a count, perhaps on several threads.
 Spread: TypeAlias = Callable[[Callable[[int], object], int], object]
+
+
+def sums_at(places: Ints | Indices, values: Floats, size: int = 0) -> Floats:
+    """The sum of the values at each place: `np.bincount`, but float64 even if there are none."""
+    return np.bincount(places, values, size).astype(np.float64, copy=False)

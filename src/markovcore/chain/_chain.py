@@ -50,16 +50,24 @@ class Chain(Mixing[S]):
 
     @overload
     @staticmethod
-    def from_weights(matrix: AnyMatrix, states: Iterable[T], *, dead_ends: DeadEnds = ...) -> Chain[T]: ...
+    def from_weights(
+        matrix: AnyMatrix, states: Iterable[T], *, dead_ends: DeadEnds = ...
+    ) -> Chain[T]: ...
     @overload
     @staticmethod
-    def from_weights(matrix: LabelledMatrix[T], states: None = None, *, dead_ends: DeadEnds = ...) -> Chain[T]: ...
+    def from_weights(
+        matrix: LabelledMatrix[T], states: None = None, *, dead_ends: DeadEnds = ...
+    ) -> Chain[T]: ...
     @overload
     @staticmethod
-    def from_weights(matrix: Unlabelled, states: None = None, *, dead_ends: DeadEnds = ...) -> Chain[int]: ...
+    def from_weights(
+        matrix: Unlabelled, states: None = None, *, dead_ends: DeadEnds = ...
+    ) -> Chain[int]: ...
     @overload
     @staticmethod
-    def from_weights(matrix: AnyMatrix, states: None = None, *, dead_ends: DeadEnds = ...) -> Chain[Hashable]: ...
+    def from_weights(
+        matrix: AnyMatrix, states: None = None, *, dead_ends: DeadEnds = ...
+    ) -> Chain[Hashable]: ...
     @staticmethod
     def from_weights(
         matrix: Any, states: Iterable[Any] | None = None, *, dead_ends: DeadEnds = "error"
@@ -77,7 +85,9 @@ class Chain(Mixing[S]):
         return Chain._wrap(*from_weights(convert(matrix, states), dead_ends))
 
     @staticmethod
-    def from_rule(start: T, rule: Callable[[T], Labelled[T]], *, max_states: int = 1_000_000) -> Chain[T]:
+    def from_rule(
+        start: T, rule: Callable[[T], Labelled[T]], *, max_states: int = 1_000_000
+    ) -> Chain[T]:
         """The chain on all that `start` reaches, where `rule(state)` maps next states to chances.
 
         States come in the order of discovery. More than `max_states` raise `TooLargeError`.

@@ -84,7 +84,7 @@ class Mixing(Passage[S]):
             if floor > level * (1 + 1e-14):
                 raise ConvergenceError(
                     f"the chain has period {period}, so the distance never falls below "
-                    f"{floor:.3g}. Use long_run for the time average, or make the chain lazy or damped."
+                    f"{floor:.3g}. Use long_run for the time average, or a damped chain."
                 )
         return mixing.mixing_time(self._matrix, mass, level)
 

@@ -89,7 +89,9 @@ class Motion(Transitions[S]):
         counts = walks.visits(run)
         return self._distribution(counts / counts.sum())
 
-    def _run(self, start: Any, steps: int, walkers: int | range | None, each: bool, rng: Seed) -> walks.Run:
+    def _run(
+        self, start: Any, steps: int, walkers: int | range | None, each: bool, rng: Seed
+    ) -> walks.Run:
         if isinstance(walkers, range):
             if walkers.step != 1 or not 0 <= walkers.start <= walkers.stop:
                 raise InputError(f"walkers is {walkers}. Give range(a, b) with 0 <= a <= b.")
@@ -98,10 +100,18 @@ class Motion(Transitions[S]):
             rows = range(1 if walkers is None else whole_number(walkers, "walkers"))
         count = whole_number(steps, "steps")
         if not each:
-            return walks.Run(self._matrix, as_start(start, self._states), count, rows, generator(rng))
+            return walks.Run(
+                self._matrix, as_start(start, self._states), count, rows, generator(rng)
+            )
         one = isinstance(start, str | tuple) and start in self._states
-        if one or not isinstance(start, Iterable) or (is_labelled(start) and not hasattr(start, "iloc")):
-            raise InputError(f"start is {brief(start)}. With each=True, list a label for each walker.")
+        if (
+            one
+            or not isinstance(start, Iterable)
+            or (is_labelled(start) and not hasattr(start, "iloc"))
+        ):
+            raise InputError(
+                f"start is {brief(start)}. With each=True, list a label for each walker."
+            )
         first = self._states.positions(start, "start")
         if walkers is None:
             rows = range(len(first))

@@ -15,7 +15,7 @@ import numpy as np
 
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
-from markovcore._kernels import kernels
+from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Links, Mask, Plan
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Layout(NamedTuple):
 
 def links_of(rates: Sparse) -> Links:
     """The rates there and back between each two linked states."""
-    return kernels(rates.size).balances.pair(rates.arrays, rates.derived(Sparse.transposed).arrays)
+    return kernels.balances.pair(rates.arrays, rates.derived(Sparse.transposed).arrays)
 
 
 @lru_cache(maxsize=32)
@@ -73,7 +73,7 @@ def layout(rates: Sparse, budget: Budget, most_degree: int | None = None) -> Lay
         hub_degree = np.partition(degrees, -_MOST_HUBS)[-_MOST_HUBS]
     hubs = degrees > hub_degree
     work = budget.work * (len(indices) + n) + np.square(degrees[(degrees > 40) & ~hubs]).sum()
-    orderings = kernels().orderings
+    orderings = kernels.orderings
     found = orderings.minimum_degree(indptr, indices, hubs, most_degree or n, budget.flops, work)
     if found is None:
         return None
@@ -101,7 +101,7 @@ def _blocked(upper: Floats, lower: Floats, rest: Floats, pivots: Floats, roots: 
             block, backward = np.eye(size, 2 * size + 1, size + 1), np.eye(size)
             block[:, :size] = upper[now, now]
             block[:, size] = upper[now, last:].sum(axis=1)
-            kernels().fronts.eliminate_block(block, backward, pivots[now], roots[now])
+            expect().fronts.eliminate_block(block, backward, pivots[now], roots[now])
             upper[now, now] = block[:, :size]
             upper[now, last:] = block[:, size + 1 :] @ upper[now, last:]
             for rows in below:
@@ -111,7 +111,7 @@ def _blocked(upper: Floats, lower: Floats, rest: Floats, pivots: Floats, roots: 
 
 def factors_of(arranged: Layout, exits: Floats, wide: bool = False) -> Factors:
     """Carry out an elimination."""
-    return kernels().fronts.Factors(arranged.links, exits, arranged.plan, wide, _blocked)
+    return kernels.fronts.Factors(arranged.links, exits, arranged.plan, wide, _blocked)
 
 
 def balance(arranged: Layout, classes: int = 1) -> Scaled:

@@ -18,7 +18,7 @@ from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
 
 _POWER_STEPS = 400
-# States with at most this many neighbours are eliminated before aggregation, which is slow on paths.
+# States with at most this many neighbours are eliminated first: aggregation is slow on paths.
 _CHEAP_DEGREE = 3
 
 
@@ -194,7 +194,9 @@ class Transient:
         found = self._fed(rates, exits, weights.times(given), weights)
         return found and found.over(weights)
 
-    def _fed(self, rates: Sparse, exits: Floats, feed: Scaled, guess: Scaled | None) -> Scaled | None:
+    def _fed(
+        self, rates: Sparse, exits: Floats, feed: Scaled, guess: Scaled | None
+    ) -> Scaled | None:
         """x with x M = feed, by iteration."""
         n = rates.n
         fed = feed.values > 0
@@ -217,7 +219,9 @@ class Transient:
             found = _aggregated(closed, guess)
         if found is None:
             return None
-        return found.take(slice(-1)).over(found.take(slice(-1, None))).shifted(shift).placed(states, n)
+        return (
+            found.take(slice(-1)).over(found.take(slice(-1, None))).shifted(shift).placed(states, n)
+        )
 
 
 def _with_source(rates: Sparse, exits: Floats, feed: Floats) -> Sparse:

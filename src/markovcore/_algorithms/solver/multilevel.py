@@ -20,7 +20,7 @@ from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import abandoned, spread
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
 
 # Groups few enough to be eliminated in every cycle.
 _COARSEST = 150
@@ -64,14 +64,14 @@ class _Level(NamedTuple):
 
 def _contracted(matrix: Sparse, group: Indices, count: int) -> tuple[Sparse, Indices]:
     """The sums between groups, and where each entry went."""
-    indptr, indices, slots = kernels().balances.contract(
+    indptr, indices, slots = kernels.balances.contract(
         matrix.indptr, matrix.indices, group, np.argsort(group, kind="stable"), count
     )
-    return Sparse(indptr, indices, np.bincount(slots, matrix.data, len(indices) + 1)[:-1]), slots
+    return Sparse(indptr, indices, sums_at(slots, matrix.data, len(indices) + 1)[:-1]), slots
 
 
 def _grouped(ties: Sparse, pairings: int) -> tuple[Sparse, Indices]:
-    """The ties between groups, and each state's group: pairs of pairs, and more while ties stay many.
+    """The ties between groups, and each state's group: pairs of pairs, or more if ties stay many.
 
     Needs stay those of this level, whose relaxation must even out each group: a tie that is weak
     here must not pass for strong among pairs.
@@ -79,7 +79,7 @@ def _grouped(ties: Sparse, pairings: int) -> tuple[Sparse, Indices]:
     needs = _FAIR_SHARE * np.maximum.reduceat(ties.data, ties.indptr[:-1])
     coarse, group = ties, np.arange(ties.n, dtype=np.int32)
     for _ in range(pairings):
-        pairs, count = kernels().balances.match(*coarse.arrays, needs)
+        pairs, count = kernels.balances.match(*coarse.arrays, needs)
         coarse, group, earlier = _contracted(coarse, pairs, count)[0], pairs[group], needs
         if count <= _COARSEST or (3.5 * count <= ties.n and 2 * coarse.size <= ties.size):
             break
@@ -124,7 +124,7 @@ class _Hierarchy:
             outward = self._coarsest.with_data(rates).transposed()
             return _centred(elimination.balance(elimination.dense_layout(outward)))
         indptr, origins, group, slots, coarse, visits = self._levels[depth]
-        balances = kernels().balances
+        balances = kernels.balances
         balances.relax(indptr, origins, rates, leaving, mass, True)
         flows, outflows = balances.coarsen(origins, rates, mass, slots, coarse.indices, coarse.n)
         factors = np.ones(coarse.n)
@@ -172,11 +172,16 @@ def _converged(run: _Run, tolerance: float) -> _Run:
         else:
             if anderson is None:
                 anderson, origin, point = Anderson(len(mass), _DEPTH), mass, np.zeros(len(mass))
-            leap = anderson.propose(point, point + change) - point - change
-            point = point + change + leap / max(1, abs(leap).max())
+            plain = point + change
+            anderson.improve(point, plain)
+            point = plain + (point - plain) / max(1, abs(point - plain).max())
             mass = origin * np.exp(point)
         if since_grouping >= 2 + cycles // 4 and not disagreement(mass, hierarchy.mass) <= 10:
-            hierarchy, anderson, since_grouping = _Hierarchy(hierarchy.rates, mass, hierarchy.style), None, 0
+            hierarchy, anderson, since_grouping = (
+                _Hierarchy(hierarchy.rates, mass, hierarchy.style),
+                None,
+                0,
+            )
     raise _StalledError
 
 

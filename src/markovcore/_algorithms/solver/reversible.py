@@ -13,7 +13,7 @@ def detailed_balance(rates: Sparse, tolerance: float | None = None) -> Scaled | 
     The masses are exact for a chain whose entries differ from these by the relative `tolerance`.
     Such differences can add up along a path, so by default it shrinks with the chain's depth.
     """
-    balances = kernels(rates.size).balances
+    balances = kernels.balances
     if (found := balances.potential(*rates.arrays)) is None:
         return None
     mantissas, powers, depth = found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
 
 
 class Scaled(NamedTuple):
@@ -74,17 +74,19 @@ class Scaled(NamedTuple):
     def plus(self, other: Scaled) -> Scaled:
         """The sum, entry by entry."""
         first, second = self.split()[1], other.split()[1]
-        top = np.where(other.values == 0, first, np.where(self.values == 0, second, np.maximum(first, second)))
+        top = np.where(
+            other.values == 0, first, np.where(self.values == 0, second, np.maximum(first, second))
+        )
         return Scaled(self.floats(top) + other.floats(top), top)
 
     def shares(self, group: Indices | Ints | None = None) -> Floats:
         """Each entry over the sum of all, or of its group."""
         if group is None:
             values = self.values if self.powers is None else self.floats(int(self.powers.max()))
-            return values / np.add.reduce(values)
+            return values / float(np.add.reduce(values))
         values = self.values
         if self.powers is not None:
             top = np.full(int(group.max()) + 1, np.iinfo(np.int64).min)
             np.maximum.at(top, group, self.powers)
             values = self.floats(top[group])
-        return values / np.bincount(group, values)[group]
+        return values / sums_at(group, values)[group]

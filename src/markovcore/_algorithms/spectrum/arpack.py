@@ -75,6 +75,6 @@ def _deflating(block: Block, matrix: Any, count: int) -> tuple[Complexes, Floats
         errors = np.concatenate([errors, residuals, residuals[lone]])
         if count == 1:
             break
-        spanned, weights, _ = np.linalg.svd(project(np.hstack([vectors.real, vectors.imag])), False)
+        spanned, _, _ = np.linalg.svd(project(np.hstack([vectors.real, vectors.imag])), False)
         basis = np.hstack([basis, spanned[:, : len(found) + int(lone.sum())]])
     return values, errors + 16 * EPS

@@ -25,7 +25,9 @@ def _units(matrix: Sparse) -> Modes:
     """The eigenvalues of modulus 1: the p-th roots of unity for each closed class of period p."""
     periods = matrix.derived(cycles).periods[matrix.derived(classes).closed]
     turns = np.arange(periods.sum()) - np.repeat(np.cumsum(periods) - periods, periods)
-    angles = np.sort(turns / np.repeat(periods, periods) - (2 * turns > np.repeat(periods, periods)))
+    angles = np.sort(
+        turns / np.repeat(periods, periods) - (2 * turns > np.repeat(periods, periods))
+    )
     angles = angles[np.lexsort((-angles, abs(angles)))]
     shifts = np.where(angles == 0.5, -2, np.expm1(2j * np.pi * angles))
     return Modes(shifts, np.zeros(len(shifts)))
@@ -97,7 +99,7 @@ def gaps(matrix: Sparse, count: int) -> Floats:
     if (unknown := ~(inner.errors < _GAP_ACCURACY * found)).any():
         raise ConvergenceError(
             f"eigenvalue {len(units.shifts) + int(unknown.argmax()) + 1} is nearer the unit "
-            f"circle than can be resolved, within {inner.errors[unknown].max() / _GAP_ACCURACY:.1g}. "
+            f"circle than can be resolved: its error may be {inner.errors[unknown].max():.1g}. "
             "Hitting times stay accurate on such chains."
         )
     return np.append(np.zeros(len(units.shifts) - 1), np.minimum(found, 1))

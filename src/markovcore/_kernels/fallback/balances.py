@@ -6,7 +6,7 @@ from operator import mul
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Rows
+from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Rows, sums_at
 from markovcore._kernels.fallback.rows import locate, offsets, sources
 
 
@@ -40,7 +40,12 @@ def potential(indptr: Ints, indices: Indices, rates: Floats) -> tuple[Floats, In
 
 
 def is_balanced(
-    indptr: Ints, indices: Indices, rates: Floats, mantissas: Floats, exponents: Ints, tolerance: float
+    indptr: Ints,
+    indices: Indices,
+    rates: Floats,
+    mantissas: Floats,
+    exponents: Ints,
+    tolerance: float,
 ) -> bool:
     """Whether the flows each way along every edge agree, to a relative tolerance."""
     rows = sources(indptr)
@@ -62,7 +67,12 @@ def pair(rows: Rows, columns: Rows) -> Links:
     forward[slots[: len(keys[0])]], backward[slots[len(keys[0]) :]] = rows[2], columns[2]
     off = union >> 32 != union & 0xFFFFFFFF
     union = union[off]
-    return offsets(union >> 32, len(rows[0]) - 1), union.astype(np.int32), forward[off], backward[off]
+    return (
+        offsets(union >> 32, len(rows[0]) - 1),
+        union.astype(np.int32),
+        forward[off],
+        backward[off],
+    )
 
 
 def relax(
@@ -81,11 +91,16 @@ def relax(
 
 
 def coarsen(
-    origins: Indices, rates: Floats, mass: Floats, slots: Indices, coarse_origins: Indices, groups: int
+    origins: Indices,
+    rates: Floats,
+    mass: Floats,
+    slots: Indices,
+    coarse_origins: Indices,
+    groups: int,
 ) -> tuple[Floats, Floats]:
     """The flows between groups, in the `slots` that `contract` gave, and each group's outflow."""
-    flows = np.bincount(slots, mass[origins] * rates, len(coarse_origins) + 1)[:-1]
-    return flows, np.bincount(coarse_origins, flows, groups)
+    flows = sums_at(slots, mass[origins] * rates, len(coarse_origins) + 1)[:-1]
+    return flows, sums_at(coarse_origins, flows, groups)
 
 
 def match(indptr: Ints, indices: Indices, ties: Floats, needs: Floats) -> tuple[Indices, int]:

@@ -53,7 +53,9 @@ class Factors:
     pivots: Floats | None
     roots: Mask
 
-    def __init__(self, links: Links, exits: Floats, plan: Plan, wide: bool, blocked: Blocked) -> None:
+    def __init__(
+        self, links: Links, exits: Floats, plan: Plan, wide: bool, blocked: Blocked
+    ) -> None:
         indptr, indices, forward, backward = links
         self._plan, self._wide = plan, wide
         order, parents = plan[0], plan[4]
@@ -93,7 +95,7 @@ class Factors:
             yield slice(int(bounds[g]), int(bounds[g + 1])), borders[ends[g] : ends[g + 1]]
 
     def _numbers(self, values: Floats) -> Numbers:
-        return np.frompyfunc(Decimal, 1, 1)(values) if self._wide else values  # type: ignore[no-any-return]
+        return np.asarray(np.frompyfunc(Decimal, 1, 1)(values)) if self._wide else values
 
     @staticmethod
     def _arithmetic() -> AbstractContextManager[Context]:
@@ -106,8 +108,8 @@ class Factors:
         for border, rest in self._rests.get(-1, ()):
             rows, columns = np.nonzero(~np.eye(len(border), dtype=np.bool_))
             parts.append((order[border[rows]], order[border[columns]], rest[rows, columns]))
-        rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
-        return rows, columns, values
+        sources, targets, values = map(np.concatenate, zip(*parts, strict=True))
+        return sources, targets, values
 
     def solve(self, given: Floats, left: bool) -> tuple[Floats, Ints | None]:
         """x with x M = given, or M x = given, as values and (if wide) their powers of two.

@@ -18,7 +18,7 @@ def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:
             if not seen[target]:
                 seen[target] = True
                 queue.append(target)
-    return seeds | (np.array(seen) & ~blocked)
+    return seeds | (np.array(seen, np.bool_) & ~blocked)
 
 
 def components(indptr: Ints, indices: Indices) -> tuple[Indices, Mask]:

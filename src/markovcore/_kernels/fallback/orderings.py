@@ -12,7 +12,12 @@ from markovcore._kernels.fallback.rows import entries_of
 
 
 def minimum_degree(
-    indptr: Ints, indices: Indices, held: Mask, most_degree: int, most_flops: float, most_work: float
+    indptr: Ints,
+    indices: Indices,
+    held: Mask,
+    most_degree: int,
+    most_flops: float,
+    most_work: float,
 ) -> tuple[Indices, Ints] | None:
     """The states in order, and the bounds of the fronts among them, or None if over budget.
 
@@ -74,4 +79,8 @@ def borders(
         if len(border) and border[0] < bounds[-1]:
             parents[g] = bounds.searchsorted(border[0], "right") - 1
             inherited.setdefault(int(parents[g]), []).append(border)
-    return np.cumsum([len(border) for border in lists]), np.concatenate(lists).astype(np.int32), parents
+    return (
+        np.cumsum([len(border) for border in lists]),
+        np.concatenate(lists).astype(np.int32),
+        parents,
+    )

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Ints, Rows
+from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, sums_at
 
 
 def sources(indptr: Ints) -> Ints:
@@ -59,7 +59,7 @@ def tidy(indptr: Ints, indices: Indices, data: Floats) -> Rows:
     """Sort each row, add up repeated columns in the order given, and leave out zeros."""
     stored = data != 0
     keys, slots = np.unique((sources(indptr) << 32 | indices)[stored], return_inverse=True)
-    values = np.bincount(slots, data[stored], len(keys)).astype(np.float64, copy=False)
+    values = sums_at(slots, data[stored], len(keys))
     return offsets(keys >> 32, len(indptr) - 1), keys.astype(np.int32), values
 
 
@@ -120,7 +120,7 @@ def restrict(
     columns, values = place[indices[slots]], data[slots]
     outside = columns < 0
     kept = ~outside & (indices[slots] != rows[owner])
-    exits = np.bincount(owner[outside], values[outside], len(rows)).astype(np.float64, copy=False)
+    exits = sums_at(owner[outside], values[outside], len(rows))
     return offsets(owner[kept], len(rows)), columns[kept], values[kept], exits
 
 
@@ -133,7 +133,9 @@ def multiply(left: Rows, right: Rows, limit: int) -> Rows | None:
         stretch = slice(left[0][first], left[0][last])
         owner, slots = entries_of(right[0], left[1][stretch])
         values = left[2][stretch][owner] * right[2][slots]
-        ends, columns, values = tidy(terms[first : last + 1] - terms[first], right[1][slots], values)
+        ends, columns, values = tidy(
+            terms[first : last + 1] - terms[first], right[1][slots], values
+        )
         parts.append((ends[1:] + size, columns, values))
         if (size := size + len(values)) > limit:
             return None

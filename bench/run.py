@@ -1,0 +1,72 @@
+"""Time the native kernels against the fallback and, with --peers, against other libraries."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import analysis
+import kernels
+from harness import Result, measure
+
+ROWS = kernels.ROWS + analysis.ROWS
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    scale, unit = next(
+        p
+        for p in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
+        if seconds >= p[0] or p[1] == "ns"
+    )
+    return f"{seconds / scale:.3g} {unit}"
+
+
+def cells(result: Result, peers: bool) -> list[str]:
+    seconds = result.seconds
+    fallback = duration(seconds.get("fallback"))
+    if fallback and result.fallback_scale != 1:
+        fallback += "*"
+    line = [result.name, result.unit, duration(seconds["native"]), fallback]
+    if not peers:
+        return line
+    if result.ratio is None:
+        return [*line, "", "", "", ""]
+    target = "" if result.target is None else f"{result.target:g}"
+    if result.target and result.ratio < result.target:
+        target += " (missed)"
+    return [*line, result.peer_name, duration(seconds["peer"]), f"{result.ratio:.1f}", target]
+
+
+def table_line(texts: list[str]) -> str:
+    return "| " + " | ".join(map(str.ljust, texts, [44, 6, 8, 9, 27, 8, 5, 6])) + " |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", action="store_true", help="add peers, ratios and targets")
+    parser.add_argument("--row", default="", help="run only the rows whose name holds this text")
+    parser.add_argument("--no-fallback", action="store_true", help="leave out the fallback")
+    parser.add_argument("--json", type=Path, help="write the results to this file too")
+    arguments = parser.parse_args()
+    rows = [row for row in ROWS if arguments.row.lower() in row.name.lower()]
+    if not rows:
+        parser.error("no row has that text. The rows are:\n" + "\n".join(row.name for row in ROWS))
+    header = ["job", "per", "native", "fallback"]
+    header += ["peer", "its time", "ratio", "target"] * arguments.peers
+    print(table_line(header), table_line(["---"] * len(header)), sep="\n")
+    results = []
+    for row in rows:
+        results.append(measure(row, arguments.peers, not arguments.no_fallback))
+        print(table_line(cells(results[-1], arguments.peers)), flush=True)
+    print("\n* on a smaller job of the same shape")
+    if arguments.json:
+        records = [asdict(result) | {"ratio": result.ratio} for result in results]
+        arguments.json.write_text(json.dumps(records, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""Distances between probability vectors along the last axis.
+
+Each is a sum of terms that are not negative and are computed from p - q, so points that nearly
+coincide lose no digits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from markovcore._core.scalars import one_of
+from markovcore._kernels.arrays import Floats
+
+Metric = Literal["tv", "kl", "js", "hellinger", "fisher-rao", "aitchison", "euclidean"]
+
+
+def _log_ratio(p: Floats, q: Floats, difference: Floats) -> Floats:
+    """ln(p / q), by log1p of the difference over the smaller of the two."""
+    logs = np.log1p(abs(difference) / np.minimum(p, q))
+    if (overflow := np.isinf(logs)).any():
+        p, q = np.broadcast_arrays(p, q)
+        logs[overflow] = abs(np.log(p[overflow]) - np.log(q[overflow]))
+    return np.copysign(logs, difference, out=logs)
+
+
+def _divergence(p: Floats, q: Floats, difference: Floats) -> Any:
+    """The sum of p ln(p / q) - p + q."""
+    terms = np.where(p > 0, p * _log_ratio(p, q, difference), 0)
+    terms -= difference
+    if (near := abs(difference) < 2e-3 * q).any():
+        # There the two parts cancel, and the series in r = (p - q) / q takes over.
+        close = difference[near]
+        r = close / np.broadcast_to(q, near.shape)[near]
+        terms[near] = close * r * (1 / 2 - r * (1 / 6 - r * (1 / 12 - r * (1 / 20 - r / 30))))
+    return terms.sum(axis=-1)
+
+
+def _norm(vectors: Floats) -> Any:
+    lengths = np.sqrt(np.square(vectors).sum(axis=-1))
+    # Squares of tiny differences underflow.
+    return np.hypot.reduce(abs(vectors), axis=-1) if np.any(lengths < 1e-140) else lengths
+
+
+def _jensen_shannon(p: Floats, q: Floats) -> Any:
+    total, difference = p + q, p - q
+    return (
+        np.sqrt(_divergence(2 * p, total, difference) + _divergence(2 * q, total, -difference)) / 2
+    )
+
+
+def _hellinger(p: Floats, q: Floats) -> Any:
+    return np.minimum(_norm((p - q) / (np.sqrt(p) + np.sqrt(q) + 1e-300)) / np.sqrt(2), 1)
+
+
+def _aitchison(p: Floats, q: Floats) -> Any:
+    shared = (p > 0) & (q > 0)
+    logs = np.where(shared, _log_ratio(p, q, p - q), 0)
+    logs -= logs.sum(axis=-1, keepdims=True) / shared.sum(axis=-1, keepdims=True)
+    return np.where(((p > 0) != (q > 0)).any(axis=-1), np.inf, _norm(logs * shared))
+
+
+_METRICS: dict[str, Callable[[Floats, Floats], Any]] = {
+    "tv": lambda p, q: abs(p - q).sum(axis=-1) / 2,
+    "kl": lambda p, q: _divergence(p, q, p - q),
+    "js": _jensen_shannon,
+    "hellinger": _hellinger,
+    "fisher-rao": lambda p, q: 4 * np.arcsin(_hellinger(p, q) / np.sqrt(2)),
+    "aitchison": _aitchison,
+    "euclidean": lambda p, q: _norm(p - q),
+}
+
+
+def distance(p: Floats, q: Floats, metric: Metric) -> Floats:
+    """The distances between checked points whose shapes broadcast."""
+    with np.errstate(all="ignore"):
+        return np.asarray(_METRICS[one_of(metric, "metric", list(_METRICS))](p, q))

@@ -1,0 +1,48 @@
+"""Arguments and results that are batches of vectors along the last axis."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.vectors import ROUNDING, TOLERANCE, as_floats
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import InputError
+
+
+def first_place(bad: Any) -> str:
+    """The index of the first bad row, such as "[2, 0]", or "" if there is only one row."""
+    return str([int(k) for k in np.unravel_index(np.argmax(bad), np.shape(bad))] or "")
+
+
+def scalar_or_array(result: NDArray[Any]) -> Any:
+    """The result for one vector as a Python value, and that for a batch as it is."""
+    return result.item() if result.ndim == 0 else result
+
+
+def last_axis(points: Floats, n: int, name: str) -> Floats:
+    """`points`, if each has n entries."""
+    if points.shape[-1:] != (n,):
+        raise InputError(f"{name} has shape {points.shape}. Give {n:,} entries on its last axis.")
+    return points
+
+
+def as_points(values: Any, n: int, name: str) -> Floats:
+    """Probability vectors of n entries, scaled to sum to 1. They may share the caller's memory."""
+    points = last_axis(as_floats(values, name), n, name)
+    if not points.min(initial=0) >= 0:
+        bad = ~(points >= 0)
+        raise InputError(
+            f"{name}{first_place(bad)} is {points.flat[bad.argmax()]:g}. Give numbers of 0 or more."
+        )
+    sums = points.sum(axis=-1, keepdims=True)
+    misses = abs(sums - 1)
+    if (worst := misses.max(initial=0)) > TOLERANCE:
+        bad = misses[..., 0] > TOLERANCE
+        raise InputError(
+            f"{name}{first_place(bad)} sums to {sums.flat[bad.argmax()]:.8g}, not 1. Divide "
+            "weights by their sum, or use Simplex.project."
+        )
+    return points if worst <= ROUNDING else points / np.where(misses <= ROUNDING, 1, sums)

@@ -1,0 +1,3 @@
+from markovcore._kernels.fallback.draws import Sampler
+
+__all__ = ["Sampler"]

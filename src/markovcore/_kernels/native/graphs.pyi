@@ -1,0 +1,3 @@
+from markovcore._kernels.fallback.graphs import components, periods, reach
+
+__all__ = ["components", "periods", "reach"]

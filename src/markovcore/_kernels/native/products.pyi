@@ -1,0 +1,3 @@
+from markovcore._kernels.fallback.products import Product
+
+__all__ = ["Product"]

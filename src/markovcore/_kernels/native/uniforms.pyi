@@ -1,0 +1,3 @@
+from markovcore._kernels.fallback.uniforms import fill
+
+__all__ = ["fill"]

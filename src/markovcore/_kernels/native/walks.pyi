@@ -1,0 +1,3 @@
+from markovcore._kernels.fallback.walks import Walker, tally
+
+__all__ = ["Walker", "tally"]

@@ -1,0 +1,135 @@
+"""The hard chains, the large ones in small versions, and each method on its own."""
+
+import logging
+from functools import cache
+
+import numpy as np
+import pytest
+from support import hard_chains as hard
+from support import invented_chains as invented
+from support.checks import by_class, chain_of, close, once, worst_error
+
+import markovcore as mc
+from markovcore._algorithms.solver import methods, multilevel
+from markovcore._algorithms.solver.elimination import Budget
+
+FILLING = {
+    "grid3d": lambda: hard.grid_circulation(9, dims=3),
+    "random": lambda: hard.random_circulation(900),
+    "ncd": lambda: hard.nearly_decomposable(200, coupling=1e-14),
+    "dumbbell": lambda: hard.dumbbell(400),
+    "uneven_flows": lambda: invented.uneven_flows(600, 12),
+    "clusters": lambda: invented.clusters(150, 5, directed=True),
+    "random_energies": lambda: invented.random_energies(9, 30),
+    "spin_glass": lambda: invented.spin_glass(9, 9),
+    "rough_grid": lambda: invented.rough_grid(8, 10),
+    "uneven_expander": lambda: invented.uneven_expander(600, 14),
+    "magnet": lambda: invented.magnet(9, 12),
+    "flat_layers": lambda: invented.flat_layers(40, 20),
+    "layered_wells": lambda: invented.layered_wells(20, 40, 60),
+    "conveyor": lambda: invented.conveyor(30, 20),
+}
+CASES = {
+    **dict(list(hard.CASES.items())[:14]),
+    **FILLING,
+    "tandem": lambda: hard.closed_tandem(40),
+    "steep_tandem": lambda: hard.closed_tandem(25, (1, 1e15, 3e15)),
+    "grid2d": lambda: hard.grid_circulation(30),
+    "hypercube": lambda: hard.hypercube(9),
+    "cycle_uneven": lambda: hard.cycle(2000, holding=0.9),
+    "path": lambda: hard.path(3000),
+    "star": lambda: hard.star(3000),
+    "deep_layers": lambda: invented.layered_wells(4, 100, 1500),
+    "deep_and_dense": lambda: invented.layered_wells(3, 40, 1500),
+}
+
+
+@cache
+def case_of(name):
+    return CASES[name]()
+
+
+def check(case):
+    chain = chain_of(case)
+    assert (
+        worst_error(list(chain.stationary_distributions()), by_class(case, case.stationary)) < 1e-9
+    )
+    if case.hitting_times is not None:
+        assert worst_error(chain.hitting_time(case.targets), case.hitting_times) < 1e-9
+    if case.absorption is not None:
+        assert (
+            worst_error(np.asarray(chain.absorption()).T, by_class(case, case.absorption.T)) < 1e-9
+        )
+    assert case.period in (None, chain.period)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_hard_chains(name):
+    check(case_of(name))
+    check(case_of(name).shuffled(1))
+
+
+@pytest.fixture
+def no_elimination(monkeypatch):
+    """Treat every chain as one that fills in too much."""
+    monkeypatch.setattr(methods, "_usual_budget", lambda rates: Budget(3e4, 10**6, 99))
+    monkeypatch.setattr(methods, "_last_budget", lambda: Budget(0, 0, 0))
+
+
+@pytest.mark.parametrize("name", FILLING)
+def test_iteration_agrees_with_truth_and_with_elimination(name, request, caplog):
+    case = case_of(name).shuffled(2)
+
+    def answers():
+        chain = chain_of(case)
+        return (
+            chain.hitting_time(0),
+            chain.hitting_probability(0, avoid=1),
+            chain.expected_visits(2, until=0),
+        )
+
+    eliminated = answers()
+    request.getfixturevalue("no_elimination")
+    with caplog.at_level(logging.INFO, "markovcore"):
+        check(case)
+        for ours, expected in zip(answers(), eliminated, strict=True):
+            assert worst_error(ours, np.asarray(expected)) < 1e-9
+    assert "two runs" in caplog.text
+
+
+def test_groups_that_hide_a_weak_link_are_found_out(no_elimination, monkeypatch):
+    def blind(ties, pairings):
+        group = np.arange(ties.n, dtype=np.int32) % 100
+        return multilevel._contracted(ties, group, 100)[0], group
+
+    monkeypatch.setattr(multilevel, "_grouped", blind)
+    with pytest.raises(mc.ConvergenceError, match="vouched"):
+        chain_of(hard.nearly_decomposable(100, coupling=1e-14)).stationary()
+
+
+def test_a_slight_drift_does_not_pass_for_detailed_balance():
+    n = 1000
+    states = np.arange(n)
+    flows = hard._join(
+        hard._loops(np.stack([states, np.roll(states, 1)], axis=1), 2.0**30 * (1 + states % 7)),
+        hard._loops(states[None], np.ones(1)),
+    )
+    case = hard._circulation(n, flows)
+    close(chain_of(case).stationary(), case.pi, 1e-12)
+
+
+@once
+@pytest.mark.parametrize(
+    ("make", "method"),
+    [
+        (lambda: hard.hypercube(12), "detailed balance"),
+        (lambda: hard.random_circulation(5000, 5, 0), "power iteration"),
+        (lambda: hard.grid_circulation(120), "elimination"),
+        (lambda: hard.nearly_decomposable(250, triangles=250), "elimination"),
+        (lambda: hard.dumbbell(20_000), "multilevel aggregation"),
+    ],
+)
+def test_the_method_is_chosen_and_reported(make, method, caplog):
+    with caplog.at_level(logging.INFO, "markovcore"):
+        check(make())
+    assert caplog.messages[0].startswith(method)

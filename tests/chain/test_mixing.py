@@ -1,0 +1,145 @@
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from support import exact, hard_chains
+from support.checks import chain_of, close, digits, once, random_matrix
+
+import markovcore as mc
+
+PAGES = mc.Chain.from_weights(mc.Edges("abccde", "bcaded"))
+
+
+def test_known_answers():
+    onegin = mc.Chain.from_weights([[1104, 7534], [7534, 3827]], "vc")
+    digits(onegin.eigenvalues(), [1, -0.535], 3)
+    assert onegin.mixing_time(0.001, "v") == 11
+    bicycles = mc.Chain([[0.7, 0.3], [0.2, 0.8]])
+    close(bicycles.eigenvalues(2), [1, 0.5])
+    close(bicycles.timescales(), [1 / np.log(2)])
+    assert bicycles.mixing_time(0.01, 0) == 6
+    close(abs(PAGES.damped().eigenvalues(2)[1]), 0.85)
+
+
+def test_chains_that_never_mix():
+    with pytest.raises(mc.ConvergenceError, match="period 2"):
+        PAGES.mixing_time()
+    with pytest.raises(mc.ConvergenceError, match=r"period 2.*0\.167"):
+        PAGES.mixing_time(0.1, "a")
+    assert PAGES.mixing_time(0.2, "a") == np.argmax(PAGES.distance_to_stationarity(50, "a") <= 0.2)
+    assert (PAGES.spectral_gap(), PAGES.timescales(1)[0]) == (0, np.inf)
+    with pytest.raises(mc.NotUniqueError, match="closed classes"):
+        mc.Chain(np.eye(2)).mixing_time()
+    with pytest.raises(mc.ConvergenceError, match="larger eps"):
+        mc.Chain(random_matrix(30)).mixing_time(1e-30)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "drift_1k_shuffled",
+        "ehrenfest_1100",
+        "cycle_500",
+        "gambler_1k",
+        "reducible_301",
+        "google_500",
+    ],
+)
+def test_second_moduli(name):
+    case = hard_chains.CASES[name]()
+    chain = chain_of(case)
+    close([abs(chain.eigenvalues(2)[1]), 1 - chain.spectral_gap()], [case.slem] * 2, 1e-9)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [random_matrix(30), random_matrix(30, 0.05), PAGES.to_numpy(), np.roll(np.eye(6), 1, 1)],
+)
+def test_whole_spectra(matrix):
+    values = mc.Chain(matrix).eigenvalues()
+    assert values[0] == 1
+    assert (np.diff(abs(values)) < 1e-11).all()
+    close(np.poly(values).real, np.poly(matrix), 1e-8, 1e-12)
+
+
+def test_multiple_and_zero_eigenvalues():
+    shift = mc.Chain.from_rule((0, 0), lambda s: {(s[1], 0): 0.3, (s[1], 1): 0.7})
+    close(shift.eigenvalues(), [1, 0, 0, 0])
+    assert (shift.spectral_gap(), shift.timescales(1)[0]) == (1, 0)
+    assert (mc.Chain([[1]]).spectral_gap(), len(mc.Chain([[1]]).timescales())) == (1, 0)
+
+
+def test_sensitive_eigenvalues_are_refused():
+    shift = mc.Chain.from_rule(0, lambda s: {2 * s % 256: 0.3, (2 * s + 1) % 256: 0.7})
+    with pytest.raises(mc.ConvergenceError, match="too sensitive"):
+        shift.spectral_gap()
+
+
+def test_tiny_gaps_are_right_or_refused():
+    for tiny in 1e-13, 1e-40:
+        # Two fast pairs, between which the walk moves at rates tiny / 2 and tiny.
+        matrix = np.kron(np.eye(2), np.full((2, 2), 0.5))
+        matrix[1, 2], matrix[3, 0] = tiny, 2 * tiny
+        close(mc.Chain(matrix).spectral_gap(), 1.5 * tiny, 1e-9)
+    with pytest.raises(mc.ConvergenceError, match="resolved"):
+        chain_of(hard_chains.double_well(500, barrier=1200)).spectral_gap()
+    with pytest.raises(mc.ConvergenceError, match="resolved"):
+        mc.Chain([[1e-18, 1], [1, 0]]).spectral_gap()
+
+
+def test_arpack_finds_every_copy():
+    close(
+        chain_of(hard_chains.hypercube(13)).eigenvalues(15), [1] + [12 / 13] * 13 + [11 / 13], 1e-9
+    )
+
+
+@once
+def test_arpack_on_a_product_of_chains_that_are_not_reversible():
+    import scipy.sparse as sp
+
+    parts = [random_matrix(20, 0.1, seed) for seed in range(3)]
+    values = [np.linalg.eigvals(part) for part in parts]
+    expected = np.sort(abs(np.kron(np.kron(values[0], values[1]), values[2])))[::-1]
+    chain = mc.Chain(sp.kron(sp.kron(parts[0], parts[1], "csr"), sp.csr_array(parts[2]), "csr"))
+    close(abs(chain.eigenvalues(6)), expected[:6], 1e-9)
+
+
+def test_large_spectra_name_what_they_need(monkeypatch):
+    chain = chain_of(hard_chains.path(6000))
+    with pytest.raises(mc.TooLargeError, match="smaller k"):
+        chain.eigenvalues()
+    monkeypatch.setitem(sys.modules, "scipy.sparse", None)
+    with pytest.raises(ImportError, match="pip install scipy"):
+        chain.spectral_gap()
+
+
+@given(exact.chains(irreducible=True, weights=[0, 1, 2, 30], most=4))
+def test_distances_and_times_against_fractions(pair):
+    matrix, chain = pair
+    pi, rows, table = exact.stationary(matrix), exact.identity(len(matrix)), []
+    for _ in range(25):
+        table.append(abs(rows - pi).sum(axis=1) / 2)
+        rows = rows @ matrix
+    for start, expected in (None, np.max(table, axis=1)), (1, np.array(table)[:, 1]):
+        close(chain.distance_to_stationarity(24, start), expected, 1e-12, 1e-14)
+        if expected[-1] <= Fraction(1, 4):
+            assert chain.mixing_time(start=start) == np.argmax(expected <= Fraction(1, 4))
+
+
+def test_mixing_time_has_no_cap():
+    for rate in 1e-9, 1e-40:
+        chain, steps = (
+            mc.Chain([[1 - rate, rate], [rate, 1 - rate]]),
+            np.log(0.5) / np.log1p(-2 * rate),
+        )
+        for start in None, 0:
+            close(float(chain.mixing_time(start=start)), np.ceil(steps), 1e-12)
+
+
+def test_worst_start_of_a_sparse_chain():
+    chain = chain_of(hard_chains.hypercube(10, 0.5))
+    close(chain.distance_to_stationarity(3), chain.distance_to_stationarity(3, 0))
+    with pytest.raises(mc.TooLargeError, match="start="):
+        chain_of(hard_chains.path(20_000)).mixing_time()

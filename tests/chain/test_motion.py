@@ -1,0 +1,192 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from support import hard_chains
+from support.checks import chain_of, close, digits, once, oracle_paths, random_matrix
+
+import markovcore as mc
+
+WEATHER = mc.Chain([[0.8, 0.2], [0.4, 0.6]], ["sun", "rain"])
+
+
+def test_known_steps():
+    onegin = mc.Chain.from_weights([[1104, 7534], [7534, 3827]], "vc")
+    digits([onegin["v", "v"], onegin["c", "v"], onegin.step("v", 2)["v"]], [0.128, 0.663, 0.595], 3)
+    digits(onegin.stationary()["v"], 0.432, 3)
+    close([WEATHER.step(day, 2)["rain"] for day in WEATHER.states], [0.28, 0.44])
+    bicycles = mc.Chain([[0.7, 0.3], [0.2, 0.8]])
+    close(np.asarray(bicycles.evolve(1, 3))[:, 0], [0, 0.2, 0.3, 0.35])
+    close(bicycles.stationary(), [0.4, 0.6])
+    pages = mc.Chain.from_weights(mc.Edges("abccde", "bcaded"))
+    digits(pages.step([0.2] * 5, 100).probs[3:], [0.467, 0.533], 3)
+    digits(pages.step([0.2] * 5, 101).probs[3:], [0.533, 0.467], 3)
+    close(pages.stationary(), [0, 0, 0, 0.5, 0.5])
+    close(pages.damped().stationary(), mc.pagerank(pages), 1e-8)
+
+
+def test_every_spelling_of_a_start():
+    for start in (
+        "rain",
+        {"rain": 1},
+        [0.0, 1.0],
+        np.array([0, 1], "f4"),
+        mc.Distribution([1], ["rain"]),
+    ):
+        close(WEATHER.step(start), [0.4, 0.6])
+    with pytest.raises(mc.InputError, match=r"labels or probabilities.*\[1\.0, 0\.0\].*mapping"):
+        mc.Chain(np.eye(2)).step([1, 0])
+    with pytest.raises(mc.UnknownStateError, match="'snow' in start"):
+        WEATHER.step({"snow": 1})
+
+
+@pytest.mark.parametrize(("n", "density"), [(5, 1), (300, 0.01), (300, 0.9)])
+@pytest.mark.parametrize("steps", [0, 1, 7, 1000])
+def test_steps_and_powers_match_numpy(n, density, steps):
+    matrix = random_matrix(n, density)
+    chain, power = mc.Chain(matrix), np.linalg.matrix_power(matrix, steps)
+    close(chain.step(1, steps), power[1], 1e-11)
+    close(np.asarray(chain.evolve(1, steps))[-1], power[1], 1e-11)
+    close(chain.power(steps).to_numpy(), power, 1e-11)
+
+
+def test_very_many_steps():
+    close(WEATHER.step("sun", 10**15), [2 / 3, 1 / 3], 1e-14)
+    close(mc.Chain(np.roll(np.eye(7), 1, 1)).step(0, 10**15), np.eye(7)[10**15 % 7])
+    slow = mc.Chain([[1, 1e-17], [2e-17, 1]])
+    close(slow.step(0, 10**15)[1], -np.expm1(-0.03) / 3)
+    close(slow.power(10**17)[0, 1], -np.expm1(-3) / 3)
+
+
+def test_a_large_chain_jumps_to_its_limit():
+    n = 20_000
+    ring = mc.Chain(mc.Edges(range(n), np.roll(range(n), -1)))
+    assert ring.step(5, 10**30 + 7)[12] == pytest.approx(1)
+    assert ring.power(10**15 + 3)[0, 3] == 1
+    star = hard_chains.star(n)
+    close(chain_of(star).step(0, 10**15 + 1).probs[1:], 2 * star.pi[1:], 1e-9)
+
+
+def test_dense_answers_of_large_chains_are_refused():
+    n = 100_000
+    chain = mc.Chain.from_weights(
+        mc.Edges(np.repeat(range(n), 5), np.random.default_rng(0).integers(n, size=5 * n))
+    )
+    for call, way in [
+        (chain.to_numpy, "to_scipy"),
+        (chain.damped, "pagerank"),
+        (lambda: chain.power(50), "step"),
+        (lambda: chain.evolve(0, 10**9), "step"),
+        (lambda: chain.simulate(0, 10**14), "occupancy"),
+    ]:
+        with pytest.raises(mc.TooLargeError, match=way):
+            call()
+
+
+def test_log_prob():
+    close(WEATHER.log_prob(np.array(["sun", "rain", "rain"])), np.log(0.12))
+    assert WEATHER.log_prob(["sun"]) == 0
+    assert mc.Chain(np.eye(2)).log_prob([0, 1]) == -np.inf
+    with pytest.raises(mc.UnknownStateError, match="-1 in path"):
+        mc.Chain(np.eye(2)).log_prob(np.array([0, -1]))
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.PCG64DXSM, np.random.Philox])
+@pytest.mark.parametrize(
+    ("n", "density", "walkers", "steps"),
+    [
+        (3, 1, 1, 70_001),
+        (400, 1, 1, 40_000),
+        (3000, 0.001, 70, 1500),
+        (10, 0.5, 40_000, 1),
+        (5, 1, 3, 0),
+    ],
+)
+def test_paths_follow_the_rule(bits, n, density, walkers, steps):
+    chain, start = mc.Chain(random_matrix(n, density)), mc.Simplex(n).sample(rng=0)
+    theirs = np.random.Generator(bits(4))
+    expected = oracle_paths(chain.to_numpy(), start, theirs.random((walkers, steps + 1)))
+    following = theirs.random()
+    for threads in 1, 3:
+        ours = np.random.Generator(bits(4))
+        with mc.options(threads=threads):
+            np.testing.assert_array_equal(
+                chain.simulate(start, steps, walkers=walkers, rng=ours), expected
+            )
+        assert ours.random() == following
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+@pytest.mark.parametrize("steps", [6, 3000])
+def test_ranges_thinning_and_occupancy_are_parts_of_one_run(bits, steps):
+    chain = mc.Chain(random_matrix(6), list("abcdef"))
+
+    def rng():
+        return np.random.Generator(bits(2))
+
+    whole = chain.simulate("b", steps, walkers=90, rng=rng())
+    for a, b in (0, 10), (10, 90), (7, 7):
+        source, reference = rng(), rng()
+        part = chain.simulate("b", steps, walkers=range(a, b), every=4, rng=source)
+        np.testing.assert_array_equal(part, whole[a:b, ::4])
+        assert source.random() == reference.random(b * (steps + 1) + 1)[-1]
+    np.testing.assert_array_equal(chain.simulate("b", steps, rng=rng()), whole[0])
+    positions = chain.simulate("b", steps, walkers=90, indices=True, rng=rng())
+    np.testing.assert_array_equal(np.asarray(chain.states)[positions], whole)
+    close(
+        chain.occupancy("b", steps, walkers=90, rng=rng()),
+        np.bincount(positions.ravel()) / whole.size,
+    )
+
+
+def test_each_walker_has_its_own_start():
+    starts = ["rain", "sun", "rain"]
+    paths = WEATHER.simulate(starts, 20, each=True, rng=0)
+    for w, start in enumerate(starts):
+        np.testing.assert_array_equal(paths[w], WEATHER.simulate(start, 20, walkers=3, rng=0)[w])
+    for listed in starts, starts[1:]:
+        np.testing.assert_array_equal(
+            WEATHER.simulate(listed, 20, each=True, walkers=range(1, 3), rng=0), paths[1:]
+        )
+    with pytest.raises(mc.InputError, match="3 labels for 2 walkers"):
+        WEATHER.simulate(starts, 1, each=True, walkers=2)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"steps": -1}, {"steps": 2.5}, {"every": 0}, {"walkers": range(0, 4, 2)}]
+)
+def test_bad_counts(bad):
+    with pytest.raises(mc.InputError, match=next(iter(bad))):
+        WEATHER.simulate("sun", **{"steps": 1} | bad)
+
+
+def test_walkers_on_a_real_graph_agree_with_its_stationary_distribution(data):
+    chain = mc.Chain.from_weights(mc.Edges(*np.loadtxt(data / "wiki-Vote.txt").T), dead_ends="drop")
+    limit = chain.long_run(mc.Distribution.uniform(chain.states))
+    # Sampling error is near 0.01; moving a twentieth of the mass would fail.
+    assert abs(chain.occupancy(limit, 100, walkers=20_000, rng=0).probs - limit.probs).sum() < 0.04
+
+
+@once
+def test_memory_for_each_transition():
+    n, size = 100_000, 1_000_000
+    rng = np.random.default_rng(0)
+    matrix = sp.csr_array(
+        (rng.random(size), rng.integers(n, size=size), np.arange(0, size + 1, 10)), (n, n)
+    )
+    mc.Chain(random_matrix(500, 0.01)).step(0)
+    tracemalloc.start()
+    chain = mc.Chain.from_weights(matrix)
+    built = tracemalloc.get_traced_memory()[0]
+    chain.step(0), chain.simulate(0, 10)
+    tables = tracemalloc.get_traced_memory()[0] - built
+    tracemalloc.reset_peak()
+    chain.simulate(0, 10**6, walkers=20, every=10**5)
+    buffers = tracemalloc.get_traced_memory()[1] - built - tables
+    tracemalloc.stop()
+    assert built < 12 * size + 16 * n
+    assert tables < 32 * size
+    assert buffers < 8e6
+    assert len(pickle.dumps(chain)) < 12 * size + 16 * n

@@ -1,0 +1,121 @@
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from support import exact, hard_chains
+from support.checks import chain_of, close, digits, random_matrix
+
+import markovcore as mc
+
+OZ = mc.Chain([[0.5, 0.25, 0.25], [0.5, 0, 0.5], [0.25, 0.25, 0.5]], ["rain", "nice", "snow"])
+FORK = mc.Chain([[0, 0.25, 0.75], [0, 1, 0], [0, 0, 1]])
+
+
+def test_land_of_oz():
+    close(OZ.stationary(), [0.4, 0.2, 0.4])
+    close(OZ.hitting_time("snow"), [10 / 3, 8 / 3, 0])
+    close(OZ.hitting_time_variance({"snow"}), [62 / 9, 56 / 9, 0])
+    close(OZ.expected_visits("rain", until="snow"), [8 / 3, 2 / 3, 0])
+
+
+def test_what_may_never_happen():
+    close(FORK.hitting_time(1), [np.inf, 0, np.inf])
+    close(FORK.hitting_time_variance([1, 2]), [0, 0, 0])
+    close(FORK.hitting_time([]), [np.inf] * 3)
+    close(FORK.hitting_probability(1), [0.25, 1, 0])
+    close(FORK.expected_visits(0, until=1), [1, 0, np.inf])
+    close(FORK.expected_reward([5, 9, 0], until=1), [5, 0, 0])
+    close(FORK.expected_reward([5, 9, -1], until=1), [-np.inf, 0, -np.inf])
+    with pytest.raises(mc.InputError, match="from 0 both gains and losses"):
+        FORK.expected_reward([0, 1, -1], until=[])
+
+
+def test_credit_ratings(data):
+    table = pd.read_csv(data / "credit.csv", index_col=0).drop(columns="NR")
+    with pytest.raises(mc.InputError, match="'D' is a dead end"):
+        mc.Chain.from_weights(table)
+    for frame in table, table[sorted(table)]:
+        default = mc.Chain.from_weights(frame, dead_ends="absorb").hitting_probability(
+            "D", within=10
+        )
+        digits([default["BBB"], default["CCC"]], [0.0532, 0.7745], 4)
+
+
+@given(exact.chains())
+def test_against_fractions(pair):
+    matrix, chain = pair
+    n = len(matrix)
+    chances = exact.hitting_probability(matrix, 0)
+    close(chain.hitting_probability(0), chances, 1e-13)
+    sure = [i for i in range(1, n) if chances[i] == 1]
+    never = np.where(chances == 1, 0, np.inf)
+    mean = exact.total_before(matrix, sure, np.ones(n, object))
+    close(chain.hitting_time(0), mean + never, 1e-13)
+    variance = exact.total_before(matrix, sure, 2 * mean - 1) - mean**2
+    close(chain.hitting_time_variance(0), variance + never, 1e-11, 1e-25)
+    ends = chain.absorption()
+    for leader in ends.columns:
+        close([ends[i, leader] for i in range(n)], exact.hitting_probability(matrix, leader), 1e-13)
+    close(
+        chain.long_run(1),
+        np.asarray(ends)[1] @ np.array(list(chain.stationary_distributions())),
+        1e-13,
+    )
+    reward = np.arange(n).astype(object)
+    discounted = exact.total_before(matrix * Fraction(7, 8), list(range(n)), reward)
+    close(chain.expected_reward(reward, discount=7 / 8), discounted, 1e-13)
+    if 1 in sure:
+        close(
+            chain.expected_visits(1, until=0),
+            [exact.total_before(matrix, sure, e)[1] for e in exact.identity(n)],
+            1e-13,
+        )
+
+
+def test_committor_of_a_fair_game():
+    chain = chain_of(hard_chains.path(400))
+    close(
+        chain.hitting_probability(range(300, 400), avoid=np.arange(101)).to_pandas()[100:301],
+        np.linspace(0, 1, 201),
+    )
+    with pytest.raises(mc.InputError, match="both targets and avoid"):
+        chain.hitting_probability(1, avoid=[1, 2])
+    with pytest.raises(mc.InputError, match="mask"):
+        chain.hitting_time(np.arange(400) > 5)
+
+
+@pytest.mark.parametrize(("n", "density"), [(5, 1), (400, 0.005)])
+@pytest.mark.parametrize("steps", [0, 1, 2, 77])
+def test_horizons(n, density, steps):
+    matrix, f = random_matrix(n, density), np.cos(np.arange(n))
+    chain, chances, totals = mc.Chain(matrix), np.eye(n)[0], np.zeros(n)
+    for _ in range(steps):
+        chances, totals = matrix @ chances, f + 0.9 * matrix @ totals
+        chances[:2], totals[0] = (1, 0), 0
+    close(chain.hitting_probability(0, avoid=1, within=steps), chances)
+    close(chain.expected_reward(f, until=0, steps=steps, discount=0.9), totals, 1e-11, 1e-14)
+
+
+def test_long_horizons():
+    slow = mc.Chain([[1, 1e-17], [0, 1]])
+    close(slow.hitting_probability(1, within=10**15)[0], -np.expm1(-0.01))
+    close(OZ.expected_reward([1, 1, 1], steps=10**15), [1e15] * 3)
+    close(OZ.expected_reward([1, 2, 3], discount=0), [1, 2, 3])
+
+
+def test_a_reward_needs_an_end():
+    with pytest.raises(mc.InputError, match="until=, steps= or discount="):
+        OZ.expected_reward([1, 1, 1])
+    with pytest.raises(mc.InputError, match="discount"):
+        OZ.expected_reward([1, 1, 1], discount=1)
+
+
+def test_variance_of_nearly_fixed_and_of_huge_times():
+    case = hard_chains.cycle(1000, holding=1e-9)
+    stay = 1 - case.probs[(case.rows != case.cols)][:-1]
+    expected = np.cumsum((stay / (1 - stay) ** 2)[::-1])[::-1]
+    close(chain_of(case).hitting_time_variance(999).to_pandas()[:-1], expected, 1e-6)
+    well = hard_chains.double_well(200, barrier=150)
+    close(chain_of(well).hitting_time_variance(199)[20], well.hitting_times[20] ** 2, 1e-10)

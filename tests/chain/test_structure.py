@@ -1,0 +1,169 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
+from scipy.special import softmax
+from support import exact, hard_chains
+from support.checks import chain_of, close, once, random_matrix
+
+import markovcore as mc
+
+FORK = mc.Chain([[0, 0.25, 0.75], [0, 1, 0], [0, 0, 1]])
+
+
+def test_known_stationary_vectors():
+    close(mc.Chain([[1, 1e-17], [2e-17, 1]]).stationary(), [2 / 3, 1 / 3])
+    walk = mc.Chain([[0, 1, 0], [0.5, 0, 0.5], [0, 1, 0]])
+    assert (walk.period, walk.is_irreducible, walk.is_reversible) == (2, True, True)
+    close(walk.stationary(), [0.25, 0.5, 0.25])
+    close(mc.Chain([[1]]).stationary(), [1])
+
+
+def test_several_closed_classes():
+    for call in FORK.stationary, FORK.entropy_rate, lambda: FORK.asymptotic_variance([0, 1, 2]):
+        with pytest.raises(mc.NotUniqueError, match="2 closed classes, those of 1, 2"):
+            call()
+    close(list(FORK.stationary_distributions()), [[0, 1, 0], [0, 0, 1]])
+    close(FORK.long_run(0), [0, 0.25, 0.75])
+    assert not FORK.is_reversible
+
+
+def test_classes_and_periods():
+    pages = mc.Chain.from_weights(mc.Edges("abccde", "bcaded"))
+    assert pages.classes() == [(list("abc"), False, 3), (list("de"), True, 2)]
+    assert FORK.classes()[0] == ([0], False, 0)
+    assert mc.Chain(mc.Edges(range(10), [1, 2, 3, 0, 5, 6, 7, 8, 9, 4])).period == 12
+    ring = chain_of(hard_chains.cycle(100_000))
+    assert [(len(c.states), c.period) for c in ring.classes()] == [(100_000, 100_000)]
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 1.5, 3]))
+def test_classes_match_scipy(seed, degree):
+    links = mc.Edges(*np.random.default_rng(seed).integers(200, size=(2, int(200 * degree))))
+    chain = mc.Chain.from_weights(links, dead_ends="absorb")
+    count, number = connected_components(chain.to_scipy(), connection="strong")
+    assert len(chain.classes()) == count
+    assert all(len(set(number[chain.states.positions(c.states)])) == 1 for c in chain.classes())
+
+
+def test_many_small_classes():
+    blocks = [random_matrix(1 + k % 4, seed=k) for k in range(300)] + [random_matrix(450, 0.002)]
+    chain = mc.Chain(sp.block_diag(blocks))
+    limit = chain.long_run(mc.Distribution.uniform(len(chain))).probs
+    close(limit @ chain.to_scipy(), limit)
+    sizes = [len(block) for block in blocks]
+    close(np.bincount(np.repeat(range(301), sizes), limit) * len(chain), sizes)
+
+
+@given(exact.chains(irreducible=True))
+def test_against_fractions(pair):
+    matrix, chain = pair
+    pi = exact.stationary(matrix)
+    close(chain.stationary(), pi, 1e-13)
+    close(chain.reverse().to_numpy(), matrix.T * pi / pi[:, None], 1e-13)
+
+
+@given(exact.chains(irreducible=True), st.lists(st.integers(-5, 5), min_size=6, max_size=6))
+def test_variance_and_gradient_against_fractions(pair, values):
+    matrix, chain = pair
+    f = np.array(values[: len(matrix)], object)
+    pi, excess, g = exact.poisson(matrix, f)
+    plain = float(pi @ excess**2)
+    close(chain.asymptotic_variance(f), pi @ (2 * excess * g - excess**2), 1e-6, 1e-12 * plain)
+    slopes = (pi[:, None] * matrix * (g - (matrix @ g)[:, None])).astype(float)
+    scale = max(abs(slopes).max(), 1e-3 * float(max(pi * abs(excess))))
+    close(chain.stationary_gradient(f), slopes, 0, 1e-6 * scale)
+
+
+def test_gradient_against_finite_differences():
+    matrix, f = random_matrix(6, 0.5), np.arange(6.0) ** 2
+    slopes = mc.Chain(matrix).stationary_gradient(f)
+    assert slopes.to_scipy().nnz == np.count_nonzero(matrix)
+    with np.errstate(divide="ignore"):
+        logits = np.log(matrix)
+    for i, j in np.ndindex(6, 6):
+        nudge = 1e-5 * np.outer(np.eye(6)[i], np.eye(6)[j])
+        up, down = (
+            mc.Chain(softmax(z, 1)).stationary().expectation(f)
+            for z in (logits + nudge, logits - nudge)
+        )
+        close(slopes[i, j], (up - down) / 2e-5, 1e-6, 1e-9)
+
+
+def test_gradient_across_a_high_barrier():
+    # On a line, raising the logit of k -> k + 1 moves only the balances of k's two edges.
+    case = hard_chains.double_well(200, barrier=60)
+    f, matrix = np.linspace(0, 1, 200), case.dense()
+    above = np.cumsum((case.pi * (f - case.pi @ f))[::-1])[::-1]
+    up = np.diag(matrix, 1)
+    expected = above[1:] - up * (above[1:] - np.append(0, above[1:-1]))
+    close(np.diag(np.asarray(chain_of(case).stationary_gradient(f)), 1), expected, 0, 1e-9)
+
+
+@once
+def test_variance_and_gradient_of_a_large_chain_by_iteration():
+    rng, n = np.random.default_rng(0), 30_000
+    chain = mc.Chain.from_weights(mc.Edges(np.repeat(range(n), 8), rng.integers(n, size=8 * n)))
+    matrix, pi, f = chain.to_scipy().tocoo(), chain.stationary().probs, rng.random(n)
+    excess, g = f - pi @ f, np.zeros(n)
+    for _ in range(60):
+        g = excess + matrix @ g
+    close(chain.asymptotic_variance(f), pi @ (2 * excess * g - excess**2), 1e-8)
+    slopes = pi[matrix.row] * matrix.data * (g[matrix.col] - (matrix @ g)[matrix.row])
+    close(chain.stationary_gradient(f).to_scipy().data, slopes, 0, 1e-8 * slopes.max())
+
+
+def test_entropy_rate():
+    close(mc.Chain([[0.5, 0.5], [1, 0]]).entropy_rate(), 2 / 3 * np.log(2))
+    close(mc.Chain([[1, 1e-20], [1e-20, 1]]).entropy_rate(), 1e-20 * (1 + 20 * np.log(10)))
+
+
+def test_reversibility():
+    assert not mc.Chain(random_matrix(4)).is_reversible
+    assert not mc.Chain([[1, 1e-20, 2e-20], [2e-20, 1, 1e-20], [1e-20, 2e-20, 1]]).is_reversible
+    assert mc.Chain(hard_chains.hypercube(5, 0.3).dense().astype("f4")).is_reversible
+    deep = chain_of(hard_chains.double_well(500, barrier=1200))
+    close(deep.reverse().to_numpy(), deep.to_numpy())
+    with pytest.raises(mc.InputError, match="leaves 0 for good"):
+        FORK.reverse()
+
+
+def test_lumping_a_cube_into_an_urn():
+    cube = chain_of(hard_chains.hypercube(3, 0.5))
+    ones = [state.bit_count() for state in range(8)]
+    parts = [[0], [1, 2, 4], [3, 5, 6], [7]]
+    expected = np.array([[3, 3, 0, 0], [1, 3, 2, 0], [0, 2, 3, 1], [0, 0, 3, 3]]) / 6
+    for groups in (
+        int.bit_count,
+        ones,
+        np.array(ones),
+        dict(enumerate(ones)),
+        parts,
+        dict(enumerate(parts)),
+    ):
+        close(cube.lump(groups).to_numpy(), expected)
+    with pytest.raises(mc.InputError, match="7 is in 0 groups"):
+        cube.lump(parts[:3])
+    with pytest.raises(mc.InputError, match="0 and 1 are both in group 'x'"):
+        mc.Chain([[1, 0, 2e-17], [0, 1, 1e-17], [0, 0, 1]]).lump("xxy")
+
+
+def test_knuth_and_yao_die():
+    tree = {0: (1, 2), 1: (3, 4), 2: (5, 6), 3: (1, "1"), 4: ("2", "3"), 5: ("4", "5"), 6: (2, "6")}
+    half = Fraction(1, 2)
+    die = mc.Chain.from_rule(0, lambda s: dict.fromkeys(tree[s], half) if s in tree else {s: 1})
+    close([die.absorption()[0, face] for face in "123456"], [1 / 6] * 6)
+    close(die.hitting_time(list("123456"))[0], 11 / 3)
+
+
+def test_bad_rules():
+    with pytest.raises(mc.TooLargeError, match="more than 100 states"):
+        mc.Chain.from_rule(0, lambda k: {k + 1: 1}, max_states=100)
+    with pytest.raises(mc.InputError, match=r"row 1 sums to 0\.5"):
+        mc.Chain.from_rule(0, lambda k: {1: 1 / (k + 1), 2: 0})
+    with pytest.raises(mc.InputError, match=r"rule\(0\) gave None"):
+        mc.Chain.from_rule(0, lambda k: None)

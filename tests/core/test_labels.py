@@ -1,0 +1,65 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import markovcore as mc
+
+MANY = np.random.default_rng(0).permutation(5000) * 3 - 70
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        range(4),
+        range(9, 0, -3),
+        MANY,
+        np.sort(MANY),
+        ["x", "y"],
+        [(0, 1), (1, 1)],
+        [0.5, 2.0],
+        [None, 1],
+    ],
+)
+def test_lookup_and_arrays(labels):
+    listed = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+    states = pickle.loads(pickle.dumps(mc.Distribution.uniform(labels))).states
+    assert states == listed == list(states)
+    assert [states.index(label) for label in listed] == list(range(len(listed)))
+    assert states.positions(np.asarray(states)[::-1]).tolist() == list(range(len(listed)))[::-1]
+    assert np.asarray(states).tolist() == listed
+    assert not any(stranger in states for stranger in ("z", -1000, 1.25, 2**80, [1], -69))
+
+
+def test_labels_are_never_positions():
+    d = mc.Distribution([0.75, 0.25], [1, 0])
+    assert d[0] == d[np.int8(0)] == d[0.0] == 0.25
+    with pytest.raises(mc.UnknownStateError):
+        d[-1]
+
+
+def test_times_stay_times():
+    days = np.array(["2020-01-01", "2020-01-02"], "M8[ns]")
+    assert mc.Distribution([0, 1], days).sample(rng=0) == days[1]
+    assert mc.Distribution(pd.Series([0, 1], days)).mode() == pd.Timestamp("2020-01-02")
+
+
+def test_an_unknown_label_suggests_near_ones():
+    with pytest.raises(KeyError, match=r"'sunn' is not a state\. Did you mean 'sun'"):
+        mc.Distribution.uniform(["sun", "rain"])["sunn"]
+    with pytest.raises(mc.MarkovError, match="Did you mean 1"):
+        mc.Distribution.uniform(2)["1"]
+
+
+def test_results_are_read_only_and_labelled():
+    chain = mc.Chain([[0.5, 0.5], [0, 1]], [(0, 0), (0, 1)])
+    times, table = chain.hitting_time((0, 1)), chain.evolve((0, 0), 1)
+    assert (
+        dict(times) == dict(times.items()) == times.to_pandas().to_dict() == {(0, 0): 2, (0, 1): 0}
+    )
+    assert table.to_pandas().to_dict() == {(0, 0): {0: 1, 1: 0.5}, (0, 1): {0: 0, 1: 0.5}}
+    for result in times, table, chain.stationary(), pickle.loads(pickle.dumps(times)):
+        with pytest.raises(ValueError, match="read-only"):
+            np.asarray(result)[0] = 1
+        assert np.array(result).flags.writeable

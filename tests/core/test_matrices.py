@@ -1,0 +1,211 @@
+import io
+from fractions import Fraction
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from support.checks import close
+
+import markovcore as mc
+
+P = np.array([[0.5, 0.5, 0], [0.25, 0, 0.75], [1, 0, 0]])
+NAMES = ["c", "a", "b"]
+FRAME = pd.DataFrame(P, NAMES, NAMES)
+ROWS = {r: {c: p for c, p in row.items() if p} for r, row in FRAME.iterrows()}
+
+
+def wide_indices(matrix):
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return matrix
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        P.tolist(),
+        tuple(map(tuple, P)),
+        [[Fraction(p) for p in row] for row in P],
+        *(P.astype(kind) for kind in ("f2", "f4", ">f8", np.longdouble, object)),
+        np.asfortranarray(P),
+        np.repeat(P, 2, axis=1)[:, ::2],
+        *(
+            sp.coo_array(P).asformat(kind)
+            for kind in ("csr", "csc", "coo", "lil", "dok", "dia", "bsr")
+        ),
+        sp.csr_matrix(P.astype("f4")),
+        wide_indices(sp.csr_array(P)),
+        sp.csr_array(([0.25, 0.5, 0.25, 0, 0.75, 0.25, 1], [1, 0, 1, 2, 2, 0, 0], [0, 4, 6, 7])),
+    ],
+)
+def test_unlabelled_kinds_give_one_chain(matrix):
+    chain = mc.Chain(matrix)
+    assert chain.states == range(3)
+    assert chain.to_scipy().nnz == 5
+    np.testing.assert_array_equal(chain.to_numpy(), P)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        FRAME,
+        FRAME[["b", "c", "a"]],
+        FRAME.astype("Float64"),
+        ROWS,
+        dict(FRAME.iterrows()),
+        nx.from_pandas_adjacency(FRAME, nx.DiGraph),
+        mc.Edges(list("ccaabb"), list("cacbcc"), [0.5, 0.5, 0.25, 0.75, 0.5, 0.5], NAMES),
+        mc.Chain(P, NAMES),
+    ],
+)
+def test_labelled_kinds_are_matched_by_label(matrix):
+    chain = mc.Chain(matrix)
+    assert chain.states == NAMES
+    np.testing.assert_array_equal(chain.to_numpy(), P)
+    ordered = mc.Chain(matrix, ["a", "b", "c"]).to_pandas()
+    np.testing.assert_array_equal(ordered.loc[NAMES, NAMES], P)
+
+
+@pytest.mark.parametrize("export", ["to_pandas", "to_networkx"])
+@pytest.mark.parametrize("labels", [NAMES, [7, -2, 2**70], [(0, 1), (1, 0), (1, 2)], [1, "1", 1.5]])
+def test_round_trips_keep_labels(export, labels):
+    chain = mc.Chain(getattr(mc.Chain(P, labels), export)())
+    assert chain.states == labels
+    np.testing.assert_array_equal(chain.to_numpy(), P)
+
+
+def test_numbered_states_from_csv():
+    frame = pd.read_csv(io.StringIO("from,3,1,2\n1,0,1,1\n2,1,1,0\n"), index_col=0)
+    for table in frame, frame.T.rename(index=str).T:
+        chain = mc.Chain.from_weights(table, dead_ends="absorb")
+        assert chain.states == [1, 2, 3]
+        assert (chain[1, 2], chain[2, 3], chain[3, 3]) == (0.5, 0.5, 1)
+
+
+def test_crosstab_with_a_missing_row():
+    before, after = pd.Series(list("aab")), pd.Series(list("bca"))
+    chain = mc.Chain.from_weights(pd.crosstab(before, after), dead_ends="absorb")
+    assert (chain["a", "c"], chain["c", "c"]) == (0.5, 1)
+    with pytest.raises(mc.InputError, match="margins"):
+        mc.Chain.from_weights(pd.crosstab(before, after, margins=True), dead_ends="absorb")
+
+
+def test_graphs_count_both_directions_parallel_links_and_loops():
+    graph = nx.MultiGraph([(0, 1), (0, 1, {"weight": 2}), (0, 0), (1, 2)])
+    close(mc.Chain.from_weights(graph).to_numpy(), [[0.25, 0.75, 0], [0.75, 0, 0.25], [0, 1, 0]])
+
+
+@pytest.mark.parametrize("convert", [list, np.array, lambda x: np.array(x, float), pd.Series, iter])
+@pytest.mark.parametrize("ids", [(5, 3, 9), (10**12, -4, 7)])
+def test_edge_labels_are_sorted_and_stay_integers(convert, ids):
+    a, b, c = ids
+    chain = mc.Chain.from_weights(mc.Edges(convert([a, a, b, c]), convert([b, c, a, a])))
+    assert chain.states == sorted(ids)
+    assert chain[a, b] == 0.5
+    assert chain.simulate(a, 3, rng=0).dtype == np.int64
+
+
+def corrupt(name, place, value, kind="csr"):
+    matrix = sp.coo_array(P).asformat(kind)
+    getattr(matrix, name)[place] = value
+    return matrix
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        (np.full((3, 3), 0.3333), r"row 0 sums to 0\.9999, not 1.*Chain\.from_weights"),
+        ([[1, 0], [np.nan, 1]], "row 1, column 0 is NaN"),
+        ([[1, 0], [np.inf, 1]], "row 1, column 0 is inf"),
+        ([[1.5, -0.5], [0, 1]], r"row 0, column 1 is -0\.5"),
+        (np.ma.masked_equal([[1, 0], [0.5, 0.5]], 0), "row 0, column 1 is NaN"),
+        (sp.coo_array(([2, -1], ([0, 0], [0, 0]))), "is -1"),
+        (P.T, "transpose"),
+        ([[1, 0], [1]], "ragged: row 1"),
+        ([[1, 0], [0, "1"]], r"'1' at \[1, 1\]"),
+        ([[1, 0], [None, 1]], r"None at \[1, 0\]"),
+        (P.astype(complex), "real numbers"),
+        (P[:2], r"shape \(2, 3\).*not square"),
+        ([0.5, 0.5], "not square"),
+        ([], "empty"),
+        ({}, "empty"),
+        (nx.DiGraph(), "empty"),
+        (pd.DataFrame(), "empty"),
+        (mc.Edges([], []), "empty"),
+        ({"a": {"b": 1}}, "'b' is a dead end.*from_weights"),
+        ({"a": ["a"]}, "row 'a'.*mapping"),
+        ({"a": {"a": "x"}}, "row 'a', column 'a' is 'x'"),
+        (FRAME.replace(0, np.nan), "row 'c', column 'b' is NaN.*fill it with 0"),
+        (FRAME.reset_index(), "column 'index' holds text.*index_col=0"),
+        (FRAME.reset_index(drop=True), "Label the rows"),
+        (FRAME.set_axis(list("aab")), "'a' twice"),
+        (corrupt("indices", 2, 3), "index 3 at stored entry 2"),
+        (corrupt("indices", 2, -1, "csc"), "index -1"),
+        (corrupt("col", 0, 7, "coo"), "index 7"),
+        (corrupt("indices", 0, 9, "bsr"), "index 9"),
+        (corrupt("indptr", 1, 5), "indptr"),
+        (corrupt("indptr", 3, 50), "indptr"),
+    ],
+)
+def test_bad_matrices_name_the_place(matrix, message):
+    with pytest.raises(mc.InputError, match=message):
+        mc.Chain(matrix)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: mc.Chain(P, "aba"), "'a' twice, at positions 0 and 2"),
+        (lambda: mc.Chain(P, "ab"), "2 states for 3 rows"),
+        (lambda: mc.Chain(P, [[0], [1], [2]]), "not hashable"),
+        (lambda: mc.Chain(P, [0, np.nan, 1]), "missing value nan"),
+        (lambda: mc.Chain(P, {1, 2, 3}), "no order"),
+        (lambda: mc.Edges([0, 1], [0]), "2 sources, 1 targets"),
+        (lambda: mc.Edges([0, np.nan], [0, 1]), "sources has a missing value at position 1"),
+        (lambda: mc.Chain.from_weights(P, dead_ends="skip"), "'absorb'"),
+    ],
+)
+def test_bad_labels(make, message):
+    with pytest.raises(mc.InputError, match=message):
+        make()
+
+
+def test_states_must_cover_a_labelled_matrix():
+    with pytest.raises(mc.UnknownStateError, match="'c' in the matrix"):
+        mc.Chain(ROWS, ["a", "b"])
+
+
+def test_the_callers_arrays_are_copied():
+    matrix = sp.csr_array(P)
+    chain = mc.Chain(matrix)
+    matrix.data[:], matrix.indices[:] = 0, 0
+    chain.to_scipy().data[:] = 0
+    np.testing.assert_array_equal(chain.to_numpy(), P)
+
+
+def test_rounded_rows_are_rescaled_once():
+    chain = mc.Chain(np.full((3, 3), 0.33333))
+    close(chain.to_numpy(), np.full((3, 3), 1 / 3))
+    noisy = mc.Chain.from_weights(np.random.default_rng(0).random((300, 300)))
+    np.testing.assert_array_equal(mc.Chain(noisy.to_numpy()).to_numpy(), noisy.to_numpy())
+
+
+def test_weights_of_any_size():
+    chain = mc.Chain.from_weights([[1e308, 1e308, 0], [5e-324, 0, 5e-324], [1e-300, 1e300, 0]])
+    close(chain.to_numpy(), [[0.5, 0.5, 0], [0.5, 0, 0.5], [0, 1, 0]])
+    assert chain.to_scipy().nnz == 5
+
+
+def test_dead_end_choices():
+    links = {"a": {"a": 1, "b": 1}, "b": {"c": 1}}
+    with pytest.raises(mc.InputError, match=r"'c' is a dead end.*'absorb'.*'uniform'.*'drop'"):
+        mc.Chain.from_weights(links)
+    close(mc.Chain.from_weights(links, dead_ends="absorb").to_numpy()[2], [0, 0, 1])
+    close(mc.Chain.from_weights(links, dead_ends="uniform").to_numpy()[2], [1 / 3] * 3)
+    dropped = mc.Chain.from_weights(links, dead_ends="drop")
+    assert (dropped.states, dropped["a", "a"]) == (["a"], 1)
+    with pytest.raises(mc.InputError, match="leaves no state"):
+        mc.Chain.from_weights(mc.Edges([0], [1]), dead_ends="drop")
+    with pytest.raises(mc.TooLargeError, match="pagerank"):
+        mc.Chain.from_weights(sp.csr_array((20_000, 20_000)), dead_ends="uniform")

@@ -1,0 +1,76 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from support.checks import once
+
+import markovcore as mc
+from markovcore._core.threads import spread
+
+WITHOUT_EXTENSION = """
+import warnings, markovcore as mc, markovcore._kernels as kernels
+kernels._is_built = lambda: False
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    for size in 10, 10**6, 10**6:
+        mc.Distribution.uniform(3).sample(size)
+        print(len(caught), end=" ")
+print(mc.backend())
+"""
+
+
+def run(code, **variables):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("MARKOVCORE")}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment | variables, capture_output=True, text=True
+    )
+    return (done.stdout + done.stderr).strip()
+
+
+def test_options_nest_and_restore(backend):
+    with pytest.raises(ZeroDivisionError), mc.options(backend="python"), mc.options(threads=3):
+        assert spread(lambda job: mc.backend(), 4, 1e9) == ["python"] * 4
+        spread(lambda job: 1 / job, 4, 1e9)
+    assert mc.backend() == backend
+
+
+@pytest.mark.parametrize("bad", [{"backend": "c"}, {"threads": 0}, {"threads": 1.5}])
+def test_bad_options(bad):
+    with pytest.raises(mc.InputError, match=next(iter(bad))), mc.options(**bad):
+        pass
+
+
+def test_no_cache_crosses_backends():
+    chain = mc.Chain([[0.5, 0.5], [0.5, 0.5]])
+    for name in "native", "python":
+        with mc.options(backend=name):
+            chain.simulate(0, 5)
+    homes = {type(table).__module__.split(".")[2] for table in chain._matrix._cache.values()}
+    assert homes == {"native", "fallback"}
+
+
+@once
+def test_environment():
+    code = "import markovcore as mc; print(mc.backend()); mc.Distribution([1]).sample(10**6)"
+    assert run(code) == "native"
+    assert run(code, MARKOVCORE_BACKEND="python", MARKOVCORE_THREADS="1") == "python"
+    assert "MARKOVCORE_BACKEND is 'fast'" in run(code, MARKOVCORE_BACKEND="fast")
+    assert "MARKOVCORE_THREADS is 'all'" in run(code, MARKOVCORE_THREADS="all")
+
+
+@once
+def test_without_the_extension_the_first_large_job_warns():
+    assert run(WITHOUT_EXTENSION) == "0 1 1 python"
+    assert run(WITHOUT_EXTENSION, MARKOVCORE_BACKEND="python") == "0 0 0 python"
+
+
+@once
+def test_only_numpy_is_imported():
+    code = """
+import sys, markovcore as mc
+chain = mc.Chain({0: {1: 1}, 1: {0: 1}})
+chain.stationary(), chain.simulate(0, 9), chain.eigenvalues(), mc.pagerank(chain)
+print({"scipy", "pandas", "networkx", "matplotlib", "tqdm"} & set(sys.modules))
+"""
+    assert run(code) == "set()"

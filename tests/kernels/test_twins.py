@@ -1,0 +1,254 @@
+"""Each native kernel against its fallback, on the same arguments."""
+
+import pkgutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.checks import close, once
+
+from markovcore._algorithms.solver import elimination
+from markovcore._core.sparse import Sparse
+from markovcore._kernels import FALLBACK, NATIVE, fallback, native
+
+pytestmark = once
+seeds = st.integers(0, 2**32)
+
+
+def equal(first, second):
+    if isinstance(first, tuple | list):
+        assert len(first) == len(second)
+        for pair in zip(first, second, strict=True):
+            equal(*pair)
+    else:
+        np.testing.assert_array_equal(first, second, strict=isinstance(first, np.ndarray))
+
+
+def both(call):
+    return call(NATIVE), call(FALLBACK)
+
+
+def entries(seed, most=60):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(1, most))
+    size = int(n * rng.choice([0.5, 1.5, 3, 50])) + 1
+    rows, columns = rng.integers(n, size=(2, size), dtype=np.int32)
+    return rng, n, rows, columns, 10 ** rng.uniform(-9, 0, size)
+
+
+def graph(seed, ring=False, most=60):
+    rng, n, rows, columns, values = entries(seed, most)
+    if ring:
+        rows, columns = np.append(rows, np.arange(n)), np.append(columns, np.roll(np.arange(n), 1))
+        values = np.append(values, np.ones(n))
+    return rng, Sparse.from_entries(n, rows, columns, values).tidied()
+
+
+def test_every_fallback_has_a_native_twin():
+    names = [
+        {module.name for module in pkgutil.iter_modules(p.__path__)} for p in (native, fallback)
+    ]
+    assert names[0] - {"_cyutility"} == names[1]
+
+
+@given(seeds, st.integers(0, 2**70), st.integers(1, 9), st.integers(0, 2**40))
+def test_uniforms(seed, position, width, gap):
+    state, outs = np.random.PCG64(seed).state, np.empty((2, 3, width))
+    for kernels, out in zip((NATIVE, FALLBACK), outs, strict=True):
+        kernels.uniforms.fill(state, position, width + gap, out)
+    equal(*outs)
+
+
+@given(seeds, st.sampled_from([1, 2, 7, 300, 70_000]), st.sampled_from([1, 30]))
+def test_draws(seed, n, skew):
+    rng = np.random.default_rng(seed)
+    weights = rng.random(n) ** skew * (rng.random(n) < 0.7)
+    weights[rng.integers(n)] = 1
+    cumulative = np.cumsum(weights) / np.cumsum(weights)[-1]
+    u = np.concatenate(
+        [rng.random(3000), cumulative, np.nextafter(cumulative, 0), np.arange(64) / 64]
+    )
+    u = u[u < 1]
+
+    def search(kernels):
+        out, sampler = np.empty(len(u), np.int64), kernels.draws.Sampler(cumulative)
+        sampler.search(u, out)
+        return out, [sampler.find(x) for x in u[-80:]]
+
+    equal(*both(search))
+
+
+@pytest.mark.parametrize("narrow_pairs", [2**32, 0], ids=["narrow", "wide"])
+@given(
+    seeds, st.sampled_from([(1, 50), (5, 50), (70, 20), (1, 15_000)]), st.sampled_from([60, 9000])
+)
+def test_walks_even_on_the_edges_of_intervals(monkeypatch, narrow_pairs, seed, shape, most):
+    monkeypatch.setattr(NATIVE.walks, "NARROW_PAIRS", narrow_pairs)
+    rng, matrix = graph(seed, ring=True, most=most)
+    edges = FALLBACK.walks.Walker(*matrix.arrays)._cumulative * 2.0**53
+    draws = np.ceil(rng.choice(edges, shape)) - rng.integers(2, size=shape)
+    u = np.where(
+        rng.random(shape) < 0.5, rng.random(shape), np.minimum(draws, 2.0**53 - 1) / 2.0**53
+    )
+    start = rng.integers(matrix.n, size=shape[0])
+
+    def walk(kernels):
+        current, out, counts = start.copy(), np.empty(shape, np.int64), np.zeros(matrix.n, np.int64)
+        kernels.walks.Walker(*matrix.arrays).walk(current, u, out)
+        kernels.walks.tally(out, counts)
+        return current, out, counts
+
+    equal(*both(walk))
+
+
+@given(seeds, st.booleans(), st.booleans(), st.sampled_from([60, 200_000]))
+def test_products(seed, weighted, exact, most):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(1, most))
+    matrix = Sparse.from_entries(n, *rng.integers(n, size=(2, 3 * n)), rng.random(3 * n))
+    share, base, before = (
+        rng.random(n) * (rng.random(n) < 0.8),
+        rng.random(n),
+        rng.random((2, n)) / n / 9,
+    )
+
+    def step(kernels):
+        product = kernels.products.Product(
+            *matrix.arrays[:2],
+            matrix.data if weighted else None,
+            share,
+            lambda task, jobs: [task(job) for job in reversed(range(jobs))],
+        )
+        after = np.empty((2, n))
+        parts = [
+            product.step(b, before, after, 0.9, base, 1e-9, exact) for b in range(product.blocks)
+        ]
+        return after, np.sum(parts, axis=0)
+
+    ours, theirs = both(step)
+    equal(ours[0], theirs[0])
+    close(ours[1], theirs[1])
+
+
+@given(seeds)
+def test_rows(seed):
+    rng, n, rows, columns, values = entries(seed)
+    values *= rng.random(len(values)) < 0.9
+    kept = np.flatnonzero(rng.random(n) < 0.7)
+    place = np.full(n, -1, np.int32)
+    place[kept] = np.arange(len(kept))
+    asked = rng.integers(n, size=(2, 50))
+
+    def everything(kernels):
+        rough = kernels.rows.bucket(n, rows, columns, values)
+        tidy, sums, dense = kernels.rows.tidy(*rough), np.empty(n), np.zeros((n, n))
+        shares = np.empty(len(values))
+        facts = kernels.rows.survey(*tidy, sums), kernels.rows.survey(*rough, sums)
+        kernels.rows.divide(rough[0], rough[2], sums + 1, shares)
+        kernels.rows.expand(*tidy, dense)
+        equal(kernels.rows.compress(dense), tidy)
+        square = kernels.rows.tidy(*kernels.rows.multiply(tidy, tidy, n * n))
+        assert kernels.rows.multiply(tidy, tidy, len(square[2]) - 1) is None
+        found = kernels.rows.locate(*tidy[:2], *asked)
+        return (
+            rough,
+            tidy,
+            facts,
+            sums,
+            shares,
+            square,
+            found,
+            kernels.rows.restrict(*tidy, kept, place),
+        )
+
+    equal(*both(everything))
+
+
+@given(seeds, st.sampled_from([10, 400]))
+def test_graphs(seed, most):
+    rng, matrix = graph(seed, most=most)
+    masks = rng.random((2, matrix.n)) < 0.1
+
+    def everything(kernels):
+        component, closed = kernels.graphs.components(*matrix.arrays[:2])
+        periods, depths = kernels.graphs.periods(*matrix.arrays[:2], component, len(closed))
+        reached = kernels.graphs.reach(*matrix.arrays[:2], *masks)
+        return component, closed, periods, depths[periods[component] > 1], reached
+
+    equal(*both(everything))
+
+
+@given(seeds, st.booleans(), st.booleans())
+def test_orderings_and_fronts(seed, wide, left):
+    rng, matrix = graph(seed, ring=True)
+    links, n = elimination.links_of(matrix), matrix.n
+    exits, given_, held = rng.random(n) * 1e-3, rng.random(n), rng.random(n) < 0.1
+    dense = matrix.dense() * (1 - np.eye(n))
+    system = np.diag(dense.sum(axis=1) + exits) - dense
+    expected = np.linalg.solve(system.T if left else system, given_)
+    for ordering in NATIVE, FALLBACK:
+        order, bounds = ordering.orderings.minimum_degree(*links[:2], held, n, np.inf, np.inf)
+        assert sorted(order) == list(range(n))
+        assert set(order[bounds[-1] :]) == set(np.flatnonzero(held))
+        bounds = np.union1d(bounds, [n])
+        borders = [
+            k.orderings.borders(*links[:2], order, bounds, n * n) for k in (NATIVE, FALLBACK)
+        ]
+        equal(borders[0][::2], borders[1][::2])
+        for kernels, fronts in zip((NATIVE, FALLBACK), borders, strict=True):
+            factors = kernels.fronts.Factors(
+                links, exits, (order, bounds, *fronts), wide, elimination._blocked
+            )
+            values, powers = factors.solve(given_, left)
+            close(values * 2.0 ** (powers if wide else 0), expected, 1e-7)
+
+
+@given(seeds)
+def test_partial_elimination(seed):
+    matrix = graph(seed, ring=True)[1]
+    arranged = elimination.layout(matrix, elimination.Budget(np.inf, 10**9, 99), 3)
+
+    def added(kernels):
+        factors = kernels.fronts.Factors(
+            arranged.links, np.zeros(matrix.n), arranged.plan, False, elimination._blocked
+        )
+        return Sparse.from_entries(matrix.n, *factors.leftovers()).tidied().dense()
+
+    close(*both(added))
+
+
+@given(seeds, st.booleans())
+def test_balances(seed, symmetric):
+    rng, matrix = graph(seed, ring=True)
+    n = matrix.n
+    if symmetric:
+        matrix = Sparse.from_dense((matrix.dense() + matrix.dense().T) * rng.random((n, 1)))
+    into, needs, start = matrix.transposed(), rng.random(n) / 100, rng.random(n)
+
+    def exact_parts(kernels):
+        found = kernels.balances.potential(*matrix.arrays)
+        balanced = found is not None and kernels.balances.is_balanced(
+            *matrix.arrays, *found[:2], 1e-12
+        )
+        assert balanced or not symmetric
+        links = kernels.balances.pair(matrix.arrays, into.arrays)
+        return balanced, found if balanced else (), links, kernels.balances.match(*links[:3], needs)
+
+    ours, theirs = both(exact_parts)
+    equal(ours, theirs)
+    group, count = ours[-1]
+
+    def cycle(kernels):
+        mass = start.copy()
+        for forward in True, False:
+            kernels.balances.relax(*into.arrays, matrix.survey().sums, mass, forward)
+        indptr, origins, slots = kernels.balances.contract(
+            *into.arrays[:2], group, np.argsort(group), count
+        )
+        flows, leaving = kernels.balances.coarsen(
+            into.indices, into.data, mass, slots, origins, count
+        )
+        return np.concatenate([mass, leaving, Sparse(indptr, origins, flows + 0.0).dense().ravel()])
+
+    close(*both(cycle))

@@ -1,0 +1,109 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.checks import close, digits, rule
+
+import markovcore as mc
+
+GENERATORS = [
+    np.random.PCG64,
+    np.random.PCG64DXSM,
+    np.random.Philox,
+    np.random.MT19937,
+    np.random.SFC64,
+]
+
+
+def test_constructors_agree():
+    expected = {"a": 0.25, "b": 0.75}
+    for d in [
+        mc.Distribution([0.25, 0.75], "ab"),
+        mc.Distribution({"b": 0.75, "a": 0.25}, ["a", "b"]),
+        mc.Distribution(pd.Series(expected)),
+        mc.Distribution.from_weights(Counter("abbb")),
+        mc.Distribution.from_weights([0.5e308, 1.5e308], "ab"),
+        mc.Distribution.from_samples(np.array(list("bbab"))),
+        mc.Distribution.from_logits([0, 2 * np.log(3)], "ab", temperature=2),
+    ]:
+        assert d.states == ["a", "b"]
+        assert dict(d) == pytest.approx(expected)
+
+
+def test_summaries():
+    d = mc.Distribution([0.25, 0.5, 0, 0.25], "abcd")
+    assert d.top(2) == [("b", 0.5), ("a", 0.25)]
+    assert [label for label, _ in d.top(9)] == list("badc")
+    assert (d.top(0), d.mode()) == ([], "b")
+    close(d.entropy(), 1.5 * np.log(2))
+    assert d.expectation({"d": 4, "c": np.inf, "b": 2, "a": 0}) == 2
+    assert d.expectation(lambda label: label == "b") == 0.5
+
+
+def test_known_expectation_and_sample_mean():
+    d, scores = mc.Distribution.from_logits([1, 0, -0.5]), np.array([1, 0, 0.5])
+    digits(d.expectation(scores), 0.6987, 4)
+    digits(scores[d.sample(1000, rng=5)].mean(), 0.7185, 4)
+
+
+def test_states_of_no_weight_are_never_drawn():
+    assert mc.Distribution(np.array([0.6, 0.4, 0], np.float32)).quantile(1 - 2**-53) == 1
+    assert mc.Distribution.from_weights([0.5, 0.499995, 0]).quantile(1 - 2**-53) == 1
+    assert mc.Distribution.from_weights([0, 1, 0, 3]).quantile([0, 0.25]).tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("bits", GENERATORS)
+@pytest.mark.parametrize(
+    ("size", "threads"), [(None, 1), ((3, 2), 1), (0, 1), (5000, 1), (400_001, 3)]
+)
+def test_draws_follow_the_rule_and_leave_the_generator_as_numpy_does(bits, size, threads):
+    d = mc.Distribution.from_weights(np.random.default_rng(0).random(50) ** 9, range(100, 150))
+    ours, theirs = (np.random.Generator(bits(1)) for _ in range(2))
+    for rng in ours, theirs:
+        rng.integers(9, dtype=np.uint32)
+    with mc.options(threads=threads):
+        np.testing.assert_array_equal(
+            d.sample(size, rng=ours), 100 + rule(d.probs, theirs.random(size))
+        )
+    assert (
+        ours.integers(2**32, size=3, dtype=np.uint32).tolist()
+        == theirs.integers(2**32, size=3, dtype=np.uint32).tolist()
+    )
+
+
+def test_tuple_labels_add_no_axis():
+    drawn = mc.Distribution.uniform([(0, 1), (2, 3)]).sample(9000, rng=0)
+    assert drawn.shape == (9000,)
+    assert set(drawn) == {(0, 1), (2, 3)}
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mc.Distribution([50, 50]), "sums to 100.*from_weights"),
+        (lambda: mc.Distribution({"a": np.nan}), "nan at state 'a'"),
+        (lambda: mc.Distribution([2, -1]), "-1 at state 1"),
+        (lambda: mc.Distribution([]), "empty"),
+        (lambda: mc.Distribution([[1]]), "shape"),
+        (lambda: mc.Distribution([1], "ab"), "1 numbers for 2 states"),
+        (lambda: mc.Distribution.from_weights([0, 0]), "positive weight"),
+        (lambda: mc.Distribution.from_logits([0, np.inf]), "inf at state 1"),
+        (lambda: mc.Distribution.from_logits([-np.inf]), "every state"),
+        (lambda: mc.Distribution.from_logits([0], temperature=-1), "temperature"),
+        (lambda: mc.Distribution.from_samples(["a", None]), "position 1"),
+        (lambda: mc.Distribution.uniform(2).quantile(1), r"\[0, 1\)"),
+        (lambda: mc.Distribution.uniform(2).quantile([0.5, np.nan]), "nan"),
+        (lambda: mc.Distribution.uniform(2).sample(-1), "size"),
+        (lambda: mc.Distribution.uniform(2).sample(rng="x"), "rng"),
+        (lambda: mc.Distribution.uniform("ab").expectation({"a": 1}), "no value for 'b'"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(mc.InputError, match=message):
+        call()
+
+
+def test_a_sample_past_memory_is_refused():
+    with pytest.raises(mc.TooLargeError):
+        mc.Distribution.uniform(2).sample(10**15)

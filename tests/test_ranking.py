@@ -1,0 +1,97 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from support import exact
+from support.checks import close, digits, once
+
+import markovcore as mc
+
+
+def test_known_small_graphs():
+    digits(mc.pagerank(mc.Edges("aabcd", "bccac")), [0.3725, 0.1958, 0.3941, 0.0375], 4)
+    digits(mc.pagerank(mc.Edges("abccde", "bcaded")), [0.0773, 0.0957, 0.1114, 0.3706, 0.3450], 4)
+    for restart in 1, {1: 7}, [0.0, 3.0, 0.0]:
+        close(mc.pagerank(mc.Edges([0, 1], [1, 2]), 0.5, restart=restart), [0, 2 / 3, 1 / 3], 1e-9)
+
+
+def test_wiki_votes(data):
+    ranks = mc.pagerank(mc.Edges(*np.loadtxt(data / "wiki-Vote.txt").T))
+    pages, scores = zip(*ranks.top(3), strict=True)
+    assert (len(ranks), pages) == (7115, (4037, 15, 6634))
+    digits(scores, [0.00460717, 0.00367986, 0.00358685], 8)
+
+
+def test_harvard(data):
+    links = sp.coo_array(scipy.io.mmread(data / "Harvard500.mtx")).T.tolil()
+    links.setdiag(0)
+    digits(mc.pagerank(links)[0], 0.0843, 4)
+
+
+def test_ldbc(data):
+    lines = [
+        list(map(int, line.split()))
+        for line in (data / "ldbc-adjacency.txt").read_text().splitlines()
+    ]
+    ranks = mc.pagerank({line[0]: dict.fromkeys(line[1:], 1) for line in lines})
+    pages, scores = np.loadtxt(data / "ldbc-pagerank.txt").T
+    digits([ranks[page] for page in pages], scores, 9)
+
+
+@given(st.integers(0, 999), st.sampled_from([0, 0.5, 0.85, 0.999]), st.sampled_from([1e-3, 1e-11]))
+def test_the_bound_is_true(seed, damping, tol):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(1, 9))
+    weights = rng.integers(1, 9, (n, n)) * (rng.random((n, n)) < 0.2)
+    restart = rng.integers(3, size=n) + np.eye(n, dtype=int)[0]
+    rows = np.array([row if row.any() else restart for row in [*weights, restart]]).astype(object)
+    rows = rows * Fraction(1) / rows.sum(axis=1, keepdims=True)
+    truth = exact.solve(
+        (exact.identity(n) - Fraction(damping) * rows[:n]).T, (1 - Fraction(damping)) * rows[n]
+    )
+    ranks = mc.pagerank(weights, damping, restart=restart.astype(float), tol=tol)
+    assert abs(ranks.probs - truth.astype(float)).sum() <= tol
+    close(ranks.probs.sum(), 1)
+
+
+def test_a_ring_on_which_nothing_accelerates():
+    n, d = 200, 0.999
+    ranks = mc.pagerank(mc.Edges(range(n), np.roll(range(n), -1)), d, restart=0)
+    assert abs(ranks.probs - (1 - d) * d ** np.arange(n) / (1 - d**n)).sum() <= 1e-10
+
+
+@once
+def test_a_hub_whose_sum_rounds_one_way():
+    n, d = 500_001, 0.999
+    leaves, hub = np.arange(1, n), np.zeros(n - 1, int)
+    ranks = mc.pagerank(mc.Edges(np.append(leaves, hub), np.append(hub, leaves)), d, tol=1e-11)
+    center = (d + (1 - d) / n) / (1 + d)
+    assert abs(ranks[0] - center) + abs(ranks.probs[1:] - (1 - center) / (n - 1)).sum() <= 1e-11
+
+
+def test_threads_do_not_change_the_result():
+    links = mc.Edges(*np.random.default_rng(0).integers(150_000, size=(2, 400_000)))
+    results = []
+    for threads in 1, 4:
+        with mc.options(threads=threads):
+            results.append(mc.pagerank(links, tol=1e-4).probs)
+    np.testing.assert_array_equal(*results)
+
+
+def test_no_links_at_all():
+    close(mc.pagerank(np.zeros((4, 4))), [0.25] * 4)
+
+
+def test_refusals():
+    ring = [[0, 1], [1, 0]]
+    for arguments in {"restart": [1.0, -1.0]}, {"damping": 1}, {"damping": 85}, {"tol": 0}:
+        with pytest.raises(mc.InputError, match=next(iter(arguments))):
+            mc.pagerank(ring, **arguments)
+    with pytest.raises(mc.InputError, match="row 0, column 1 is -1"):
+        mc.pagerank([[0, -1], [1, 0]])
+    with pytest.raises(mc.ConvergenceError, match="rounding"):
+        mc.pagerank(ring, 0.999, tol=1e-14)
