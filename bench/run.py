@@ -9,9 +9,10 @@ from pathlib import Path
 
 import analysis
 import kernels
+import tables
 from harness import Result, measure
 
-ROWS = kernels.ROWS + analysis.ROWS
+ROWS = kernels.ROWS + analysis.ROWS + tables.ROWS
 
 
 def duration(seconds: float | None) -> str:

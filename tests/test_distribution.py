@@ -107,3 +107,42 @@ def test_bad_input(call, message):
 def test_a_sample_past_memory_is_refused():
     with pytest.raises(mc.TooLargeError):
         mc.Distribution.uniform(2).sample(10**15)
+
+
+@pytest.mark.parametrize(
+    ("firsts", "mixed", "voted"),
+    [([0.92, 0.15, 0.6, 0.05], 0.43, 0.5), ([0.55, 0.6, 0.55, 0.05], 0.4375, 0.75)],
+)
+def test_a_mixture_is_not_a_vote(firsts, mixed, voted):
+    rows = [[p, 1 - p] for p in firsts]
+    parts = [mc.Distribution(row) for row in rows]
+    close([mc.mixture(form)[0] for form in (parts, rows, np.array(rows))], [mixed] * 3)
+    assert mc.Distribution.from_samples(d.mode() for d in parts)[0] == voted
+
+
+def test_states_are_matched_by_label():
+    first, second = mc.Distribution([0.25, 0.75], "ab"), mc.Distribution([0.5, 0.25, 0.25], "cba")
+    assert dict(mc.mixture([first, second], [3, 1])) == {"a": 0.25, "b": 0.625, "c": 0.125}
+    assert first.distance(second) == first.distance([0.75, 0.25]) == 0.5
+    close([first.distance(second, "kl"), second.distance(first, "kl")], [0.75 * np.log(3), np.inf])
+    with pytest.raises(mc.InputError, match="distribution 1 has no labels"):
+        mc.mixture([first, [0.5, 0.5]])
+
+
+def test_a_coin_with_its_uniforms_held_fixed():
+    for q, share in {0.4: 0.25, 0.5: 0.5, 0.51: 0.5, 0.6: 0.5, 0.64: 0.75, 0.7: 0.75}.items():
+        coin = mc.Distribution({"heads": q, "tails": 1 - q})
+        assert (coin.quantile([0.12, 0.47, 0.63, 0.88]) == "heads").mean() == share
+        close(coin.expectation_gradient([1, 0])["heads"] / (q * (1 - q)), 1)
+        close(coin.variance([1e12 + 1, 1e12]), q * (1 - q))
+
+
+def test_sampling_without_replacement():
+    d, rng = mc.Distribution([0.6, 0, 0.3, 0.1], "abcd"), np.random.default_rng(0)
+    pairs = Counter("".join(d.sample(2, replace=False, rng=rng)) for _ in range(10_000))
+    expected = {x + y: d[x] * d[y] / (1 - d[x]) for x in "acd" for y in "acd" if x != y}
+    # The sampling error is near 0.007.
+    assert mc.Distribution.from_weights(pairs).distance(expected) < 0.02
+    assert mc.Distribution([1, 5e-324]).sample(2, replace=False).tolist() == [0, 1]
+    with pytest.raises(mc.InputError, match="only 3 states"):
+        d.sample(4, replace=False)

@@ -23,6 +23,7 @@ __all__ = [
     "Distribution",
     "Edges",
     "InputError",
+    "Joint",
     "MarkovError",
     "Matrix",
     "NotUniqueError",
@@ -31,16 +32,20 @@ __all__ = [
     "UnknownStateError",
     "Vector",
     "backend",
+    "logits",
+    "mixture",
     "options",
     "pagerank",
 ]
 
 if TYPE_CHECKING:
+    from markovcore import logits
     from markovcore._core.matrices import Edges
     from markovcore._core.options import backend, options
     from markovcore._core.tables import Matrix, Vector
     from markovcore.chain import Chain
-    from markovcore.distribution import Distribution
+    from markovcore.distribution import Distribution, mixture
+    from markovcore.joint import Joint
     from markovcore.ranking import pagerank
     from markovcore.simplex import Simplex
 else:
@@ -49,6 +54,8 @@ else:
         "Chain": "chain",
         "Distribution": "distribution",
         "Edges": "_core.matrices",
+        "Joint": "joint",
+        "mixture": "distribution",
         "Matrix": "_core.tables",
         "Simplex": "simplex",
         "Vector": "_core.tables",

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._algorithms import draws
+from markovcore._algorithms import draws, softmax
+from markovcore._algorithms.distances import Metric, distance
+from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.labels import S, States
 from markovcore._core.scalars import array_shape, real_number, whole_number
@@ -22,6 +24,7 @@ from markovcore._core.vectors import (
     as_floats,
     as_function,
     by_state,
+    is_labelled,
     normalised,
     refuse_where,
 )
@@ -189,6 +192,53 @@ class Distribution(Vector[S]):
             raise InputError("f is both inf and -inf, so it has no mean. Give finite numbers.")
         return mean
 
+    def variance(self, f: Function[S]) -> float:
+        """The variance of f.
+
+        >>> mc.Distribution([0.5, 0.5]).variance([1e9, 1e9 + 1])
+        0.25
+        """
+        values = as_function(f, self._states)
+        near = np.where(self._values > 0, values - values[self._values.argmax()], 0)
+        return float((self._values * np.square(near - (self._values * near).sum())).sum())
+
+    def expectation_gradient(self, f: Function[S]) -> Vector[S]:
+        """The derivative of the mean of f by the logit of each state.
+
+        >>> mc.Distribution([0.5, 0.5]).expectation_gradient([1, 0])
+        Vector({0: 0.25, 1: -0.25})
+        """
+        return Vector._wrap(
+            softmax.pullback(self._values, as_function(f, self._states)), self._states
+        )
+
+    def truncate(
+        self, *, top_k: int | None = None, top_p: float | None = None, min_p: float | None = None
+    ) -> Distribution[S]:
+        """The likeliest states, renormalised. The others stay, with probability 0.
+
+        `top_k` keeps k states. Of those, `top_p` keeps the fewest that hold that share of their
+        mass, and then `min_p` those at least that many times as likely as the first. Of states
+        that tie at a cut, the earlier are kept.
+
+        >>> mc.Distribution([0.5, 0.25, 0.125, 0.125]).truncate(top_p=0.75)
+        Distribution({0: 0.666667, 1: 0.333333, 2: 0, 3: 0})
+        """
+        rule = softmax.as_rule(len(self), 1, top_k, top_p, min_p)
+        return Distribution._wrap(softmax.truncated(self._values, rule), self._states)
+
+    def distance(self, other: Labelled[S] | Numbers, metric: Metric = "tv") -> float:
+        """A distance of `Simplex.distance`. States are matched by label; one that is absent has
+        probability 0. Plain numbers are in this distribution's order.
+
+        >>> mc.Distribution({"a": 0.5, "b": 0.5}).distance({"b": 0.75, "c": 0.25})
+        0.5
+        """
+        theirs = _as_distribution(other, None if is_labelled(other) else self._states)
+        states = self._states.union([theirs.states])
+        first, second = (by_state(d, states, "other")[0] for d in (self, theirs))
+        return float(distance(first, second, metric))
+
     @overload
     def quantile(self, u: float) -> S: ...
     @overload
@@ -230,3 +280,51 @@ class Distribution(Vector[S]):
                 shape
             )
         return self._states.array[draws.distinct(self._values, prod(shape), source)].reshape(shape)
+
+
+@overload
+def mixture(
+    distributions: Iterable[Labelled[T]], weights: Numbers | None = None
+) -> Distribution[T]: ...
+@overload
+def mixture(
+    distributions: Iterable[Numbers], weights: Numbers | None = None
+) -> Distribution[int]: ...
+def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Distribution[Any]:
+    """The weighted mean of distributions, on the union of their states.
+
+    The weights are equal by default, and may have any total.
+
+    >>> mc.mixture([{"a": 1.0}, {"a": 0.5, "b": 0.5}], [1, 4])
+    Distribution({'a': 0.6, 'b': 0.4})
+    """
+    if is_labelled(distributions):
+        raise InputError("distributions is one labelled table. Give a list of distributions.")
+    if isinstance(distributions, np.ndarray) and distributions.ndim == 2 and distributions.size:
+        table = as_points(distributions, distributions.shape[1], "distributions")
+        return Distribution.from_weights(_shares(weights, len(table)) @ table)
+    listed = list(distributions)
+    parts = [_as_distribution(given, None) for given in listed]
+    if not parts:
+        raise InputError("distributions is empty. Give at least one.")
+    states = parts[0].states.union([part.states for part in parts[1:]])
+    total = np.zeros(len(states))
+    for number, (given, part, share) in enumerate(
+        zip(listed, parts, _shares(weights, len(parts)), strict=True)
+    ):
+        if not is_labelled(given) and part.states != states:
+            raise InputError(
+                f"distribution {number} has no labels, and other states than the rest. Label it."
+            )
+        total[states.positions(part.states)] += share * part.probs
+    return Distribution.from_weights(total, states)
+
+
+def _as_distribution(probs: Any, states: States[Any] | None) -> Distribution[Any]:
+    return probs if isinstance(probs, Distribution) else Distribution(probs, states)
+
+
+def _shares(weights: Numbers | None, count: int) -> Floats:
+    return Distribution.from_weights(
+        np.ones(count) if weights is None else weights, range(count)
+    ).probs

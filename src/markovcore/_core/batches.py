@@ -42,7 +42,7 @@ def as_points(values: Any, n: int, name: str) -> Floats:
     if (worst := misses.max(initial=0)) > TOLERANCE:
         bad = misses[..., 0] > TOLERANCE
         raise InputError(
-            f"{name}{first_place(bad)} sums to {sums.flat[bad.argmax()]:.8g}, not 1. Divide "
-            "weights by their sum, or use Simplex.project."
+            f"{name}{first_place(bad)} sums to {sums.flat[bad.argmax()]:.8g}, not 1. For counts "
+            "or percentages, divide by the sum."
         )
     return points if worst <= ROUNDING else points / np.where(misses <= ROUNDING, 1, sums)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Generic, SupportsIndex, TypeVar, overload
 
 import numpy as np
@@ -224,6 +224,14 @@ class States(Sequence[S], Generic[S]):
         if found.min(initial=0) < 0:
             raise self.unknown(labels[int(found.argmin())], name)
         return found
+
+    def union(self, others: Iterable[Iterable[Any]]) -> States[Any]:
+        """These states, followed by the new ones among the others."""
+        different = [other for other in others if other != self]
+        if not different:
+            return self
+        labels = dict.fromkeys(chain(self, *different))
+        return self if len(labels) == len(self) else States.of(list(labels), "the labels")
 
     def take(self, positions: Ints) -> States[S]:
         """The states at distinct positions."""

@@ -244,13 +244,8 @@ def _stored_entries(matrix: Sparse, states: States[Any]) -> _Entries:
     return _Entries(states, matrix.sources(), matrix.indices, matrix.data)
 
 
-def _union(rows: States[Any], columns: Iterable[Any]) -> States[Any]:
-    extra = [label for label in columns if label not in rows]
-    return States.of([*rows, *extra], "the matrix") if extra else rows
-
-
 def _from_grid(values: Floats, rows: States[Any], columns: States[Any]) -> _Entries:
-    states = _union(rows, columns)
+    states = rows.union([columns])
     sources, targets = np.nonzero(values)
     return _Entries(states, sources, states.positions(columns)[targets], values[sources, targets])
 
@@ -265,7 +260,7 @@ def _from_mapping(matrix: Mapping[Any, Any]) -> _Entries:
             )
         rows.append(row if type(row) is dict else dict(row.items()))
     targets = list(chain.from_iterable(rows))
-    states = _union(States.of(list(matrix), "the matrix"), dict.fromkeys(targets))
+    states = States.of(list(matrix), "the matrix").union([targets])
     numbers = list(chain.from_iterable(map(dict.values, rows)))
     sources = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), np.int64, len(rows)))
     with suppress(InputError):

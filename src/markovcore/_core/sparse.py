@@ -122,7 +122,7 @@ class Sparse(Cached):
         """A new full array of a matrix that has no repeated entry."""
         require_cells(self.n * self.n, what, remedy)
         out = np.zeros((self.n, self.n))
-        expect().rows.expand(*self.arrays, out)
+        kernels.rows.expand(*self.arrays, out)
         return out
 
     def slots(self, rows: Ints | Indices, columns: Ints | Indices) -> Ints:

@@ -39,8 +39,8 @@ class Mixing(Passage[S]):
 
         It is good to four digits or more however small it is, or raises `ConvergenceError`.
 
-        >>> mc.Chain([[1, 1e-17], [2e-17, 1]]).spectral_gap() * 1e17  # doctest: +NUMBER
-        3.0
+        >>> print(f"{mc.Chain([[1, 1e-17], [2e-17, 1]]).spectral_gap():.6g}")
+        3e-17
         """
         return float(modes.gaps(self._matrix, 1)[0]) if len(self) > 1 else 1.0
 

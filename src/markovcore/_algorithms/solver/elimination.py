@@ -15,7 +15,7 @@ import numpy as np
 
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
-from markovcore._kernels import expect, kernels
+from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Links, Mask, Plan
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def _blocked(upper: Floats, lower: Floats, rest: Floats, pivots: Floats, roots: 
             block, backward = np.eye(size, 2 * size + 1, size + 1), np.eye(size)
             block[:, :size] = upper[now, now]
             block[:, size] = upper[now, last:].sum(axis=1)
-            expect().fronts.eliminate_block(block, backward, pivots[now], roots[now])
+            kernels.fronts.eliminate_block(block, backward, pivots[now], roots[now])
             upper[now, now] = block[:, :size]
             upper[now, last:] = block[:, size + 1 :] @ upper[now, last:]
             for rows in below:

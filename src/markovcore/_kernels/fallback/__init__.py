@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from . import draws as draws
     from . import fronts as fronts
     from . import graphs as graphs
+    from . import logits as logits
     from . import orderings as orderings
     from . import products as products
     from . import rows as rows

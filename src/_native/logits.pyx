@@ -1,0 +1,361 @@
+"""Softmax, truncation and sampling on rows of logits, in passes that the compiler vectorises.
+
+Sums are kept in LANES separate accumulators, since the compiler may not reorder a single one.
+Cuts are found by selection: each pass weighs what lies above a pivot, and nothing is sorted.
+"""
+
+import numpy as np
+
+from libc.float cimport DBL_MAX, DBL_MIN, FLT_MAX, FLT_MIN
+from libc.math cimport INFINITY, NAN, ceil, log1p
+from libc.string cimport memcpy
+
+from machine cimport i32, i64, prefetch, u16, u32, u64, vectorised
+
+ctypedef fused real:
+    float
+    double
+
+cdef enum:
+    LANES = 64
+    BLOCK = 1024
+
+cdef struct Rule:
+    double temperature, top_p, min_p
+    Py_ssize_t top_k
+
+# Above the pivot: the weight and the count. At it: the count.
+cdef struct Tally:
+    double above
+    Py_ssize_t more, level
+
+
+cdef inline real exponential(real x) noexcept nogil:
+    """e^x for x <= 0, to an ulp or two, and 0 where that is not a normal number."""
+    cdef real shifted, k, r, value
+    cdef u32 narrow, narrow_scale
+    cdef u64 wide, wide_scale
+    if real is float:
+        shifted = x * <float>1.4426950408889634 + <float>12582912.0
+        k = shifted - <float>12582912.0
+        r = x - k * <float>0.693359375 + k * <float>2.12194440e-4
+        value = <float>(1.0 / 720) + r * <float>(1.0 / 5040)
+        value = <float>(1.0 / 24) + r * (<float>(1.0 / 120) + r * value)
+        value = <float>0.5 + r * (<float>(1.0 / 6) + r * value)
+        value = <float>1.0 + (r + r * r * value)
+        memcpy(&narrow_scale, &shifted, 4)
+        memcpy(&narrow, &value, 4)
+        narrow += narrow_scale << 23
+        memcpy(&value, &narrow, 4)
+        return value if x > <float>-86.9 else <float>0.0
+    else:
+        shifted = x * 1.4426950408889634 + 6755399441055744.0
+        k = shifted - 6755399441055744.0
+        r = x - k * 6.93147180369123816490e-01 - k * 1.90821492927058770002e-10
+        value = 1.0 / 39916800 + r * (1.0 / 479001600 + r * (1.0 / 6227020800.0))
+        value = 1.0 / 40320 + r * (1.0 / 362880 + r * (1.0 / 3628800 + r * value))
+        value = 1.0 / 120 + r * (1.0 / 720 + r * (1.0 / 5040 + r * value))
+        value = 1.0 + (r + r * r * (0.5 + r * (1.0 / 6 + r * (1.0 / 24 + r * value))))
+        memcpy(&wide_scale, &shifted, 8)
+        memcpy(&wide, &value, 8)
+        wide += wide_scale << 52
+        memcpy(&value, &wide, 8)
+        return value if x > -708.0 else 0.0
+
+
+cdef vectorised fold_maxima(real *z, Py_ssize_t n, real *tops, Py_ssize_t lanes) noexcept nogil:
+    """The largest of every `lanes`-th entry, from each of the first `lanes`; NaN wins."""
+    cdef Py_ssize_t start = lanes, j
+    cdef real value
+    memcpy(tops, z, lanes * sizeof(real))
+    while start < n:
+        for j in range(min(lanes, n - start)):
+            value = z[start + j]
+            tops[j] = value if (value > tops[j]) | (value != value) else tops[j]
+        start += lanes
+
+
+cdef inline real largest(real *z, Py_ssize_t n) noexcept nogil:
+    cdef real tops[LANES]
+    cdef real top = z[0]
+    cdef Py_ssize_t j
+    if n > LANES:
+        fold_maxima(z, n, &tops[0], <Py_ssize_t>LANES)
+        z, n = tops, LANES
+    for j in range(n):
+        top = z[j] if (z[j] > top) | (z[j] != z[j]) else top
+    return top
+
+
+cdef vectorised exponentiate(real *z, Py_ssize_t n, real top, real scale, real *weights,
+                             const char *upcoming) noexcept nogil:
+    """Also fetch the next row, which costs nothing while the arithmetic runs."""
+    cdef Py_ssize_t start = 0, j
+    while start < n:
+        for j in range(0, 256 * sizeof(real), 64):
+            prefetch(upcoming + start * sizeof(real) + j)
+        for j in range(start, min(start + 256, n)):
+            weights[j] = exponential(<real>((z[j] - top) * scale))
+        start += 256
+
+
+cdef vectorised weigh(real *z, real *weights, Py_ssize_t n, real low, real high,
+                      Tally *tally) noexcept nogil:
+    """Tally what lies strictly between `low` and `high`; without weights, only count."""
+    cdef real sums[LANES]
+    cdef Py_ssize_t start = 0, at, j, end
+    cdef i32 more = 0, level = 0
+    cdef double above = 0
+    for j in range(n):
+        more += (z[j] > low) & (z[j] < high)
+        level += z[j] == low
+    while weights != NULL and start < n:
+        at, end = start, min(start + 2 * BLOCK, n)
+        if at + LANES <= end:
+            for j in range(LANES):
+                sums[j] = 0
+            while at + LANES <= end:
+                for j in range(LANES):
+                    sums[j] += weights[at + j] * <real>((z[at + j] > low) & (z[at + j] < high))
+                at += LANES
+            for j in range(8):
+                above += (((sums[j] + sums[j + 8]) + (sums[j + 16] + sums[j + 24]))
+                          + ((sums[j + 32] + sums[j + 40]) + (sums[j + 48] + sums[j + 56])))
+        for j in range(at, end):
+            above += weights[j] * <real>((z[j] > low) & (z[j] < high))
+        start = end
+    tally[0] = Tally(more if weights == NULL else above, more, level)
+
+
+cdef vectorised add_blocks(real *weights, Py_ssize_t n, double *running) noexcept nogil:
+    """The sum up to the end of each block."""
+    cdef real sums[LANES]
+    cdef Py_ssize_t block, at, j, end
+    cdef double total = 0
+    for block in range((n + BLOCK - 1) // BLOCK):
+        at, end = block * BLOCK, min((block + 1) * BLOCK, n)
+        if at + LANES <= end:
+            for j in range(LANES):
+                sums[j] = 0
+            while at + LANES <= end:
+                for j in range(LANES):
+                    sums[j] += weights[at + j]
+                at += LANES
+            for j in range(8):
+                total += (((sums[j] + sums[j + 8]) + (sums[j + 16] + sums[j + 24]))
+                          + ((sums[j + 32] + sums[j + 40]) + (sums[j + 48] + sums[j + 56])))
+        for j in range(at, end):
+            total += weights[j]
+        running[block] = total
+
+
+cdef vectorised gather(real *z, Py_ssize_t n, real low, real high, i32 *places,
+                       Py_ssize_t *count) noexcept nogil:
+    """The places of what lies from `low` to `high`, which is expected to be little."""
+    cdef Py_ssize_t start = 0, j, size = 0
+    cdef i32 hits
+    while start < n:
+        hits = 1
+        if start + 32 <= n:
+            hits = 0
+            for j in range(32):
+                hits += (z[start + j] >= low) & (z[start + j] <= high)
+        if hits:
+            for j in range(start, min(start + 32, n)):
+                places[size] = j
+                size += (z[j] >= low) & (z[j] <= high)
+        start += 32
+    count[0] = size
+
+
+cdef vectorised drop_below(real *z, Py_ssize_t n, real cut, real *weights) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(n):
+        weights[j] = weights[j] if z[j] >= cut else <real>0.0
+
+
+cdef vectorised rescale(real *z, Py_ssize_t n, real first, real second, real factor,
+                        real *out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(n):
+        out[j] = ((z[j] - first) - second) * factor
+
+
+cdef real find_cut(real *z, real *weights, Py_ssize_t n, double goal, real *spare, i32 *places,
+                   Py_ssize_t *surplus) noexcept nogil:
+    """The value at which the largest entries first weigh `goal`, and how many entries of that
+    value are not needed. Without weights, each weighs 1. `spare` has room for 2 n."""
+    cdef real low = -INFINITY, high = INFINITY, cut = -INFINITY
+    cdef real picks[3]
+    cdef Py_ssize_t found[3]
+    cdef Py_ssize_t inside, k, j = 0, room = n
+    cdef double each
+    cdef Tally tally
+    weigh(z, <real *>NULL, n, low, high, &tally)
+    inside = tally.more
+    surplus[0] = 0
+    while inside:
+        for k in range(3):
+            j = (j + n * 49 // 128 + 1) % n
+            while not low < z[j] < high:
+                j = j + 1 if j + 1 < n else 0
+            picks[k], found[k] = z[j], j
+        k = (1 if (picks[0] < picks[1]) == (picks[1] < picks[2])
+             else 0 if (picks[1] < picks[0]) == (picks[0] < picks[2]) else 2)
+        weigh(z, weights, n, picks[k], high, &tally)
+        each = 1 if weights == NULL else weights[found[k]]
+        if tally.more and tally.above >= goal:
+            low, inside = picks[k], tally.more
+        elif each > 0 and tally.above + each * tally.level >= goal:
+            surplus[0] = tally.level - max(<Py_ssize_t>ceil((goal - tally.above) / each), 1)
+            return picks[k]
+        else:
+            goal -= tally.above + each * tally.level
+            cut = high = picks[k]
+            inside -= tally.more + tally.level
+        if inside * (64 if n > 2048 else 4) < n:
+            gather(z, n, low, high, places, &n)
+            for k in range(n):
+                spare[k] = z[places[k]]
+            for k in range(n if weights != NULL else 0):
+                spare[room + k] = weights[places[k]]
+            z, weights = spare, spare + room if weights != NULL else NULL
+    return cut
+
+
+cdef void keep_top(real *z, real *weights, Py_ssize_t n, bint counting, double goal, real *spare,
+                   i32 *places) noexcept nogil:
+    """Zero all but the largest entries whose count or weight reaches `goal`; ties go by place."""
+    cdef Py_ssize_t surplus, j = n - 1
+    cdef real cut = find_cut(z, <real *>NULL if counting else weights, n, goal, spare, places,
+                             &surplus)
+    drop_below(z, n, cut, weights)
+    while surplus > 0:
+        if z[j] == cut:
+            weights[j] = 0
+            surplus -= 1
+        j -= 1
+
+
+cdef void cut_row(real *z, real *weights, Py_ssize_t n, Rule rule, real *spare, i32 *places,
+                  double *running) noexcept nogil:
+    """Truncate weights whose largest is 1, and whose order is that of z."""
+    if rule.top_k < n:
+        keep_top(z, weights, n, True, rule.top_k, spare, places)
+    if rule.top_p < 1:
+        add_blocks(weights, n, running)
+        keep_top(z, weights, n, False, rule.top_p * running[(n - 1) // BLOCK], spare, places)
+    if rule.min_p > 0:
+        drop_below(weights, n, <real>rule.min_p, weights)
+
+
+cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i32 *places,
+                     double *running) noexcept nogil:
+    """A place drawn from one row, or -1. `space` has room for 4 n, and `places` for 2 n."""
+    cdef real *weights = space
+    cdef real *spare = space + 2 * n
+    cdef i32 *kept = NULL
+    cdef const char *upcoming = <const char *>(z + n)
+    cdef Py_ssize_t lanes = (4 * rule.top_k + 255) // 256 * 256, j, block = 0, last = -1
+    cdef real top
+    cdef double total
+    if 8 * lanes <= n:
+        # The k-th largest of some maxima is a floor that few more than k entries reach.
+        fold_maxima(z, n, weights, lanes)
+        if not -INFINITY < largest(weights, lanes) < INFINITY:
+            return -1
+        top = find_cut(weights, <real *>NULL, lanes, rule.top_k, spare, places, &j)
+        kept = places + n
+        gather(z, n, top, <real>INFINITY, kept, &n)
+        for j in range(n):
+            space[n + j] = z[kept[j]]
+        z = space + n
+    top = largest(z, n)
+    if not -INFINITY < top < INFINITY:
+        return -1
+    if rule.temperature == 0:
+        for j in range(n):
+            weights[j] = z[j] == top
+    elif real is float:
+        exponentiate(z, n, top, <float>min(max(1 / rule.temperature, FLT_MIN), FLT_MAX), weights,
+                     upcoming)
+    else:
+        exponentiate(z, n, top, min(max(1 / rule.temperature, DBL_MIN), DBL_MAX), weights, upcoming)
+    cut_row(z, weights, n, rule, spare, places, running)
+    add_blocks(weights, n, running)
+    u *= running[(n - 1) // BLOCK]
+    while running[block] <= u and running[block] < running[(n - 1) // BLOCK]:
+        block += 1
+    total = running[block - 1] if block else 0
+    for j in range(block * BLOCK, min((block + 1) * BLOCK, n)):
+        total += weights[j]
+        last = j if weights[j] > 0 else last
+        if total > u:
+            break
+    return last if kept == NULL else kept[last]
+
+
+def sample(const real[:, ::1] logits, const double[::1] uniforms, rule, i64[::1] out):
+    cdef Py_ssize_t n = logits.shape[1], row
+    cdef Rule settings = Rule(rule[0], rule[2], rule[3], rule[1])
+    cdef double[::1] space = np.empty(4 * n * sizeof(real) // 8 + n + n // BLOCK + 1)
+    cdef real *reals = <real *>&space[n + n // BLOCK + 1]
+    with nogil:
+        for row in range(logits.shape[0]):
+            out[row] = draw(<real *>&logits[row, 0], n, settings, uniforms[row], reals,
+                            <i32 *>&space[0], &space[n])
+
+
+def truncate(const double[::1] keys, double[::1] weights, rule):
+    cdef Py_ssize_t n = keys.shape[0]
+    cdef Rule settings = Rule(rule[0], rule[2], rule[3], rule[1])
+    cdef double[::1] space = np.empty(4 * n)
+    with nogil:
+        cut_row(<double *>&keys[0], &weights[0], n, settings, &space[0], <i32 *>&space[2 * n],
+                &space[3 * n])
+
+
+def normalise(const real[:, ::1] logits, real[:, ::1] out, bint logarithm, double[:, ::1] levels):
+    cdef Py_ssize_t n = logits.shape[1], row
+    cdef double[::1] space = np.empty(n)
+    cdef real *weights = <real *>&space[0]
+    cdef real *z
+    cdef real top
+    cdef double rest
+    cdef Tally tally
+    with nogil:
+        for row in range(logits.shape[0]):
+            z = <real *>&logits[row, 0]
+            levels[0, row] = top = largest(z, n)
+            levels[1, row] = NAN
+            if not -INFINITY < top < INFINITY:
+                continue
+            exponentiate(z, n, top, <real>1.0, weights, <const char *>(z + n))
+            weigh(weights, weights, n, <real>0.0, <real>1.0, &tally)
+            rest = tally.above + (n - tally.more - tally.level - 1)
+            levels[1, row] = log1p(rest)
+            if out is not None and logarithm:
+                rescale(z, n, top, <real>levels[1, row], <real>1.0, &out[row, 0])
+            elif out is not None:
+                rescale(weights, n, <real>0.0, <real>0.0, <real>(1 / (1 + rest)), &out[row, 0])
+
+
+cdef vectorised widen_row(const u16 *halves, Py_ssize_t n, float *out) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef u32 size, bits
+    cdef float small
+    for j in range(n):
+        size = halves[j] & 0x7FFF
+        small = <i32>size * <float>5.9604644775390625e-08
+        memcpy(&bits, &small, 4)
+        bits = bits if size < 0x400 else (size << 13) + ((112 << 23) << (size >= 0x7C00))
+        bits |= <u32>(halves[j] & 0x8000) << 16
+        memcpy(out + j, &bits, 4)
+
+
+def widen(const u16[:, ::1] halves):
+    result = np.empty((halves.shape[0], halves.shape[1]), np.float32)
+    cdef float[:, ::1] out = result
+    with nogil:
+        widen_row(&halves[0, 0], halves.shape[0] * halves.shape[1], &out[0, 0])
+    return result

@@ -1,0 +1,130 @@
+"""Batches of logits, taken a few rows at a time so that no copy of a whole batch is made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.batches import first_place
+from markovcore._core.scalars import real_number, whole_number
+from markovcore._core.threads import spread
+from markovcore._kernels import expect, kernels
+from markovcore._kernels.arrays import Floats, Ints
+from markovcore.errors import InputError
+
+if TYPE_CHECKING:
+    from markovcore._kernels.fallback.logits import Rule
+
+_CHUNK = 1 << 18
+
+
+def working_type(logits: NDArray[Any]) -> np.dtype[Any]:
+    """float32 for float16 and float32, and float64 for all else."""
+    return np.dtype(np.float32 if logits.dtype.char in "ef" else np.float64)
+
+
+def as_rule(
+    n: int,
+    temperature: float,
+    top_k: int | None,
+    top_p: float | None,
+    min_p: float | None,
+    narrow: bool = False,
+) -> Rule:
+    """Checked settings for rows of n entries, in float32 if `narrow`.
+
+    A share that meets its threshold but for rounding counts as meeting it.
+    """
+    slack = 1 - (5e-7 if narrow else 1e-13)
+    share = 1.0 if top_p is None else real_number(top_p, "top_p", 0, 1, "(]")
+    return (
+        real_number(temperature, "temperature"),
+        n if top_k is None else min(whole_number(top_k, "top_k", 1), n),
+        share * slack if share < 1 else 1.0,
+        0.0 if min_p is None else real_number(min_p, "min_p", 0, 1, "[]") * slack,
+    )
+
+
+def by_rows(logits: NDArray[Any], task: Callable[[slice, NDArray[Any]], object]) -> None:
+    """Call `task(rows, values)` on stretches of the rows, contiguous and in the working type."""
+    batch, n, dtype = logits.shape[:-1], logits.shape[-1], working_type(logits)
+    count, height = prod(batch), max(_CHUNK // n, 1)
+    flat = logits.reshape(count, n) if logits.ndim <= 2 or logits.flags.c_contiguous else None
+    expect(logits.size)
+
+    def job(number: int) -> None:
+        rows = slice(number * height, min((number + 1) * height, count))
+        part = (
+            logits[np.unravel_index(np.arange(rows.start, rows.stop), batch)]
+            if flat is None
+            else flat[rows]
+        )
+        if part.dtype == np.float16:
+            part = kernels.logits.widen(np.ascontiguousarray(part).view(np.uint16))
+        task(rows, np.ascontiguousarray(part, dtype))
+
+    spread(job, -(-count // height), logits.size)
+
+
+def _refuse(logits: NDArray[Any], bad: NDArray[np.bool_]) -> InputError:
+    place = first_place(bad.reshape(logits.shape[:-1]))
+    row = logits[np.unravel_index(bad.argmax(), logits.shape[:-1])]
+    name = f"row {place[1:-1] if logits.ndim == 2 else place} of the logits" if place else "logits"
+    if (wrong := ~(row < np.inf)).any():
+        value = "NaN" if np.isnan(row[wrong.argmax()]) else "+inf"
+        return InputError(
+            f"{name} has {value} at {wrong.argmax()}. Give finite numbers, or -inf to mask."
+        )
+    return InputError(f"{name} is -inf throughout. Leave at least one entry unmasked.")
+
+
+def sample(logits: NDArray[Any], uniforms: Floats, rule: Rule) -> Ints:
+    """One draw from each row."""
+    out = np.empty(len(uniforms), np.int64)
+    by_rows(logits, lambda rows, part: kernels.logits.sample(part, uniforms[rows], rule, out[rows]))
+    if out.min(initial=0) < 0:
+        raise _refuse(logits, out < 0)
+    return out.reshape(logits.shape[:-1])
+
+
+def normalise(logits: NDArray[Any], out: NDArray[Any] | None, logarithm: bool = False) -> Floats:
+    """Fill the contiguous `out`, which may be `logits`; return the two levels of each row."""
+    flat = None if out is None else out.reshape(-1, logits.shape[-1])
+    levels = np.empty((2, prod(logits.shape[:-1])))
+
+    def task(rows: slice, part: NDArray[Any]) -> None:
+        found = np.empty((2, len(part)))
+        kernels.logits.normalise(part, None if flat is None else flat[rows], logarithm, found)
+        levels[:, rows] = found
+
+    by_rows(logits, task)
+    if (bad := np.isnan(levels[1])).any():
+        raise _refuse(logits, bad)
+    return levels.reshape(2, *logits.shape[:-1])
+
+
+def truncated(probs: Floats, rule: Rule) -> Floats:
+    """The distribution that the cuts leave."""
+    weights = probs / float(probs.max())
+    kernels.logits.truncate(probs, weights, rule)
+    return (
+        probs
+        if np.count_nonzero(weights) == np.count_nonzero(probs)
+        else weights / float(weights.sum())
+    )
+
+
+def pullback(probs: NDArray[Any], cotangent: NDArray[Any]) -> NDArray[Any]:
+    """The gradient by the logits of the sum of `cotangent` times their softmax `probs`."""
+    values = np.broadcast_to(cotangent, probs.shape)
+    # Measured from the likeliest entry, a nearly certain row keeps its digits.
+    likeliest = np.take_along_axis(values, probs.argmax(axis=-1, keepdims=True), -1)
+    out = np.empty_like(probs)
+    np.subtract(values, likeliest, out=out, dtype=np.result_type(values, out), casting="same_kind")
+    out -= np.einsum("...n,...n->...", out, probs, dtype=np.float64)[..., None].astype(out.dtype)
+    out *= probs
+    return out
