@@ -258,3 +258,17 @@ def multiply(left, right, i64 limit):
                         size += 1
                     values[slot[column]] += first[e] * second[f]
     return indptr, indices, data
+
+
+def running_sums(const i64[::1] indptr, const double[::1] data):
+    cdef Py_ssize_t row, e
+    cdef double total
+    result = np.empty(data.shape[0])
+    cdef double[::1] out = result
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            total = 0
+            for e in range(indptr[row], indptr[row + 1]):
+                total += data[e]
+                out[e] = total
+    return result

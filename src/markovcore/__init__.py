@@ -32,19 +32,23 @@ __all__ = [
     "UnknownStateError",
     "Vector",
     "backend",
+    "estimate",
+    "fit",
     "logits",
     "mixture",
     "options",
     "pagerank",
+    "sequence",
 ]
 
 if TYPE_CHECKING:
-    from markovcore import logits
+    from markovcore import estimate, logits, sequence
     from markovcore._core.matrices import Edges
     from markovcore._core.options import backend, options
     from markovcore._core.tables import Matrix, Vector
     from markovcore.chain import Chain
     from markovcore.distribution import Distribution, mixture
+    from markovcore.estimate import fit
     from markovcore.joint import Joint
     from markovcore.ranking import pagerank
     from markovcore.simplex import Simplex
@@ -56,6 +60,7 @@ else:
         "Edges": "_core.matrices",
         "Joint": "joint",
         "mixture": "distribution",
+        "fit": "estimate",
         "Matrix": "_core.tables",
         "Simplex": "simplex",
         "Vector": "_core.tables",

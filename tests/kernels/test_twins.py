@@ -8,7 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.checks import close, once
 
+import markovcore as mc
+from markovcore._algorithms.counting import pair_counts
 from markovcore._algorithms.solver import elimination
+from markovcore._core.labels import States
+from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import FALLBACK, NATIVE, fallback, native
 
@@ -147,6 +151,7 @@ def test_rows(seed):
         facts = kernels.rows.survey(*tidy, sums), kernels.rows.survey(*rough, sums)
         kernels.rows.divide(rough[0], rough[2], sums + 1, shares)
         kernels.rows.expand(*tidy, dense)
+        facts += (kernels.rows.running_sums(tidy[0], tidy[2]),)
         equal(kernels.rows.compress(dense), tidy)
         square = kernels.rows.tidy(*kernels.rows.multiply(tidy, tidy, n * n))
         assert kernels.rows.multiply(tidy, tidy, len(square[2]) - 1) is None
@@ -252,3 +257,52 @@ def test_balances(seed, symmetric):
         return np.concatenate([mass, leaving, Sparse(indptr, origins, flows + 0.0).dense().ravel()])
 
     close(*both(cycle))
+
+
+@given(seeds, st.sampled_from([3, 2000]), st.integers(1, 4))
+def test_counts(seed, n, lag):
+    rng = np.random.default_rng(seed)
+    codes, ends = rng.integers(n, size=500), np.append(np.sort(rng.integers(500, size=30)), 500)
+    data = Sequences(States(range(n)), codes - 7, ends, -7)
+
+    def everything(kernels):
+        with mc.options(backend=kernels.name):
+            return pair_counts(data, lag).arrays, kernels.counts.number(codes.tolist(), {5: 0})
+
+    equal(*both(everything))
+
+
+@given(seeds, st.integers(1, 4), st.sampled_from(["kneser-ney", "add-k", "none"]))
+def test_ngrams(seed, n, smoothing):
+    corpus = np.random.default_rng(seed).zipf(1.5, (2, 30, 9))
+    model = mc.sequence.NGram.fit(corpus[0], n, smoothing=smoothing)
+
+    def everything(kernels):
+        with mc.options(backend=kernels.name):
+            scores = [model.perplexity(corpus[1]), model.log_prob(corpus[1, 0])]
+            return [*scores, *model.next([1, 2]).probs], [model.generate(rng=k) for k in range(9)]
+
+    ours, theirs = both(everything)
+    close(ours[0], theirs[0])
+    assert ours[1] == theirs[1]
+
+
+@given(
+    seeds, st.sampled_from([1, 70, 5000]), st.sampled_from([1, 9, 10**9]), st.sampled_from([0.7, 1])
+)
+def test_logits(seed, n, top_k, top_p):
+    rng = np.random.default_rng(seed)
+    z, u, rule = (
+        rng.normal(0, 3, (5, n)).round(1),
+        rng.random(5),
+        (0.8, min(top_k, n), top_p, 0.001),
+    )
+
+    def everything(kernels):
+        drawn, probs, levels = np.empty(5, np.int64), np.empty((5, n)), np.empty((2, 5))
+        kernels.logits.sample(z, u, rule, drawn)
+        kernels.logits.normalise(z, probs, False, levels)
+        kernels.logits.truncate(z[0], weights := np.exp(z[0] - z[0].max()), rule)
+        return np.concatenate([drawn, probs.ravel(), levels.ravel(), weights])
+
+    close(*both(everything))

@@ -29,7 +29,7 @@ def from_weights(table: Table, dead_ends: DeadEnds) -> tuple[Sparse, States[Any]
         raise dead_end_error(table.states, survey)
     if dead_ends == "drop":
         kept = lasting(matrix)
-        return from_weights(Table(submatrix(matrix, kept), table.states.take(kept)), "error")
+        return from_weights(Table(matrix.submatrix(kept), table.states.take(kept)), "error")
     dead = np.flatnonzero(survey.sums == 0)
     width = matrix.n if dead_ends == "uniform" else 1
     if dead_ends == "uniform":
@@ -55,12 +55,3 @@ def lasting(matrix: Sparse) -> Ints:
             "dead_ends='drop' leaves no state, because every path ends in a dead end. Use 'absorb'."
         )
     return np.flatnonzero(reaching(matrix, on_cycle))
-
-
-def submatrix(matrix: Sparse, states: Ints) -> Sparse:
-    """The rows and columns of rising `states`, diagonal included."""
-    place = np.full(matrix.n, -1, np.int32)
-    place[states] = np.arange(len(states))
-    rows, columns = place[matrix.sources()], place[matrix.indices]
-    kept = (rows >= 0) & (columns >= 0)
-    return Sparse.from_entries(len(states), rows[kept], columns[kept], matrix.data[kept])

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovcore._core.labels import States, as_integers, as_list, brief, is_missing, plain
+from markovcore._core.threads import spread
+from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError
 
 MISSING = -1
+
+_CHUNK = 1 << 16
 
 
 def in_order(labels: Iterable[Any]) -> list[Any]:
@@ -23,6 +26,55 @@ def in_order(labels: Iterable[Any]) -> list[Any]:
     with suppress(TypeError):
         found = sorted(found)
     return found
+
+
+def extremes(values: NDArray[Any]) -> tuple[int, int]:
+    """The least and the greatest of some integers, in one trip to memory."""
+
+    def job(number: int) -> tuple[int, int]:
+        part = values[number * _CHUNK : (number + 1) * _CHUNK]
+        return int(np.minimum.reduce(part)), int(np.maximum.reduce(part))
+
+    lows, highs = zip(*spread(job, -(-len(values) // _CHUNK), len(values) / 4), strict=True)
+    return min(lows), max(highs)
+
+
+def stable_order(keys: Ints, bits: int) -> Ints:
+    """`argsort(kind="stable")` of keys from 0 to below 2^bits.
+
+    NumPy sorts plain integers several times faster, so each key carries its place in its low
+    bits. Keys too long for that are sorted a part at a time.
+    """
+    room = 63 - (place_bits := len(keys).bit_length())
+    order: Ints | None = None
+    for shift in range(0, max(bits, 1), room):
+        packed = (keys if order is None else keys[order]) >> shift
+        if bits - shift > room:
+            packed &= (1 << room) - 1
+        packed <<= place_bits
+        packed |= np.arange(len(keys))
+        packed.sort()
+        packed &= (1 << place_bits) - 1
+        order = packed if order is None else order[packed]
+    assert order is not None
+    return order
+
+
+def ranked(keys: Ints, bound: int) -> tuple[Ints, Indices]:
+    """The distinct keys, which lie from 0 to below `bound`, and the rank of each key."""
+    if bound <= 4 * len(keys) + 1024:
+        present = np.zeros(bound, np.bool_)
+        present[keys] = True
+        distinct = np.flatnonzero(present)
+        if len(distinct) == bound:
+            return distinct, keys.astype(np.int32)
+        return distinct, (np.cumsum(present, dtype=np.int32) - np.int32(1))[keys]
+    order = stable_order(keys, (bound - 1).bit_length())
+    keys, fresh = keys[order], np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
+    ranks = np.empty(len(keys), np.int32)
+    ranks[order] = np.cumsum(fresh, dtype=np.int32) - np.int32(1)
+    return keys[fresh], ranks
 
 
 def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
@@ -34,49 +86,73 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
     integers = [found for column in columns.values() if (found := _whole(column)) is not None]
     if len(integers) == len(columns) and any(map(len, integers)):
         return _encode_integers(integers)
-    first_seen: dict[Any, int] = defaultdict(count().__next__)
-    codes = []
-    for name, column in columns.items():
-        items = column if type(column) is list else as_list(column)
-        try:
-            codes.append(np.fromiter(map(first_seen.__getitem__, items), np.int32, len(items)))
-        except TypeError as error:
-            raise InputError(
-                f"{name} holds something that cannot be a label ({error}): it starts "
-                f"{brief(items[:3])}. Use numbers, strings or tuples."
-            ) from None
-    labels = in_order(label for label in first_seen if type(label) is str or not is_missing(label))
+    first_seen: dict[Any, int] = {}
+    codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
+    labels = list(first_seen)
+    if textual := set(map(type, labels)) <= {str}:
+        labels.sort()
+    else:
+        labels = in_order(label for label in labels if not is_missing(label))
     place = np.full(len(first_seen), MISSING, np.int32)
-    place[[first_seen[label] for label in labels]] = np.arange(len(labels))
-    labels = [plain(label) for label in labels]
-    if all(type(label) is float and label.is_integer() for label in labels):
-        labels = [int(label) for label in labels]
-    return States(tuple(labels)), [place[column] for column in codes]
+    place[kernels.counts.number(labels, first_seen)] = np.arange(len(labels))
+    if not textual:
+        labels = [plain(label) for label in labels]
+        if all(type(label) is float and label.is_integer() for label in labels):
+            labels = [int(label) for label in labels]
+    return States(tuple(labels)), [place.take(column) for column in codes]
+
+
+def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> Indices:
+    if not isinstance(column, Iterable) or getattr(column, "ndim", 1) != 1:
+        raise InputError(f"{name} is {brief(column)}. Give one list or column of labels.")
+    if (found := _categories(column)) is not None:
+        return kernels.counts.number(found[0], numbers)[found[1]]
+    items = column if type(column) is list else as_list(column)
+    try:
+        return kernels.counts.number(items, numbers)
+    except TypeError as error:
+        raise InputError(
+            f"{name} holds something that cannot be a label ({error}): it starts "
+            f"{brief(items[:3])}. Use numbers, strings or tuples."
+        ) from None
+
+
+def _categories(column: Any) -> tuple[list[Any], Indices] | None:
+    """The labels in use and their codes, for columns that need not be read item by item."""
+    if isinstance(column, str) and len(column) > 500:
+        points = np.frombuffer(column.encode("utf-32-le", "surrogatepass"), "<u4")
+        distinct, codes = ranked(points.astype(np.int64), int(points.max()) + 1)
+        return list(map(chr, distinct.tolist())), codes
+    if hasattr(column, "factorize"):
+        codes, labels = column.factorize()
+        return [*as_list(labels), None], codes
+    return None
 
 
 def _whole(column: Any) -> Ints | None:
-    if not hasattr(column, "__array__") or isinstance(column, np.ma.MaskedArray):
+    kind = getattr(getattr(column, "dtype", None), "kind", None)
+    if isinstance(column, range) or kind in ("i", "u"):
         return as_integers(column)
-    array = np.asarray(column)
-    if array.ndim == 1 and array.dtype.kind == "f" and np.abs(array).max(initial=0) < 2.0**53:
-        rounded = array.astype(np.int64)
-        return rounded if (rounded == array).all() else None
-    return as_integers(array)
+    if kind == "f" and column.ndim == 1 and not isinstance(column, np.ma.MaskedArray):
+        array = np.asarray(column)
+        if (
+            np.abs(array).max(initial=0) < 2.0**53
+            and ((whole := array.astype(np.int64)) == array).all()
+        ):
+            return whole
+    return None
 
 
 def _encode_integers(columns: list[Ints]) -> tuple[States[Any], list[Indices]]:
-    low = min(int(column.min()) for column in columns if len(column))
-    high = max(int(column.max()) for column in columns if len(column))
-    total = sum(map(len, columns))
-    if high - low > 4 * total + 1024:
-        labels, codes = np.unique(np.concatenate(columns), return_inverse=True)
-        cuts = np.cumsum([len(column) for column in columns[:-1]], dtype=np.int64)
-        return States(labels), np.split(codes.astype(np.int32), cuts)
-    columns = [column - low if low else column for column in columns]
-    present = np.zeros(high - low + 1, np.bool_)
-    for column in columns:
-        present[column] = True
-    if present.all():
-        return States(range(low, high + 1)), [column.astype(np.int32) for column in columns]
-    place = np.cumsum(present, dtype=np.int32) - np.int32(1)
-    return States(np.flatnonzero(present) + low), [place[column] for column in columns]
+    values = columns[0] if len(columns) == 1 else np.concatenate(columns)
+    low, high = extremes(values)
+    if high - low < 2**63:
+        labels, codes = ranked(values - low if low else values, high - low + 1)
+        labels += low
+    else:
+        labels, wide = np.unique(values, return_inverse=True)
+        codes = wide.astype(np.int32)
+    cuts = np.cumsum([len(column) for column in columns[:-1]], dtype=np.int64)
+    return States(range(low, high + 1) if len(labels) == high - low + 1 else labels), np.split(
+        codes, cuts
+    )

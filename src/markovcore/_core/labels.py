@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.limits import require_states
-from markovcore._kernels.arrays import Ints
+from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError, UnknownStateError
 
 S = TypeVar("S", bound=Hashable)
@@ -233,8 +233,10 @@ class States(Sequence[S], Generic[S]):
         labels = dict.fromkeys(chain(self, *different))
         return self if len(labels) == len(self) else States.of(list(labels), "the labels")
 
-    def take(self, positions: Ints) -> States[S]:
+    def take(self, positions: Ints | Indices) -> States[S]:
         """The states at distinct positions."""
+        if self.are_positions:
+            return States(positions.astype(np.int64))
         if self.array.dtype == np.int64:
             return States(self.array[positions])
         return States(tuple(self.array[positions].tolist()))

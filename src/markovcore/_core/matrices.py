@@ -15,6 +15,7 @@ from markovcore._core.encoding import MISSING, encode
 from markovcore._core.labels import S, States, brief, listing
 from markovcore._core.limits import require_states
 from markovcore._core.sparse import Sparse
+from markovcore._core.square import Square
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Numbers, as_floats, is_labelled
 from markovcore._kernels.arrays import Floats, Indices, Ints
@@ -37,15 +38,6 @@ class Graph(Protocol):
     """A NetworkX graph."""
 
     def is_multigraph(self) -> bool: ...
-
-
-class Square(Generic[S]):
-    """The base of the library's own square tables, which convert without a copy."""
-
-    __slots__ = ("_matrix", "_states")
-
-    _matrix: Sparse
-    _states: States[S]
 
 
 class Edges(Generic[S]):
@@ -228,9 +220,9 @@ def _labelled_entries(matrix: Any) -> _Entries | None:
     if isinstance(matrix, Square):
         return _stored_entries(matrix._matrix, matrix._states)
     if isinstance(matrix, Matrix):
-        if isinstance(matrix._values, Sparse):
+        if isinstance(matrix._values, Sparse) and matrix._absent is None:
             return _stored_entries(matrix._values, matrix.rows)
-        return _from_grid(matrix._values, matrix.rows, matrix.columns)
+        return _from_grid(np.asarray(matrix), matrix.rows, matrix.columns)
     if isinstance(matrix, Mapping):
         return _from_mapping(matrix)
     if "pandas" in sys.modules and isinstance(matrix, sys.modules["pandas"].DataFrame):

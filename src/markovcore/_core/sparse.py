@@ -88,6 +88,15 @@ class Sparse(Cached):
             )
         )
 
+    @staticmethod
+    def sum(parts: list[Sparse]) -> Sparse:
+        """The tidy sum of matrices of one size. A lone one is returned as it is."""
+        if len(parts) == 1:
+            return parts[0]
+        entries = [(part.sources(), part.indices, part.data) for part in parts]
+        rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+        return Sparse.from_entries(parts[0].n, rows, columns, values).tidied()
+
     @property
     def size(self) -> int:
         """The number of stored entries."""
@@ -118,10 +127,12 @@ class Sparse(Cached):
         """The transpose, tidy if this is."""
         return Sparse.from_entries(self.n, self.indices, self.sources(), self.data)
 
-    def dense(self, what: str = "a dense matrix", remedy: str = "Use to_scipy.") -> Floats:
-        """A new full array of a matrix that has no repeated entry."""
-        require_cells(self.n * self.n, what, remedy)
-        out = np.zeros((self.n, self.n))
+    def dense(self, absent: Floats | None = None) -> Floats:
+        """A new full array of a matrix with no repeated entry; elsewhere 0, or a row's `absent`."""
+        require_cells(self.n * self.n, "a dense matrix", "Look entries up, or use to_scipy.")
+        out = (
+            np.zeros((self.n, self.n)) if absent is None else np.repeat(absent[:, None], self.n, 1)
+        )
         kernels.rows.expand(*self.arrays, out)
         return out
 
@@ -139,11 +150,19 @@ class Sparse(Cached):
         slots = self.slots(rows, columns)
         return np.where(slots >= 0, self.data[slots], 0.0) if self.size else np.zeros(len(slots))
 
-    def entry(self, row: int, column: int) -> float:
+    def entry(self, row: int, column: int, absent: float = 0.0) -> float:
         """The value of a tidy matrix at one place."""
         end = self.indptr.item(row + 1)
         slot = bisect_left(self.indices.data, column, self.indptr.item(row), end)
-        return self.data.item(slot) if slot < end and self.indices.item(slot) == column else 0.0
+        return self.data.item(slot) if slot < end and self.indices.item(slot) == column else absent
+
+    def submatrix(self, states: Ints) -> Sparse:
+        """The rows and columns of rising `states`, diagonal included."""
+        place = np.full(self.n, -1, np.int32)
+        place[states] = np.arange(len(states))
+        rows, columns = place[self.sources()], place[self.indices]
+        kept = (rows >= 0) & (columns >= 0)
+        return Sparse.from_entries(len(states), rows[kept], columns[kept], self.data[kept])
 
     def among(self, states: Ints) -> tuple[Sparse, Floats]:
         """The off-diagonal entries among rising `states`, and each one's sum to all others."""

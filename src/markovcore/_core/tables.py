@@ -124,10 +124,17 @@ class Matrix(Generic[R, S]):
     (0.28, [0, 1, 2], ['sun', 'rain'])
     """
 
-    __slots__ = ("_columns", "_rows", "_values")
+    __slots__ = ("_absent", "_columns", "_rows", "_values")
 
-    def __init__(self, values: Floats | Sparse, rows: States[R], columns: States[S]) -> None:
-        """Take over `values`. Matrices come from the library's calls."""
+    def __init__(
+        self,
+        values: Floats | Sparse,
+        rows: States[R],
+        columns: States[S],
+        absent: Floats | None = None,
+    ) -> None:
+        """Only the library makes matrices. `absent` is each row's value where none is stored."""
+        self._absent = absent
         if isinstance(values, np.ndarray):
             values.setflags(write=False)
         self._values = values
@@ -135,7 +142,7 @@ class Matrix(Generic[R, S]):
         self._columns = columns
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Matrix, (self._values, self._rows, self._columns)
+        return Matrix, (self._values, self._rows, self._columns, self._absent)
 
     @property
     def rows(self) -> States[R]:
@@ -157,7 +164,9 @@ class Matrix(Generic[R, S]):
             raise InputError(f"the index is {brief(pair)}. Give two labels: [row, column].")
         row, column = self._rows.index(pair[0]), self._columns.index(pair[1])
         if isinstance(self._values, Sparse):
-            return self._values.entry(row, column)
+            return self._values.entry(
+                row, column, 0.0 if self._absent is None else self._absent.item(row)
+            )
         return self._values.item(row, column)
 
     # Without this, Python would iterate by calling `__getitem__` with 0, 1, 2 and so on.
@@ -165,16 +174,21 @@ class Matrix(Generic[R, S]):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if isinstance(self._values, Sparse):
-            return np.asarray(self._values.dense(), dtype=dtype)
+            return np.asarray(self._values.dense(self._absent), dtype=dtype)
         return np.array(self._values.view(), dtype=dtype, copy=copy)
 
     def to_numpy(self) -> Floats:
         """A new full array. Raises `TooLargeError` for a large sparse matrix."""
-        return self._values.dense() if isinstance(self._values, Sparse) else self._values.copy()
+        return (
+            self._values.dense(self._absent)
+            if isinstance(self._values, Sparse)
+            else self._values.copy()
+        )
 
     def to_scipy(self) -> csr_array[np.float64]:
         """A new SciPy array in CSR format."""
-        make, values = optional("scipy.sparse", "to_scipy").csr_array, self._values
+        make = optional("scipy.sparse", "to_scipy").csr_array
+        values = self._values if self._absent is None else self.to_numpy()
         if isinstance(values, Sparse):
             # SciPy widens the column indices to the type of the offsets.
             ends = values.indptr.astype(np.int32) if values.size < 2**31 else values.indptr

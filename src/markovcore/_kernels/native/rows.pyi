@@ -6,6 +6,7 @@ from markovcore._kernels.fallback.rows import (
     locate,
     multiply,
     restrict,
+    running_sums,
     survey,
     tidy,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "locate",
     "multiply",
     "restrict",
+    "running_sums",
     "survey",
     "tidy",
 ]

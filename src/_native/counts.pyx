@@ -1,0 +1,105 @@
+"""Numbering labels, and counting the pairs in sequences."""
+
+import numpy as np
+
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+
+from machine cimport i32, i64, prefetch, u32, u64
+
+ctypedef fused code:
+    i32
+    i64
+
+ctypedef fused key:
+    u32
+    u64
+
+
+def number(list items, dict numbers):
+    cdef Py_ssize_t size = len(items), k
+    cdef PyObject *found
+    result = np.empty(size, np.int32)
+    cdef i32[::1] codes = result
+    for k in range(size):
+        if len(items) != size:
+            raise RuntimeError("the list changed while it was read")
+        prefetch(PyList_GET_ITEM(items, min(k + 16, size - 1)))
+        item = items[k]
+        found = PyDict_GetItemWithError(numbers, item)
+        if found == NULL:
+            codes[k] = numbers[item] = len(numbers)
+        else:
+            codes[k] = <object>found
+    return result
+
+
+# Each kernel below visits the pairs whose first item lies in one stretch of the codes.
+cdef struct Stretch:
+    Py_ssize_t first, last, sequence, lag
+    const i64 *ends
+
+
+cdef Stretch stretch_of(ends, Py_ssize_t lag, Py_ssize_t first, Py_ssize_t last):
+    cdef const i64[::1] view = ends
+    return Stretch(first, last, ends.searchsorted(first, "right"), lag, &view[0])
+
+
+cdef inline bint next_run(Stretch *stretch, Py_ssize_t *start, Py_ssize_t *stop) noexcept nogil:
+    """Find the first items of the next sequence; false after the last."""
+    if stretch.first >= stretch.last:
+        return False
+    start[0] = stretch.first
+    stop[0] = min(stretch.ends[stretch.sequence] - stretch.lag, stretch.last)
+    stretch.first = stretch.ends[stretch.sequence]
+    stretch.sequence += 1
+    return True
+
+
+def tabulate(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, i64[:, ::1] table):
+    cdef Stretch stretch = stretch_of(ends, lag, first, last)
+    cdef Py_ssize_t start, stop, t
+    with nogil:
+        while next_run(&stretch, &start, &stop):
+            for t in range(start, stop):
+                table[codes[t] - low, codes[t + lag] - low] += 1
+
+
+def size_buckets(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, int shift,
+                 i64[::1] sizes):
+    cdef Stretch stretch = stretch_of(ends, lag, first, last)
+    cdef Py_ssize_t start, stop, t
+    with nogil:
+        while next_run(&stretch, &start, &stop):
+            for t in range(start, stop):
+                sizes[(codes[t] - low) >> shift] += 1
+
+
+def fill_buckets(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, int shift,
+                 int bits, i64[::1] cursors, key[::1] keys):
+    cdef Stretch stretch = stretch_of(ends, lag, first, last)
+    cdef Py_ssize_t start, stop, t
+    cdef i64 source, slot, mask = (1LL << shift) - 1
+    with nogil:
+        while next_run(&stretch, &start, &stop):
+            for t in range(start, stop):
+                source = codes[t] - low
+                slot = cursors[source >> shift]
+                cursors[source >> shift] = slot + 1
+                prefetch(&keys[slot] + 24)
+                keys[slot] = (source & mask) << bits | (codes[t + lag] - low)
+
+
+def write_runs(const key[::1] keys, int bits, i64[::1] ends, i32[::1] columns, double[::1] counts):
+    cdef Py_ssize_t k, size = 0, start = 0
+    cdef bint fresh
+    cdef key mask = (1ULL << bits) - 1
+    with nogil:
+        for k in range(keys.shape[0]):
+            fresh = k > 0 and keys[k] != keys[k - 1]
+            size += fresh
+            start = k if fresh else start
+            columns[size] = keys[k] & mask
+            counts[size] = k + 1 - start
+            ends[<u64>keys[k] >> bits] = size + 1

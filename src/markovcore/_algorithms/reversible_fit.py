@@ -1,0 +1,46 @@
+"""The reversible maximum-likelihood chain of some counts.
+
+Its flows are (c_ij + c_ji) / (q_i + q_j), where ln q minimises a convex function whose Hessian is
+a graph Laplacian. The usual fixed-point iteration crawls on a metastable chain, and seems to have
+converged long before it has. Newton's method, on the library's solver, takes a few steps.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from markovcore._algorithms.classes import classes, members
+from markovcore._algorithms.solver.elimination import links_of
+from markovcore._algorithms.solver.methods import Transient
+from markovcore._core.sparse import Sparse
+from markovcore._core.weights import stochastic
+from markovcore.errors import ConvergenceError
+
+
+def reversible_estimate(counts: Sparse) -> Sparse:
+    """The estimate for tidy counts all of whose classes are closed."""
+    indptr, columns, forward, backward = links_of(counts)
+    links = Sparse(indptr, columns, forward + backward)
+    rows, logs = links.sources(), np.zeros(counts.n)
+    states, starts = counts.derived(members)
+    free = np.sort(np.delete(states, starts[: len(counts.derived(classes).closed)]))
+    step = 0.0 if len(free) == 0 else np.inf
+    for _ in range(500):
+        ours = np.exp(-np.logaddexp(0, logs[columns] - logs[rows]))
+        theirs = np.exp(-np.logaddexp(0, logs[rows] - logs[columns]))
+        if step < 1e-7:
+            own = np.arange(counts.n)
+            stays = Sparse.from_entries(counts.n, own, own, counts.at(own, own))
+            return stochastic(Sparse.sum([links.with_data(links.data * ours), stays]))
+        descent = links.row_totals(forward * theirs - backward * ours)
+        up, down = Transient(*links.with_data(links.data * ours * theirs).among(free)).parts(
+            descent[free]
+        )
+        change = np.zeros(counts.n)
+        change[free] = up.floats() - down.floats()
+        step = float(abs(change[rows] - change[columns]).max())
+        # The curvature changes by at most e^step along the way, so this much is sure to descend.
+        logs += change * (np.log1p(step) / step if step else 1)
+    raise ConvergenceError(
+        "the reversible estimate does not converge. Fit without reversible=True."
+    )

@@ -1,0 +1,205 @@
+"""The one conversion of sequence data: one sequence, many, a stream of them, or an event log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Set, Sized
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.encoding import MISSING, encode, extremes, stable_order
+from markovcore._core.labels import States, as_list, brief
+from markovcore._kernels.arrays import Ints
+from markovcore.errors import InputError
+
+# Labels held at once from a stream.
+_BATCH = 1 << 20
+
+
+class Sequences(NamedTuple):
+    """Sequences laid end to end. A code is `low` plus a position in `states`.
+
+    Integer data may be its own codes, and `states` then spans labels that do not occur. Only
+    where there are `gaps` is a code of `MISSING` a missing value.
+    """
+
+    states: States[Any]
+    codes: NDArray[Any]
+    ends: Ints
+    low: int = 0
+    gaps: bool = False
+
+    def starts(self) -> Ints:
+        """Where each sequence begins."""
+        return np.append(0, self.ends)[:-1]
+
+    def exact(self) -> Sequences:
+        """The same with int32 positions among just the labels that occur."""
+        if self.gaps or not len(self.codes):
+            return self
+        used, (codes,) = encode({"data": self.codes})
+        return Sequences(self.states.take(used.array - self.low), codes, self.ends)
+
+    def split(self) -> Sequences:
+        """The same with each gap made a boundary between sequences."""
+        if not self.gaps:
+            return self
+        gaps = np.flatnonzero(self.codes == MISSING)
+        cuts = np.union1d(gaps, self.ends)
+        return Sequences(self.states, np.delete(self.codes, gaps), cuts - gaps.searchsorted(cuts))
+
+    def describe(self) -> str:
+        """What the data was taken for."""
+        if len(self.ends) == 1:
+            return f"one sequence of {len(self.codes):,} labels"
+        longest = int((self.ends - self.starts()).max(initial=0))
+        return f"{len(self.ends):,} sequences, the longest of {longest:,} labels"
+
+
+def _is_sequence(item: object) -> bool:
+    return isinstance(item, list | range) or getattr(item, "ndim", 0) > 0
+
+
+def batches(
+    data: Any, groups: Any = None, times: Any = None, size: float = _BATCH
+) -> Iterator[Sequences]:
+    """The data, in batches of whole sequences of which only a stream has more than one."""
+    if hasattr(data, "iterrows"):
+        raise InputError(
+            "data is a DataFrame. For an event log give its column of labels, with groups= and "
+            "times=. If each row is a sequence, give data.to_numpy()."
+        )
+    if not isinstance(data, Iterable) or isinstance(data, Mapping | Set):
+        raise InputError(
+            f"data is {brief(data)}. Give a sequence of labels, or a list of such lists."
+        )
+    if groups is not None or times is not None:
+        yield _from_log(data, groups, times)
+    elif getattr(data, "ndim", 1) == 2:
+        table = np.asanyarray(data)
+        yield _encoded(table.ravel(), np.arange(1, len(table) + 1) * table.shape[1])
+    else:
+        items = iter(data)
+        head = list(islice(items, 1))
+        if not (head and _is_sequence(head[0])):
+            column = data if isinstance(data, Sized) else [*head, *items]
+            yield _encoded(column, np.array([len(column)]))
+        elif hasattr(data, "__len__"):
+            yield _joined(as_list(data))
+        else:
+            yield from _streamed(chain(head, items), size)
+
+
+def gathered(data: Any, groups: Any = None, times: Any = None) -> Sequences:
+    """All the data at once."""
+    return next(batches(data, groups, times, np.inf))
+
+
+def _streamed(stream: Iterator[Any], size: float) -> Iterator[Sequences]:
+    held, length = [], 0
+    for sequence in stream:
+        # A stream may hand out one buffer again and again.
+        held.append(sequence.copy() if hasattr(sequence, "copy") else sequence)
+        if (length := length + 8 + (len(sequence) if _is_sequence(sequence) else 0)) >= size:
+            yield _joined(held)
+            held, length = [], 0
+    if held:
+        yield _joined(held)
+
+
+def _joined(sequences: list[Any]) -> Sequences:
+    kinds = set(map(type, sequences))
+    if kinds != {list} and not (kinds == {np.ndarray} and {s.ndim for s in sequences} == {1}):
+        for number, item in enumerate(sequences):
+            if not _is_sequence(item) or getattr(item, "ndim", 1) != 1:
+                raise InputError(
+                    f"data mixes sequences with {brief(item)}, at position {number}. Give each "
+                    "sequence as a list or a 1-D array."
+                )
+    ends = np.cumsum(np.fromiter(map(len, sequences), np.int64, len(sequences)))
+    if kinds == {np.ndarray} and len({s.dtype.kind for s in sequences}) == 1:
+        return _encoded(np.concatenate(sequences), ends)
+    lists = sequences if kinds == {list} else map(as_list, sequences)
+    return _encoded(list(chain.from_iterable(lists)), ends)
+
+
+def _encoded(column: Any, ends: Ints) -> Sequences:
+    if (
+        type(column) is np.ndarray
+        and column.dtype in (np.int32, np.int64)
+        and column.ndim == 1
+        and len(column)
+    ):
+        low, high = extremes(column)
+        if high - low < len(column):
+            return Sequences(States(range(low, high + 1)), np.ascontiguousarray(column), ends, low)
+    states, (codes,) = encode({"data": column})
+    return Sequences(states, codes, ends, 0, bool(codes.min(initial=0) == MISSING))
+
+
+def _from_log(data: Any, groups: Any, times: Any) -> Sequences:
+    states, (codes,) = encode({"data": data})
+    order, ends = None, np.array([len(codes)])
+    for name, column in ("times", times), ("groups", groups):
+        if column is None:
+            continue
+        if isinstance(column, str):
+            raise InputError(f"{name} is the text {brief(column)}. Give the column itself.")
+        keys = (
+            _time_keys(column) if name == "times" else encode({name: column})[1][0].astype(np.int64)
+        )
+        if len(keys) != len(codes):
+            raise InputError(
+                f"{name} has {len(keys):,} entries and data has {len(codes):,}. Give columns of "
+                "equal length."
+            )
+        if (
+            hasattr(data, "iloc")
+            and hasattr(column, "iloc")
+            and not data.index.equals(column.index)
+        ):
+            raise InputError(f"{name} and data have different indexes. Take both from one table.")
+        if keys.min(initial=0) == MISSING:
+            raise InputError(
+                f"{name} has a missing value at position {keys.argmin()}. Drop that event."
+            )
+        if name == "groups":
+            ends = np.cumsum(np.bincount(keys))
+        keys = keys if order is None else keys[order]
+        if (keys[1:] < keys[:-1]).any():
+            step = stable_order(keys, int(keys.max()).bit_length())
+            order = step if order is None else order[step]
+    gaps = bool(codes.min(initial=0) == MISSING)
+    return Sequences(states, codes if order is None else codes[order], ends, 0, gaps)
+
+
+def _time_keys(times: Any) -> Ints:
+    """Integers from 0 in the order of the times, and `MISSING` for a missing one."""
+    if getattr(getattr(times, "dtype", None), "tz", None) is not None:
+        times = times.to_numpy(f"M8[{times.dtype.unit}]")
+    array = (
+        np.asarray(times) if hasattr(times, "dtype") and not np.ma.isMaskedArray(times) else None
+    )
+    if array is not None and array.ndim == 1 and array.size:
+        if array.dtype.kind in "mM" and not np.isnat(array).any():
+            array = array.astype(np.int64)
+        if array.dtype.kind == "i" and int(array.max()) - int(array.min()) < 2**63:
+            return array.astype(np.int64) - int(array.min())
+        if array.dtype.kind == "f":
+            return np.where(np.isnan(array), MISSING, np.unique(array, return_inverse=True)[1])
+    labels, (codes,) = encode({"times": times})
+    moments = list(labels)
+    with suppress(TypeError, ValueError):
+        if moments and isinstance(moments[0], str):
+            from datetime import datetime
+
+            moments = list(map(datetime.fromisoformat, moments))
+        ranks = {moment: rank for rank, moment in enumerate(sorted(moments))}
+        return np.array([*map(ranks.get, moments), MISSING], np.int64)[codes]
+    raise InputError(
+        f"times holds {labels[:3]}, whose order in time is not certain. Give numbers, dates or "
+        "ISO text; pd.to_datetime converts other text."
+    )

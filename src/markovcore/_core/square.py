@@ -1,0 +1,74 @@
+"""What chains and counts share: a sparse square table by state, to look up and export."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Generic
+
+import numpy as np
+
+from markovcore._core.labels import S, States
+from markovcore._core.sparse import Sparse
+from markovcore._core.tables import Matrix, optional
+from markovcore._kernels.arrays import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy.sparse import csr_array
+
+
+class Square(Generic[S]):
+    """A tidy matrix whose rows and columns have the same labels."""
+
+    __slots__ = ("_matrix", "_states")
+
+    _matrix: Sparse
+    _states: States[S]
+
+    def _table(self) -> Matrix[S, S]:
+        return Matrix(self._matrix, self._states, self._states)
+
+    @property
+    def states(self) -> States[S]:
+        """The labels, in the order of the rows."""
+        return self._states
+
+    def __len__(self) -> int:
+        return self._matrix.n
+
+    def __getitem__(self, pair: tuple[S, S]) -> float:
+        """The entry from the first state to the second."""
+        return self._table()[pair]
+
+    # Without this, Python would iterate by calling `__getitem__` with 0, 1, 2 and so on.
+    __iter__ = None
+
+    def __contains__(self, label: object) -> bool:
+        return label in self._states
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return self._table().__array__(dtype, copy)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self):,} states, {self._matrix.size:,} transitions"
+        return f"<{type(self).__name__}: {sizes}>\n{self._table()._corner()}"
+
+    def to_numpy(self) -> Floats:
+        """The matrix as a new array. Raises `TooLargeError` past 16,384 states."""
+        return self._table().to_numpy()
+
+    def to_scipy(self) -> csr_array[np.float64]:
+        """The matrix as a new SciPy CSR array."""
+        return self._table().to_scipy()
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The matrix as a DataFrame. Raises `TooLargeError` past 16,384 states."""
+        return self._table().to_pandas()
+
+    def to_networkx(self) -> Any:
+        """A `DiGraph` of the states, with each entry as its edge's `weight`."""
+        graph = optional("networkx", "to_networkx").DiGraph()
+        labels, matrix = self._states.array, self._matrix
+        graph.add_nodes_from((state, {}) for state in self._states)
+        edges = labels[matrix.sources()].tolist(), labels[matrix.indices].tolist(), matrix.data.data
+        graph.add_weighted_edges_from(zip(*edges, strict=True))
+        return graph

@@ -1,0 +1,88 @@
+"""Numbering labels, and counting the pairs in sequences.
+
+The counting kernels take `codes`, which hold sequences that stop at `ends`. They visit the pairs
+`lag` apart within a sequence whose first item lies from `first` to before `last`. A state is its
+code less `low`.
+"""
+
+from collections import defaultdict
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._kernels.arrays import Floats, Indices, Ints
+
+Codes = NDArray[np.int32] | NDArray[np.int64]
+
+
+def number(items: list[Any], numbers: dict[Any, int]) -> Indices:
+    """Each item's entry in `numbers`, to which a new item is added with the next number."""
+    growing = defaultdict(count(len(numbers)).__next__, numbers)
+    codes = np.fromiter(map(growing.__getitem__, items), np.int32, len(items))
+    numbers.update(growing)
+    return codes
+
+
+def _pairs(
+    codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int
+) -> tuple[Ints, Ints]:
+    last = max(min(last, len(codes) - lag), first)
+    sources, targets = (
+        np.subtract(codes[first + k : last + k], low, dtype=np.int64) for k in (0, lag)
+    )
+    cuts = ends[(ends > first) & (ends < last + lag)] - first
+    if not len(cuts):
+        return sources, targets
+    opened = np.bincount(np.maximum(cuts - lag, 0), minlength=last - first + lag)
+    within = np.cumsum(opened - np.bincount(cuts, minlength=len(opened)))[: last - first] == 0
+    return sources[within], targets[within]
+
+
+def tabulate(
+    codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int, table: Ints
+) -> None:
+    """Add the pairs to a square table."""
+    sources, targets = _pairs(codes, ends, lag, low, first, last)
+    table += np.bincount(sources * len(table) + targets, minlength=table.size).reshape(table.shape)
+
+
+def size_buckets(
+    codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int, shift: int, sizes: Ints
+) -> None:
+    """Add to `sizes` the pairs in each bucket, which is the source without its low `shift` bits."""
+    sizes += np.bincount(_pairs(codes, ends, lag, low, first, last)[0] >> shift, None, len(sizes))
+
+
+def fill_buckets(
+    codes: Codes,
+    ends: Ints,
+    lag: int,
+    low: int,
+    first: int,
+    last: int,
+    shift: int,
+    bits: int,
+    cursors: Ints,
+    keys: NDArray[Any],
+) -> None:
+    """Write the pairs from their buckets' `cursors` on, in any order, and advance those.
+
+    A key is the source's low `shift` bits, followed by the target in `bits` bits.
+    """
+    sources, targets = _pairs(codes, ends, lag, low, first, last)
+    whole = np.sort(sources << bits | targets)
+    sizes = np.bincount(sources >> shift, None, len(cursors))
+    slots = np.repeat(cursors - np.cumsum(sizes) + sizes, sizes) + np.arange(len(whole))
+    keys[slots] = whole & ((1 << shift + bits) - 1)
+    cursors += sizes
+
+
+def write_runs(keys: NDArray[Any], bits: int, ends: Ints, columns: Indices, counts: Floats) -> None:
+    """Write the target and the length of each run of sorted keys, and the end of each source's
+    runs. The `ends` of sources that do not occur are left alone."""
+    stops = np.append(np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(keys))
+    distinct = keys[stops - 1].astype(np.int64)
+    columns[:], counts[:] = distinct & ((1 << bits) - 1), np.diff(stops, prepend=0)
+    np.maximum.at(ends, distinct >> bits, np.arange(1, len(stops) + 1))

@@ -1,0 +1,3 @@
+from markovcore._kernels.fallback.ngrams import Reader
+
+__all__ = ["Reader"]

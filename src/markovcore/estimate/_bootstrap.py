@@ -1,0 +1,100 @@
+"""Error bars for any statistic, by resampling whole sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markovcore._algorithms.counting import room
+from markovcore._algorithms.dead_ends import DeadEnds
+from markovcore._core.labels import States
+from markovcore._core.scalars import whole_number
+from markovcore._core.sequences import gathered
+from markovcore._core.streams import Seed, generator
+from markovcore._core.tables import Vector
+from markovcore._core.vectors import as_floats, by_state
+from markovcore._kernels.arrays import Floats, sums_at
+from markovcore.errors import InputError
+from markovcore.estimate._counts import Counts
+from markovcore.estimate._estimator import estimate
+from markovcore.estimate._fit import FittedChain, estimator_of, tallied
+from markovcore.estimate._tally import Scheme, tally_of, walked
+
+
+def bootstrap(
+    statistic: Callable[[FittedChain[Any]], ArrayLike],
+    data: Iterable[Any],
+    size: int = 1000,
+    *,
+    rng: Seed = None,
+    groups: Iterable[Any] | None = None,
+    times: Iterable[Any] | None = None,
+    states: Iterable[Any] | None = None,
+    order: int = 1,
+    lag: int = 1,
+    end: Hashable = None,
+    prior: float = 0.0,
+    dead_ends: DeadEnds = "error",
+    reversible: bool = False,
+    largest_class: bool = False,
+) -> Floats:
+    """`statistic` of the fit to each of `size` resamples of the sequences, along the first axis.
+
+    Its quantiles are a confidence interval, which holds at a lag too. The other keywords are
+    those of `fit`. A resample that never leaves some state takes that row from all the data, so
+    that every fit has the same states. Where an option still drops a state, a result by state
+    has NaN there.
+
+    >>> visits = [list("abab"), list("aabb"), list("abba")] * 20
+    >>> shares = mc.estimate.bootstrap(lambda chain: chain["a", "b"], visits, 200, rng=0)
+    >>> np.quantile(shares, [0.025, 0.975]).round(1)
+    array([0.7, 0.9])
+    """
+    count, source, scheme = (
+        whole_number(size, "size", 1),
+        generator(rng),
+        Scheme.of(order, lag, end),
+    )
+    estimator = estimator_of(prior, dead_ends, reversible, largest_class)
+    sequences = None if isinstance(data, Counts) else gathered(data, groups, times).exact()
+    if sequences is None or len(sequences.ends) < 2:
+        raise InputError(
+            "a bootstrap needs several sequences. Cut one long sequence into pieces much longer "
+            "than its memory, or use FittedChain.intervals."
+        )
+    walk = walked(sequences, scheme)
+    own = tally_of(walk, scheme)
+    tally = tallied(Counts._of(own), None, None, states, scheme)
+    fitted = FittedChain._of(*estimate(tally, estimator))
+    estimator = estimator._replace(
+        largest_class=largest_class or (reversible and fitted.is_irreducible)
+    )
+
+    pieces, counts, openers = walk.data, tally.matrix, walk.openers()
+    place = tally.states().positions(own.states())
+    codes, pairs = place[pieces.codes], np.flatnonzero(room(pieces) >= scheme.lag)
+    slots = counts.slots(codes[pairs], codes[pairs + scheme.lag])
+    owners = walk.owners[pieces.ends.searchsorted(pairs, "right")]
+    firsts, rows, many = codes[pieces.starts()[openers]], counts.sources(), len(sequences.ends)
+
+    def replicate() -> Any:
+        copies = np.bincount(source.integers(many, size=many), minlength=many).astype(np.float64)
+        values = sums_at(slots, copies[owners], counts.size)
+        if not prior:
+            values = np.where(counts.row_totals(values)[rows] > 0, values, counts.data)
+        starts = sums_at(firsts, copies[walk.owners[openers]], counts.n)
+        resample = tally._replace(matrix=counts.with_data(values).tidied(), starts=starts)
+        return _aligned(statistic(FittedChain._of(*estimate(resample, estimator))), fitted.states)
+
+    return as_floats([replicate() for _ in range(count)], "the list of the statistic's values")
+
+
+def _aligned(result: Any, states: States[Any]) -> Any:
+    if isinstance(result, Vector) and result.states != states and any(s in states for s in result):
+        return by_state(
+            {s: v for s, v in result.items() if s in states}, states, "the statistic", np.nan
+        )[0]
+    return np.asarray(result)

@@ -1,0 +1,116 @@
+"""Counts of transitions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any, Literal, TypeAlias, overload
+
+import numpy as np
+
+from markovcore._core.labels import S
+from markovcore._core.matrices import AnyMatrix, convert
+from markovcore._core.sequences import batches
+from markovcore._core.square import Square
+from markovcore._core.weights import surveyed, tidy
+from markovcore.errors import InputError
+from markovcore.estimate._tally import Scheme, Tally, added, reordered, total
+
+Many: TypeAlias = Iterable[list[S]]
+
+
+class Counts(Square[S]):
+    """How often each state was followed by each other. It is immutable, and adds with `+`.
+
+    `matrix` is anything that `Chain.from_weights` takes; `count` makes counts from data.
+
+    >>> (mc.estimate.count("aab") + mc.estimate.Counts({"a": {"b": 2}}))["a", "b"]
+    3.0
+    """
+
+    __slots__ = ("_tally",)
+
+    def __init__(self, matrix: AnyMatrix, states: Iterable[S] | None = None) -> None:
+        table = convert(matrix, states)
+        counts, n = tidy(table, surveyed(table))[0], table.matrix.n
+        contents = np.arange(n, dtype=np.int32)[:, None]
+        self._adopt(Tally(Scheme(), table.states, True, contents, counts, np.zeros(n)))
+
+    def _adopt(self, tally: Tally) -> None:
+        self._tally, self._matrix, self._states = tally, tally.matrix, tally.states()
+
+    @staticmethod
+    def _of(tally: Tally) -> Counts[Any]:
+        made: Counts[Any] = object.__new__(Counts)
+        made._adopt(tally)
+        return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Counts._of, (self._tally,)
+
+    def __add__(self, other: Counts[S]) -> Counts[S]:
+        if not isinstance(other, Counts):
+            return NotImplemented
+        ours, theirs = self._tally.scheme, other._tally.scheme
+        if ours != theirs:
+            raise InputError(
+                f"counts with {ours._asdict()} do not add to counts with {theirs._asdict()}. "
+                "Count both in the same way."
+            )
+        return Counts._of(added([self._tally, other._tally]))
+
+    def __radd__(self, other: Literal[0]) -> Counts[S]:
+        """Lets `sum` add a list of counts."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Counts):
+            return NotImplemented
+        arrays: list[Any] = [(*c._matrix.arrays, c._tally.starts) for c in (self, other)]
+        alike = self._tally.scheme == other._tally.scheme and self._states == other._states
+        return alike and all(map(np.array_equal, *arrays))
+
+    def __hash__(self) -> int:
+        return hash((len(self), self._matrix.size))
+
+
+@overload
+def count(
+    data: Many[S],
+    *,
+    groups: None = None,
+    times: None = None,
+    states: Iterable[S] | None = ...,
+    order: Literal[1] = 1,
+    lag: int = ...,
+    end: S | None = ...,
+) -> Counts[S]: ...
+@overload
+def count(
+    data: Iterable[Any],
+    *,
+    groups: Iterable[Any] | None = ...,
+    times: Iterable[Any] | None = ...,
+    states: Iterable[Any] | None = ...,
+    order: int = ...,
+    lag: int = ...,
+    end: Hashable = ...,
+) -> Counts[Hashable]: ...
+def count(
+    data: Any,
+    *,
+    groups: Any = None,
+    times: Any = None,
+    states: Any = None,
+    order: int = 1,
+    lag: int = 1,
+    end: Any = None,
+) -> Counts[Any]:
+    """The transitions in data, which is read as `fit` reads it, and may be empty.
+
+    Counts of whole sequences add up to exactly the counts of all of them, and `fit` takes the sum.
+
+    >>> mc.estimate.count([["a", "b"], ["b", "b", "b"]])["b", "b"]
+    2.0
+    """
+    scheme = Scheme.of(order, lag, end)
+    return Counts._of(reordered(total(batches(data, groups, times), scheme), states))

@@ -1,0 +1,107 @@
+"""From counts to transition probabilities."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovcore._algorithms.classes import classes, recurrent
+from markovcore._algorithms.counting import rank_rows
+from markovcore._algorithms.dead_ends import DeadEnds, from_weights, lasting
+from markovcore._algorithms.reversible_fit import reversible_estimate
+from markovcore._core.labels import States, listing
+from markovcore._core.limits import require_cells
+from markovcore._core.matrices import Table
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Ints, sums_at
+from markovcore._kernels.fallback.rows import entries_of, offsets
+from markovcore.errors import InputError
+from markovcore.estimate._tally import Tally, added, with_states
+
+_FEWER = "Fit without a prior, with fewer states, or at a lower order."
+
+
+class Estimator(NamedTuple):
+    """What is assumed beyond the counts."""
+
+    prior: float
+    dead_ends: DeadEnds
+    reversible: bool
+    largest_class: bool
+
+
+def possible(tally: Tally) -> Sparse:
+    """A 1 for each transition whose windows overlap as they must, but none from the end."""
+    contents, n, (order, lag, _) = tally.contents, tally.matrix.n, tally.scheme
+    shared = max(order - lag, 0)
+    kinds, ranks = rank_rows(
+        np.concatenate([contents[:, order - shared :], contents[:, :shared]]), len(tally.alphabet)
+    )
+    tails, heads = ranks[:n].copy(), ranks[n:]
+    tails[tally.ended()] = len(kinds)
+    ends = offsets(heads, len(kinds) + 1)
+    require_cells(int(np.diff(ends)[tails].sum()), "a count for every possible transition", _FEWER)
+    rows, slots = entries_of(ends, tails)
+    columns = np.argsort(heads, kind="stable")[slots].astype(np.int32)
+    return Sparse(offsets(rows, n), columns, np.ones(len(rows)))
+
+
+def _with_every_window(tally: Tally) -> Tally:
+    n, (order, _, end) = len(tally.alphabet), tally.scheme
+    require_cells(n ** min(order + 1, 30), f"a prior at order {order}", _FEWER)
+    contents = np.indices((n,) * order, np.int32).reshape(order, -1).T
+    if end is not None:
+        ended = contents == tally.alphabet.index(end)
+        contents = contents[(ended[:, 1:] >= ended[:, :-1]).all(axis=1)]
+    return added([tally, with_states(tally.alphabet, contents, tally)])
+
+
+def _largest_class(counts: Sparse) -> Ints:
+    """The class with most states; of several, the one with most transitions within it."""
+    number = counts.derived(classes).number
+    owners = number[counts.sources()]
+    within = sums_at(
+        owners, counts.data * (owners == number[counts.indices]), int(number.max()) + 1
+    )
+    return np.flatnonzero(number == np.lexsort((-within, -np.bincount(number)))[0])
+
+
+def _weights(tally: Tally, prior: float) -> Sparse:
+    parts = [tally.matrix]
+    if prior:
+        parts.append((cells := possible(tally)).with_data(prior * cells.data))
+    if len(ended := tally.ended()):
+        parts.append(Sparse.from_entries(tally.matrix.n, ended, ended, np.ones(1)))
+    return Sparse.sum(parts)
+
+
+def estimate(tally: Tally, estimator: Estimator) -> tuple[Sparse, Tally, States[Any]]:
+    """The transition matrix, the counts among its states, and the states that were dropped."""
+    prior, dead_ends, reversible, largest_class = estimator
+    if prior and tally.scheme.order > 1 and not largest_class:
+        tally = _with_every_window(tally)
+    whole, kept = tally, np.arange(tally.matrix.n)
+    if largest_class:
+        tally = whole.among(kept := _largest_class(tally.matrix))
+    weights = _weights(tally, prior)
+    if dead_ends == "drop" and not weights.lengths().all():
+        alive = lasting(weights)
+        weights, tally = weights.submatrix(alive), whole.among(kept := kept[alive])
+    states = tally.states()
+    if dead_ends == "uniform" and tally.scheme.order > 1:
+        cells = possible(tally)
+        weights = Sparse.sum(
+            [weights, cells.with_data(cells.data * (weights.lengths() == 0)[cells.sources()])]
+        )
+    matrix = from_weights(Table(weights, states), dead_ends)[0]
+    if reversible:
+        if len(passing := np.flatnonzero(~recurrent(matrix))):
+            raise InputError(
+                f"the data never returns to {listing(states.take(passing), len(passing))}, so no "
+                "reversible chain fits. Pass largest_class=True, or a prior."
+            )
+        totals = np.repeat(weights.survey().sums, matrix.lengths())
+        matrix = reversible_estimate(matrix.with_data(matrix.data * np.where(totals, totals, 1)))
+    gone = np.delete(np.arange(whole.matrix.n), kept)
+    return matrix, tally, whole.among(gone).states() if len(gone) else States(())

@@ -1,0 +1,239 @@
+"""Fitting a chain to data."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, Generic, Literal, NamedTuple, get_args, overload
+
+import numpy as np
+
+from markovcore._algorithms.dead_ends import DeadEnds
+from markovcore._algorithms.tails import least_chance
+from markovcore._core.labels import S, States
+from markovcore._core.scalars import one_of, real_number
+from markovcore._core.sequences import Sequences, batches
+from markovcore._core.sparse import Sparse
+from markovcore._core.tables import Matrix
+from markovcore.chain import Chain
+from markovcore.distribution import Distribution
+from markovcore.errors import InputError
+from markovcore.estimate._counts import Counts, Many
+from markovcore.estimate._estimator import Estimator, estimate, possible
+from markovcore.estimate._tally import Scheme, Tally, reordered, total
+
+
+class Intervals(NamedTuple, Generic[S]):
+    """The ends of a confidence interval for each transition."""
+
+    lower: Matrix[S, S]
+    upper: Matrix[S, S]
+
+
+class FittedChain(Chain[S]):
+    """A chain that knows its evidence. `fit` makes it."""
+
+    __slots__ = ("_counts", "_dropped")
+
+    _counts: Counts[S]
+    _dropped: States[S]
+
+    @staticmethod
+    def _of(matrix: Sparse, tally: Tally, dropped: States[Any]) -> FittedChain[Any]:
+        counts = Counts._of(tally)
+        made: FittedChain[Any] = FittedChain._wrap(matrix, counts.states)
+        made._counts, made._dropped = counts, dropped
+        return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FittedChain._of, (self._matrix, self._counts._tally, self._dropped)
+
+    @property
+    def counts(self) -> Counts[S]:
+        """The transitions seen among the states that were kept, without the prior."""
+        return self._counts
+
+    @property
+    def dropped(self) -> States[S]:
+        """The states that `dead_ends="drop"` or `largest_class` removed."""
+        return self._dropped
+
+    @property
+    def initial(self) -> Distribution[S]:
+        """The share of sequences whose first known state was each of those kept."""
+        if not (starts := self._counts._tally.starts).any():
+            raise InputError(
+                "no sequence is known to start in these states: they were dropped, or the counts "
+                "came from a matrix. Give a start of your own."
+            )
+        return Distribution.from_weights(starts, self._states)
+
+    def intervals(self, level: float = 0.95) -> Intervals[S]:
+        """Clopper and Pearson's interval for each transition, seen or not.
+
+        Each covers its probability with a chance of `level` or more, however rare it is, and is
+        widened if need be to hold the fitted value. Overlapping pairs at a lag count for 1 / lag.
+
+        >>> lower, upper = mc.fit("a" * 10 + "bb").intervals()
+        >>> round(lower["a", "b"], 4), round(upper["a", "b"], 4), round(upper["b", "a"], 4)
+        (0.0025, 0.445, 0.975)
+        """
+        risk = (1 - real_number(level, "level", 0, 1, "()")) / 2
+        tally, n = self._counts._tally, len(self)
+        cells = [tally.matrix, self._matrix]
+        if tally.scheme.order > 1:
+            cells.append(possible(tally))
+        pattern = Sparse.sum(cells)
+        rows, totals = pattern.sources(), tally.matrix.survey().sums
+        seen = np.append(tally.matrix.at(rows, pattern.indices), np.zeros(n))
+        trials, lag = np.append(totals[rows], totals), tally.scheme.lag
+        with np.errstate(over="ignore"):
+            lower = 1 / (1 + np.exp(-least_chance(seen // lag, np.ceil(trials / lag), risk)))
+            upper = 1 / (
+                1 + np.exp(least_chance((trials - seen) // lag, np.ceil(trials / lag), risk))
+            )
+        fitted, unseen = self._matrix.at(rows, pattern.indices), upper[len(rows) :]
+        lower, upper = (
+            np.minimum(lower[: len(rows)], fitted),
+            np.maximum(upper[: len(rows)], fitted),
+        )
+        certain = np.isin(rows, tally.ended())
+        lower[certain] = upper[certain] = fitted[certain]
+        unseen[tally.ended()] = 0
+        return Intervals(
+            Matrix(pattern.with_data(lower), self._states, self._states),
+            Matrix(
+                pattern.with_data(upper),
+                self._states,
+                self._states,
+                unseen if tally.scheme.order == 1 else None,
+            ),
+        )
+
+    def log_likelihood(self, data: Any = None, *, groups: Any = None, times: Any = None) -> float:
+        """The sum of the log probabilities of the transitions in `data`, or in the fitted data.
+
+        New data is counted as the fitted data was, and transitions of dropped states are left
+        out. One that the chain cannot make gives -inf; a prior avoids that. At a lag the pairs
+        overlap, so divide by the lag before comparing models by it.
+
+        >>> round(mc.fit("aabb").log_likelihood("abb"), 4)
+        -0.6931
+        """
+        tally = self._counts._tally
+        if data is not None:
+            alphabet, tally = tally.alphabet, tallied(data, groups, times, None, tally.scheme)
+            alphabet.positions(tally.alphabet, "data")
+        labels, counts = tally.states(), tally.matrix
+        places = (
+            np.arange(len(self))
+            if data is None
+            else np.array([-2 if s in self._dropped else self._states.find(s) for s in labels])
+        )
+        rows, columns = places[counts.sources()], places[counts.indices]
+        kept = (rows != -2) & (columns != -2)
+        if (np.minimum(rows, columns)[kept] < 0).any():
+            return -np.inf
+        with np.errstate(divide="ignore"):
+            return float(
+                (counts.data[kept] * np.log(self._matrix.at(rows[kept], columns[kept]))).sum()
+            )
+
+
+def tallied(data: Any, groups: Any, times: Any, states: Any, scheme: Scheme) -> Tally:
+    """The counts of data, or of `Counts`, which must hold a transition."""
+    taken_for = ["counts"]
+
+    def described() -> Iterator[Sequences]:
+        for batch in batches(data, groups, times):
+            taken_for[0] = batch.describe()
+            yield batch
+
+    if isinstance(data, Counts):
+        tally = data._tally
+        unused = groups is not None or times is not None
+        if unused or any(
+            a not in (b, c) for a, b, c in zip(scheme, tally.scheme, Scheme(), strict=True)
+        ):
+            raise InputError(
+                f"the counts were made with {tally.scheme._asdict()}. Pass groups, times, order, "
+                "lag and end to count instead."
+            )
+    else:
+        tally = total(described(), scheme)
+    if tally.matrix.size == 0:
+        raise InputError(
+            f"the data, taken for {taken_for[0]}, holds no transition. Give "
+            f"{scheme.order + scheme.lag} or more labels in a row: as a string, a list of labels, "
+            "or a list of such lists."
+        )
+    return reordered(tally, states)
+
+
+def estimator_of(
+    prior: float, dead_ends: DeadEnds, reversible: bool, largest_class: bool
+) -> Estimator:
+    """A user's settings, checked."""
+    choice = one_of(dead_ends, "dead_ends", get_args(DeadEnds))
+    return Estimator(real_number(prior, "prior"), choice, bool(reversible), bool(largest_class))
+
+
+@overload
+def fit(
+    data: Counts[S] | Many[S],
+    *,
+    states: Iterable[S] | None = ...,
+    order: Literal[1] = 1,
+    lag: int = ...,
+    end: S | None = ...,
+    prior: float = ...,
+    dead_ends: DeadEnds = ...,
+    reversible: bool = ...,
+    largest_class: bool = ...,
+) -> FittedChain[S]: ...
+@overload
+def fit(
+    data: Iterable[Any],
+    *,
+    groups: Iterable[Any] | None = ...,
+    times: Iterable[Any] | None = ...,
+    states: Iterable[Any] | None = ...,
+    order: int = ...,
+    lag: int = ...,
+    end: Hashable = ...,
+    prior: float = ...,
+    dead_ends: DeadEnds = ...,
+    reversible: bool = ...,
+    largest_class: bool = ...,
+) -> FittedChain[Hashable]: ...
+def fit(
+    data: Any,
+    *,
+    groups: Any = None,
+    times: Any = None,
+    states: Any = None,
+    order: int = 1,
+    lag: int = 1,
+    end: Any = None,
+    prior: float = 0.0,
+    dead_ends: DeadEnds = "error",
+    reversible: bool = False,
+    largest_class: bool = False,
+) -> FittedChain[Any]:
+    """The maximum-likelihood chain of some data, or of `estimate.Counts`.
+
+    `data` is one sequence (a string is its characters, and a list of strings is its labels), or
+    many: a list or iterator of lists or arrays, or a 2-D array. With `groups` or `times` it is a
+    column of an event log, in any order; events at the same time keep theirs. No transition is
+    counted across two sequences or a missing value. An iterator is read in bounded memory.
+
+    `states` lists all labels, in order. With `order=k` the states are tuples of k labels. `lag`
+    counts every pair that far apart. `end` closes each sequence with that absorbing label.
+    `prior` is added to the count of every possible transition. `dead_ends` is as for
+    `Chain.from_weights`. `largest_class` keeps only the communicating class with most states.
+
+    >>> mc.fit(["sun", "sun", "rain", "sun"])["sun", "rain"]
+    0.5
+    """
+    estimator = estimator_of(prior, dead_ends, reversible, largest_class)
+    tally = tallied(data, groups, times, states, Scheme.of(order, lag, end))
+    return FittedChain._of(*estimate(tally, estimator))

@@ -1,0 +1,205 @@
+"""Counts of transitions between windows of labels, and how they are made and added."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovcore._algorithms.counting import pair_counts, rank_rows, windows
+from markovcore._core.encoding import in_order
+from markovcore._core.labels import States, brief, is_missing
+from markovcore._core.limits import require_memory
+from markovcore._core.scalars import whole_number
+from markovcore._core.sequences import Sequences
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
+from markovcore.errors import InputError
+
+
+class Scheme(NamedTuple):
+    """How transitions are counted."""
+
+    order: int = 1
+    lag: int = 1
+    end: Any = None
+
+    @staticmethod
+    def of(order: int, lag: int, end: Any) -> Scheme:
+        """A user's settings, checked."""
+        if end is not None:
+            end = States.of([end], "end")[0]
+        return Scheme(whole_number(order, "order", 1), whole_number(lag, "lag", 1), end)
+
+
+class Tally(NamedTuple):
+    """Counts between states, each of which is a row of `contents`: positions in `alphabet`.
+
+    The rows are in order. The alphabet is sorted where it can be, unless a user `fixed` it.
+    """
+
+    scheme: Scheme
+    alphabet: States[Any]
+    fixed: bool
+    contents: Indices
+    matrix: Sparse
+    starts: Floats
+
+    def states(self) -> States[Any]:
+        """Labels at order 1, and tuples of them at any other."""
+        if self.scheme.order > 1:
+            return States(tuple(map(tuple, self.alphabet.array[self.contents].tolist())))
+        whole = len(self.contents) == len(self.alphabet)
+        return self.alphabet if whole else self.alphabet.take(self.contents[:, 0])
+
+    def among(self, kept: Ints) -> Tally:
+        """The counts among some of the states."""
+        if len(kept) == self.matrix.n:
+            return self
+        return self._replace(
+            contents=self.contents[kept],
+            matrix=self.matrix.submatrix(kept),
+            starts=self.starts[kept],
+        )
+
+    def ended(self) -> Ints:
+        """The state that holds nothing but the end label, if there is one."""
+        end = -1 if self.scheme.end is None else self.alphabet.find(self.scheme.end)
+        return np.flatnonzero((self.contents == end).all(axis=1))
+
+
+def with_states(alphabet: States[Any], contents: Indices, like: Tally) -> Tally:
+    """States without counts."""
+    empty = Sparse(np.zeros(len(contents) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0))
+    return like._replace(
+        alphabet=alphabet, contents=contents, matrix=empty, starts=np.zeros(len(contents))
+    )
+
+
+def added(tallies: list[Tally], alphabet: States[Any] | None = None) -> Tally:
+    """The sum, on `alphabet` or else on the union of theirs."""
+    first, fixed = tallies[0], alphabet is not None or any(tally.fixed for tally in tallies)
+    if alphabet is None:
+        if len(tallies) == 1:
+            return first
+        alphabets = [t.alphabet for t in sorted(tallies, key=lambda tally: not tally.fixed)]
+        alphabet = alphabets[0].union(alphabets[1:])
+        if not fixed and alphabet is not alphabets[0]:
+            alphabet = States.of(in_order(alphabet))
+    parts = [
+        alphabet.positions(t.alphabet, "the data").astype(np.int32)[t.contents] for t in tallies
+    ]
+    if first.scheme.order == 1 and fixed:
+        parts.append(np.arange(len(alphabet), dtype=np.int32)[:, None])
+    contents, ranks = rank_rows(np.concatenate(parts), len(alphabet))
+    places = np.split(ranks, np.cumsum([tally.matrix.n for tally in tallies]))
+    entries = [
+        (p[t.matrix.sources()], p[t.matrix.indices], t.matrix.data)
+        for t, p in zip(tallies, places, strict=False)
+    ]
+    rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+    starts = np.concatenate([tally.starts for tally in tallies])
+    matrix = Sparse.from_entries(len(contents), rows, columns, values).tidied()
+    return Tally(
+        first.scheme,
+        alphabet,
+        fixed,
+        contents,
+        matrix,
+        sums_at(ranks[: len(starts)], starts, len(contents)),
+    )
+
+
+def reordered(tally: Tally, states: Iterable[Any] | None) -> Tally:
+    """The counts on a user's labels, to which the end label is added if they lack it."""
+    if states is None:
+        return tally
+    alphabet = States.of(states)
+    if missing := [label for label in alphabet if is_missing(label)]:
+        raise InputError(f"states has {missing[0]}, which marks a gap in data. Leave it out.")
+    return added(
+        [tally], alphabet if tally.scheme.end is None else alphabet.union([[tally.scheme.end]])
+    )
+
+
+class Walked(NamedTuple):
+    """Sequences of states without gaps, and the original sequence of each."""
+
+    data: Sequences
+    owners: Ints
+    alphabet: States[Any]
+    contents: Indices
+
+    def openers(self) -> Ints:
+        """The sequences that begin an original one."""
+        filled = np.flatnonzero(self.data.ends > self.data.starts())
+        return filled[np.diff(self.owners[filled], prepend=-1) > 0]
+
+
+def walked(data: Sequences, scheme: Scheme) -> Walked:
+    """The data as the states of the scheme."""
+    if scheme.end is not None:
+        data = _closed(data.exact(), scheme)
+    elif scheme.order > 1:
+        data = data.exact()
+    pieces, owners = data.split(), np.arange(len(data.ends))
+    if data.gaps:
+        present = np.append(0, np.cumsum(data.codes >= 0))
+        owners = present[data.ends].searchsorted(pieces.ends)
+    if scheme.order == 1:
+        return Walked(
+            pieces, owners, data.states, np.arange(len(data.states), dtype=np.int32)[:, None]
+        )
+    require_memory(4 * scheme.order * len(data.codes), f"order {scheme.order:,}", "Lower it.")
+    pieces, contents = windows(pieces, scheme.order)
+    return Walked(pieces, owners, data.states, contents)
+
+
+def _closed(data: Sequences, scheme: Scheme) -> Sequences:
+    """Each sequence, followed by enough of the end label that every item has a transition."""
+    alphabet = States.of(in_order(data.states.union([[scheme.end]])))
+    codes = np.append(alphabet.positions(data.states), -1).astype(np.int32)[data.codes]
+    end, filled = alphabet.index(scheme.end), data.ends > data.starts()
+    early = np.flatnonzero((codes[:-1] == end) & (codes[1:] != end)) + 1
+    if not np.isin(early, data.ends).all():
+        raise InputError(
+            f"the end label {brief(scheme.end)} stands inside a sequence, so it would not absorb. "
+            "Choose a new label, or split the sequences there."
+        )
+    padding = filled * (scheme.order + scheme.lag - 1)
+    require_memory(
+        16 * int(padding.sum()), f"closing each sequence at lag {scheme.lag:,}", "Lower it."
+    )
+    codes = np.insert(codes, np.repeat(data.ends, padding), end)
+    return Sequences(alphabet, codes, data.ends + np.cumsum(padding), 0, data.gaps)
+
+
+def tally_of(walk: Walked, scheme: Scheme) -> Tally:
+    """The counts of one batch, among the states that occur."""
+    data, n = walk.data, len(walk.contents)
+    matrix, starts = pair_counts(data, scheme.lag), data.starts()
+    firsts = np.bincount(data.codes[starts[walk.openers()]] - data.low, minlength=n)
+    tally = Tally(scheme, walk.alphabet, False, walk.contents, matrix, firsts.astype(np.float64))
+    # A state that starts no pair occurs only among the last `lag` items of a sequence.
+    if (occurs := matrix.lengths() > 0).all():
+        return tally
+    tails = np.minimum(data.ends - starts, scheme.lag)
+    occurs[
+        data.codes[np.repeat(data.ends - np.cumsum(tails), tails) + np.arange(tails.sum())]
+        - data.low
+    ] = True
+    if occurs.all():
+        return tally
+    tally = tally.among(np.flatnonzero(occurs))
+    return tally._replace(alphabet=tally.states(), contents=walk.contents[: tally.matrix.n])
+
+
+def total(batches: Iterator[Sequences], scheme: Scheme) -> Tally:
+    """The counts of all batches. They are added whenever the new ones outgrow the sum."""
+    held: list[Tally] = []
+    for batch in batches:
+        held.append(tally_of(walked(batch, scheme), scheme))
+        if len(held) > 16 or sum(t.matrix.size for t in held[1:]) > held[0].matrix.size:
+            held = [added(held)]
+    return added(held)

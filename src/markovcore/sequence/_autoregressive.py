@@ -1,0 +1,188 @@
+"""The chain rule over rows of a fixed length."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.batches import scalar_or_array
+from markovcore._core.encoding import encode, ranked
+from markovcore._core.labels import States
+from markovcore._core.limits import require_cells, require_memory
+from markovcore._core.scalars import array_shape, real_number, whole_number
+from markovcore._core.streams import Seed, generator
+from markovcore._kernels.arrays import Floats, Ints
+from markovcore.errors import InputError, TooLargeError
+from markovcore.joint import Joint
+
+
+class Place(NamedTuple):
+    """The counts at one place in the row. A key is a context times n, plus a value."""
+
+    keys: Ints
+    running: Ints  # the total count of the keys before each, and then of all
+
+    def below(self, keys: Ints) -> Ints:
+        """The total count of smaller keys."""
+        if self.keys[-1] < len(keys):
+            table = self.running[self.keys.searchsorted(np.arange(self.keys[-1] + 2))]
+            return table.take(keys, mode="clip")
+        return self.running[self.keys.searchsorted(keys)]
+
+
+def _cells(rows: Any) -> NDArray[Any]:
+    """Rows as an array whose items are labels."""
+    if hasattr(rows, "__array__"):
+        return np.asarray(rows)
+    rows = list(rows)
+    if not (rows and isinstance(rows[0], list | np.ndarray | tuple)):
+        return np.fromiter(rows, object, len(rows))
+    if len({len(row) if hasattr(row, "__len__") else None for row in rows}) > 1:
+        raise InputError("the rows differ in length. Give rows of one length, or use NGram.")
+    return np.array(rows, object)
+
+
+class Autoregressive:
+    """A distribution of rows, in which each place has its own table given the places before.
+
+    >>> model = mc.sequence.Autoregressive.fit([[0, 0, 1], [1, 1, 1]], order=1)
+    >>> model.n_parameters, round(model.log_prob([1, 1, 1]), 4)
+    (5, -0.6931)
+    """
+
+    __slots__ = ("_order", "_places", "_prior", "_shape", "_states")
+
+    def __init__(
+        self,
+        states: States[Any],
+        shape: tuple[int, ...],
+        order: int | None,
+        prior: float,
+        places: list[Place],
+    ) -> None:
+        self._states, self._shape, self._order, self._prior, self._places = (
+            states,
+            shape,
+            order,
+            prior,
+            places,
+        )
+
+    @staticmethod
+    def fit(
+        rows: Any,
+        order: int | None = 1,
+        *,
+        states: Iterable[Hashable] | None = None,
+        prior: float = 0.0,
+    ) -> Autoregressive:
+        """The model in which each place depends on the `order` before it, or on all if None.
+
+        Rows may have several axes, as images do, which are read in C order. `prior` is added to
+        every count. Only contexts that occur are stored; after any other, all states are alike.
+        """
+        cells = _cells(rows)
+        if cells.ndim < 2 or cells.size == 0:
+            raise InputError(f"rows has shape {cells.shape}. Give a list of rows of one length.")
+        labels, (codes,) = encode({"rows": cells.ravel()})
+        if codes.min() < 0:
+            raise InputError(
+                f"row {codes.argmin() // cells[0].size} has a missing value. Drop that row."
+            )
+        if states is not None:
+            found, labels = labels, States.of(states)
+            codes = labels.positions(found, "rows").astype(np.int32)[codes]
+        n, reach = len(labels), None if order is None else whole_number(order, "order")
+        if reach is not None and reach >= cells[0].size - 1:
+            reach = None
+        if reach is not None and n ** (reach + 1) >= 2**62:
+            raise TooLargeError(
+                f"order {reach} has 2^62 cells or more at each place. Lower it, or pass None."
+            )
+        model = Autoregressive(labels, cells.shape[1:], reach, real_number(prior, "prior"), [])
+        contexts = np.zeros(len(cells), np.int64)
+        for values in codes.reshape(len(cells), -1).T.copy():
+            keys = contexts * n + values
+            distinct, ranks = ranked(keys, int(keys.max()) + 1)
+            model._places.append(Place(distinct, np.append(0, np.cumsum(np.bincount(ranks)))))
+            contexts = ranks.astype(np.int64) if reach is None else keys % n**reach
+        return model
+
+    @property
+    def states(self) -> States[Hashable]:
+        """The values that each place can take."""
+        return self._states
+
+    @property
+    def n_parameters(self) -> int:
+        """The free parameters of the model's family, whether or not their contexts occur."""
+        return Joint.count_parameters([len(self._states)] * len(self._places), self._order)
+
+    def __repr__(self) -> str:
+        order = "full" if self._order is None else self._order
+        return f"<Autoregressive: shape {self._shape}, {len(self._states):,} states, order {order}>"
+
+    def _onward(self, place: Place, keys: Ints) -> Ints:
+        """The contexts at the next place. In a full model, -1 is one that did not occur."""
+        if self._order is not None:
+            return keys % int(len(self._states) ** self._order)
+        ranks = place.keys.searchsorted(keys)
+        return np.where(place.keys.take(ranks, mode="clip") == keys, ranks, -1)
+
+    def _shares(self, place: Place, contexts: Ints, low: Any, high: Any) -> Floats:
+        """The probability of the values from `low` to before `high`."""
+        n, first = len(self._states), contexts * len(self._states)
+        totals = place.below(first + n) - place.below(first)
+        prior = np.where(totals > 0, self._prior, 1.0)
+        shares: Floats = (
+            place.below(first + high) - place.below(first + low) + prior * (high - low)
+        ) / (totals + prior * n)
+        return shares
+
+    def log_prob(self, rows: Any) -> Any:
+        """The log probability of one row, or of each of several."""
+        cells = _cells(rows)
+        batch = cells.shape[: cells.ndim - len(self._shape)]
+        if cells.shape[len(batch) :] != self._shape:
+            raise InputError(f"rows has shape {cells.shape}. Give rows of shape {self._shape}.")
+        codes = self._states.positions(cells.ravel(), "rows").reshape(-1, len(self._places))
+        contexts, total = np.zeros(len(codes), np.int64), np.zeros(len(codes))
+        for place, values in zip(self._places, codes.T.copy(), strict=True):
+            with np.errstate(divide="ignore"):
+                total += np.log(self._shares(place, contexts, values, values + 1))
+            contexts = self._onward(place, contexts * len(self._states) + values)
+        return scalar_or_array(total.reshape(batch))
+
+    def sample(
+        self, size: int | tuple[int, ...] | None = None, *, rng: Seed = None
+    ) -> NDArray[Any]:
+        """Rows, by the sampling rule: row r uses row r of `rng.random((size, places))`."""
+        batch, n, length = array_shape(size), len(self._states), len(self._places)
+        require_memory(
+            32 * prod(batch) * length, f"a sample of {prod(batch):,} rows", "Draw it in parts."
+        )
+        uniforms = generator(rng).random((prod(batch), length)).T.copy()
+        drawn, contexts = np.zeros(uniforms.shape, np.int64), np.zeros(prod(batch), np.int64)
+        for place, values, u in zip(self._places, drawn, uniforms, strict=True):
+            for bit in reversed(range((n - 1).bit_length())):
+                passed = self._shares(place, contexts, 0, np.minimum(values + (1 << bit), n)) <= u
+                values += passed * (1 << bit)
+            contexts = self._onward(place, contexts * n + values)
+        return self._states.array[drawn.T].reshape(batch + self._shape)
+
+    def to_joint(self) -> Joint:
+        """The whole table, with variables "x0", "x1" and so on. Long rows raise `TooLargeError`."""
+        n, length = len(self._states), len(self._places)
+        require_cells(
+            16 * max(n, 2) ** min(length, 30), "making the joint table", "Use log_prob or sample."
+        )
+        contexts, table = np.zeros(1, np.int64), np.ones(1)
+        for place in self._places:
+            contexts, values = np.repeat(contexts, n), np.tile(np.arange(n), len(contexts))
+            table = np.repeat(table, n) * self._shares(place, contexts, values, values + 1)
+            contexts = self._onward(place, contexts * n + values)
+        return Joint(table.reshape((n,) * length), {f"x{k}": self._states for k in range(length)})

@@ -1,0 +1,62 @@
+"""The token loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from markovcore import logits
+from markovcore._algorithms.softmax import as_rule
+from markovcore._core.labels import as_list
+from markovcore._core.scalars import whole_number
+from markovcore._core.streams import Seed, generator
+from markovcore._core.vectors import is_labelled, split_labelled
+from markovcore.distribution import Distribution
+from markovcore.errors import InputError
+from markovcore.sequence._markers import END
+
+
+def generate(
+    next_logits: Callable[[list[Any]], Any],
+    prefix: Iterable[Any] = (),
+    max_tokens: int = 100,
+    *,
+    temperature: float = 1.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    min_p: float | None = None,
+    end: Hashable = END,
+    rng: Seed = None,
+) -> list[Any]:
+    """The tokens that a model puts after `prefix`, up to `end`, which is left out.
+
+    `next_logits` gets a list of the tokens so far. It returns one row of logits, whose positions
+    are the tokens; or logits by label; or a `Distribution`. Each token is drawn as
+    `logits.sample` draws it, with one uniform.
+
+    >>> mc.sequence.generate(lambda tokens: np.eye(5)[tokens[-1] + 1], [0], temperature=0, end=4)
+    [1, 2, 3]
+    """
+    tokens, source = list(as_list(prefix)), generator(rng)
+    given = len(tokens)
+    as_rule(1, temperature, top_k, top_p, min_p)
+    for _ in range(whole_number(max_tokens, "max_tokens")):
+        row, labels = next_logits(tokens.copy()), None
+        if isinstance(row, Distribution):
+            with np.errstate(divide="ignore"):
+                labels, row = row.states, np.log(row.probs)
+        elif is_labelled(row):
+            labels, row = split_labelled(row, "the logits")
+        if np.ndim(row) != 1:
+            raise InputError(
+                f"next_logits gave shape {np.shape(row)}. Return one row: that of the last token."
+            )
+        place = logits.sample(
+            row, temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p, rng=source
+        )
+        if (token := place if labels is None else labels[place]) == end:
+            break
+        tokens.append(token)
+    return tokens[given:]

@@ -1,0 +1,311 @@
+"""N-gram language models."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
+
+import numpy as np
+
+from markovcore._core.files import replacing
+from markovcore._core.labels import S, States, as_list, brief
+from markovcore._core.limits import require_memory, require_states
+from markovcore._core.scalars import one_of, real_number, whole_number
+from markovcore._core.sequences import Sequences, batches, gathered
+from markovcore._core.sparse import Cached
+from markovcore._core.streams import Seed, generator
+from markovcore._core.threads import spread
+from markovcore._kernels import expect, kernels
+from markovcore._kernels.arrays import Floats
+from markovcore._kernels.fallback.ngrams import Trie
+from markovcore.chain import Chain
+from markovcore.distribution import Distribution
+from markovcore.errors import InputError
+from markovcore.sequence import _trie
+from markovcore.sequence._arpa import arpa_text
+from markovcore.sequence._generate import generate
+from markovcore.sequence._markers import END, START, UNKNOWN, Marker
+from markovcore.sequence._trie import Smoothing
+
+if TYPE_CHECKING:
+    from markovcore._kernels.fallback.ngrams import Reader
+
+T = TypeVar("T", bound=Hashable)
+
+# Tokens in one call of a kernel.
+_STRETCH = 1 << 17
+
+
+def _numbers(model: NGram[Any]) -> dict[Any, int]:
+    return {label: k for k, label in enumerate((*model.tokens, START))}
+
+
+def _reader(model: NGram[Any]) -> Reader:
+    return kernels.ngrams.Reader(model._trie, model.derived(_numbers), tuple(model.tokens))
+
+
+def _cumulative(model: NGram[Any]) -> Floats:
+    return _trie.cumulative(model._trie)
+
+
+def _without_gaps(data: Sequences) -> Sequences:
+    if data.gaps:
+        sequence = int(data.ends.searchsorted(data.codes.argmin(), "right"))
+        raise InputError(
+            f"sequence {sequence} has a missing value. Split it there, or write UNKNOWN."
+        )
+    return data
+
+
+def _not_tokens(labels: object) -> InputError:
+    return InputError(f"{brief(labels)} is not one sequence. Give a string, or a list of tokens.")
+
+
+class NGram(Cached, Generic[S]):
+    """A model in which each token depends on the n - 1 before it. `NGram.fit` makes it.
+
+    Every sequence begins after `START` and is closed by `END`, and a token that the model does
+    not know is `UNKNOWN`. Wherever one sequence is asked for, a string is its characters.
+
+    >>> model = mc.sequence.NGram.fit([["a", "b"], ["a", "c"]], n=2, discount=0.5)
+    >>> model.next(["a"])
+    Distribution({'a': 0.09, 'b': 0.34, 'c': 0.34, END: 0.19, UNKNOWN: 0.04})
+    """
+
+    __slots__ = ("_n", "_tokens", "_trie")
+
+    def __init__(self, trie: Trie, tokens: States[S | Marker], n: int) -> None:
+        super().__init__()
+        self._trie, self._tokens, self._n = trie, tokens, n
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NGram, (self._trie, self._tokens, self._n)
+
+    @overload
+    @staticmethod
+    def fit(
+        sequences: Iterable[list[T]],
+        n: int = ...,
+        *,
+        smoothing: Smoothing | None = ...,
+        discount: float | Sequence[float] | None = ...,
+        k: float | None = ...,
+        min_count: int = ...,
+    ) -> NGram[T]: ...
+    @overload
+    @staticmethod
+    def fit(
+        sequences: Iterable[Any],
+        n: int = ...,
+        *,
+        smoothing: Smoothing | None = ...,
+        discount: float | Sequence[float] | None = ...,
+        k: float | None = ...,
+        min_count: int = ...,
+    ) -> NGram[Hashable]: ...
+    @staticmethod
+    def fit(
+        sequences: Iterable[Any],
+        n: int = 3,
+        *,
+        smoothing: Smoothing | None = "kneser-ney",
+        discount: float | Sequence[float] | None = None,
+        k: float | None = None,
+        min_count: int = 1,
+    ) -> NGram[Any]:
+        """The model of one sequence or many, read as `mc.fit` reads them.
+
+        `"kneser-ney"` is interpolated and modified: it has discounts for counts of 1, 2, and 3 or
+        more at each order. They are estimated, or 0.5, 1 and 1.5 where the corpus is too small
+        for that; `discount` fixes them, as one number or three. `"add-k"` adds `k`, by default 1,
+        to every count. `"none"` uses the counts of the longest context that was seen. Tokens seen
+        fewer than `min_count` times become `UNKNOWN`.
+        """
+        length = whole_number(n, "n", 1)
+        kind = one_of(smoothing or "none", "smoothing", get_args(Smoothing))
+        setting, least = _setting(kind, discount, k), whole_number(min_count, "min_count", 1)
+        data = _without_gaps(gathered(sequences))
+        if not len(data.codes):
+            raise InputError(
+                f"the corpus, taken for {data.describe()}, is empty. Give some tokens."
+            )
+        if START in data.states or END in data.states:
+            raise InputError("the corpus holds START or END. The model adds those: leave them out.")
+        total = len(data.codes) + 2 * len(data.ends)
+        require_states(total * length)
+        require_memory(40 * total * length, f"a model with n = {length:,}", "Lower n.")
+        expect(total)
+        codes = data.codes - data.low if data.low else data.codes
+        known = np.bincount(codes, minlength=len(data.states)) >= least
+        if UNKNOWN in data.states:
+            known[data.states.index(UNKNOWN)] = False
+        labels = States((*data.states.take(np.flatnonzero(known)), END, UNKNOWN))
+        size = len(labels)
+        numbers = np.where(known, np.cumsum(known) - 1, size - 1).astype(np.int32)
+        places = np.column_stack([data.starts(), data.ends]).ravel()
+        tokens = np.insert(numbers[codes], places, np.tile([size, size - 2], len(data.ends)))
+        del data, codes
+        return NGram(_trie.build(tokens, size, length, kind, setting), labels, length)
+
+    @property
+    def n(self) -> int:
+        """The length of the longest n-grams."""
+        return self._n
+
+    @property
+    def tokens(self) -> States[S | Marker]:
+        """The known tokens, sorted if they can be, then `END` and `UNKNOWN`."""
+        return self._tokens
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self._tokens):,} tokens, {len(self._trie.probs) - 1:,} n-grams"
+        return f"<NGram: n = {self._n}, {sizes}>"
+
+    def _context(self, labels: Iterable[Any]) -> int:
+        try:
+            return self.derived(_reader).context(
+                labels if type(labels) in (list, tuple) else as_list(labels)
+            )
+        except TypeError:
+            raise _not_tokens(labels) from None
+
+    def next(self, context: Iterable[S | Marker] = ()) -> Distribution[S | Marker]:
+        """The distribution of the token after `context`, which is the sequence so far."""
+        return Distribution._wrap(self.derived(_reader).row(self._context(context)), self._tokens)
+
+    def log_prob(self, sequence: Iterable[S | Marker]) -> float:
+        """The natural log of the probability of one whole sequence, its `END` included.
+
+        >>> round(mc.sequence.NGram.fit([["a"], ["b"]], smoothing="none").log_prob("a"), 4)
+        -0.6931
+        """
+        try:
+            return self.derived(_reader).score_labels(
+                sequence if type(sequence) is list else as_list(sequence)
+            )
+        except TypeError:
+            raise _not_tokens(sequence) from None
+
+    def perplexity(self, sequences: Iterable[Any]) -> float:
+        """e to the mean of -ln p, over the tokens of one sequence or many.
+
+        As in KenLM, each `END` is scored and counted, `START` is not, and unknown tokens are.
+        """
+        total, count = 0.0, 0
+        for data in map(_without_gaps, batches(sequences)):
+            total += self._score(data)
+            count += (len(data.codes) + len(data.ends)) * bool(
+                len(data.codes) or len(data.ends) > 1
+            )
+        if count == 0:
+            raise InputError("there is nothing to score. Give some tokens.")
+        with np.errstate(over="ignore"):
+            return float(np.exp(-total / count))
+
+    def _score(self, data: Sequences) -> float:
+        expect(size := len(data.codes))
+        reader, numbers, unknown = (
+            self.derived(_reader),
+            self.derived(_numbers),
+            len(self._tokens) - 1,
+        )
+        table = np.array([numbers.get(label, unknown) for label in data.states], np.int32)
+        tokens, starts = (
+            table.take(data.codes - data.low if data.low else data.codes),
+            data.starts(),
+        )
+        cuts = np.unique([0, *starts.searchsorted(np.arange(0, size, _STRETCH)), len(starts)])
+        return sum(
+            spread(
+                lambda k: reader.score(tokens, data.ends[cuts[k] : cuts[k + 1]], starts[cuts[k]]),
+                len(cuts) - 1,
+                20 * size,
+            )
+        )
+
+    def generate(
+        self,
+        prefix: Iterable[S | Marker] = (),
+        max_tokens: int = 100,
+        *,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        min_p: float | None = None,
+        rng: Seed = None,
+    ) -> list[S | Marker]:
+        """The tokens that follow `prefix`, up to `END`, which is left out.
+
+        Each is drawn from `next` by the sampling rule, so a smoothed model may give `UNKNOWN`.
+        That takes logarithmic time, or with a temperature or a cut one pass over the tokens.
+
+        >>> mc.sequence.NGram.fit("abcd").generate("a", temperature=0)
+        ['b', 'c', 'd']
+        """
+        most, source = whole_number(max_tokens, "max_tokens"), generator(rng)
+        if not (temperature == 1 and top_k is None and top_p is None and min_p is None):
+            return generate(
+                lambda tokens: self.next(tokens[-self._n :]),
+                prefix,
+                most,
+                temperature=temperature,
+                top_k=top_k,
+                top_p=top_p,
+                min_p=min_p,
+                rng=source,
+            )
+        reader, cumulative, context = (
+            self.derived(_reader),
+            self.derived(_cumulative),
+            self._context(prefix),
+        )
+        out = reader.generate(cumulative, context, min(most, _STRETCH), source)
+        for done in range(_STRETCH, most, _STRETCH):
+            if len(out) < done:
+                break
+            context = self._context(out[-self._n :])
+            out += reader.generate(cumulative, context, min(most - done, _STRETCH), source)
+        return out
+
+    def to_chain(self) -> Chain[tuple[S | Marker, ...]]:
+        """The chain of contexts, from `(START,)` to the absorbing `(END,)`.
+
+        A state is the longest known run of fewer than n tokens that the sequence ends with, so at
+        n = 1 it starts from `()`. Smoothing links each state to every token, which raises
+        `TooLargeError` for a large vocabulary.
+
+        >>> mc.sequence.NGram.fit("aab", n=2, smoothing="none").to_chain()[("a",), ("b",)]
+        0.5
+        """
+        matrix, nodes = _trie.context_chain(self._trie)
+        labels: tuple[Any, ...] = (*self._tokens, START)
+        runs: list[tuple[Any, ...]] = [()]
+        for _, own, parents in _trie.generations(self._trie):
+            if own.start <= nodes[-1]:
+                pairs = zip(parents.tolist(), self._trie.tokens[own].tolist(), strict=True)
+                runs += [(*runs[parent], labels[token]) for parent, token in pairs]
+        return Chain._wrap(matrix, States(tuple(runs[node] for node in nodes.tolist())))
+
+    def to_arpa(self, path: str | os.PathLike[str]) -> None:
+        """Write the model in UTF-8, in the ARPA format that KenLM and SRILM read.
+
+        A token is written as its text, with white space as `%20` and the like. So are the
+        brackets of a user's own `<s>`, `</s>` or `<unk>`.
+        """
+        with replacing(path) as file:
+            file.writelines(text.encode() for text in arpa_text(self._trie, (*self._tokens, START)))
+
+
+def _setting(smoothing: Smoothing, discount: Any, k: float | None) -> tuple[float, ...] | None:
+    for name, value, owner in ("discount", discount, "kneser-ney"), ("k", k, "add-k"):
+        if value is not None and smoothing != owner:
+            raise InputError(f"{name} belongs to smoothing={owner!r}. Leave it out, or use that.")
+    if smoothing == "add-k":
+        return (real_number(1 if k is None else k, "k", 1e-100, 1e100),)
+    if discount is None:
+        return None
+    three = list(discount) if isinstance(discount, Iterable) else [discount] * 3
+    if len(three) != 3:
+        raise InputError(f"discount has {len(three)} numbers. Give one, or three.")
+    return tuple(real_number(d, "discount", 0, most, "(]") for most, d in enumerate(three, 1))

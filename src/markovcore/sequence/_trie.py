@@ -1,0 +1,168 @@
+"""Building the trie of an n-gram model, and reading it a level at a time.
+
+The kernels' module `ngrams` describes the arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from markovcore._algorithms.classes import reached
+from markovcore._core.encoding import ranked
+from markovcore._core.limits import require_cells
+from markovcore._core.sparse import Sparse
+from markovcore._core.weights import stochastic
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Indices, Ints, Mask, sums_at
+from markovcore._kernels.fallback.ngrams import Trie
+
+Smoothing = Literal["kneser-ney", "add-k", "none"]
+
+# For counts of 1, 2, and 3 or more, where the corpus is too small to estimate them.
+_DISCOUNTS = 0.5, 1.0, 1.5
+
+
+class _Level(NamedTuple):
+    """The n-grams of one length. Parents and suffixes are numbered within the level before."""
+
+    parents: Indices
+    tokens: Indices
+    suffixes: Indices
+    counts: Indices
+    opening: Mask  # whether it begins with the start token
+
+
+def _levels(tokens: Indices, size: int, n: int) -> list[_Level]:
+    """`tokens` holds sequences from the start token, which is `size`, to the end token."""
+    alphabet = np.arange(size + 1, dtype=np.int32)
+    counts = np.bincount(tokens, minlength=size + 1).astype(np.int32)
+    counts[size] = 0
+    levels = [_Level(alphabet * 0, alphabet, alphabet * 0, counts, alphabet == size)]
+    # `nodes` is the n-gram that ends at each place, where `whole` says that there is one.
+    nodes, whole = tokens, np.ones(len(tokens), np.bool_)
+    for _ in range(1, n):
+        whole = np.append(False, whole[:-1]) & (tokens != size)
+        keys = nodes[:-1][whole[1:]] * np.int64(size)
+        keys += tokens[whole]
+        keys, ranks = ranked(keys, len(levels[-1].tokens) * size)
+        parents, lasts = (part.astype(np.int32) for part in np.divmod(keys, size))
+        suffixes = np.empty(len(keys), np.int32)
+        suffixes[ranks] = nodes[whole]
+        counts = np.bincount(ranks).astype(np.int32)
+        levels.append(_Level(parents, lasts, suffixes, counts, levels[-1].opening[parents]))
+        nodes = np.zeros(len(tokens), np.int32)
+        nodes[whole] = ranks
+    return levels
+
+
+def _discounts(counts: Indices) -> tuple[float, ...]:
+    """Chen and Goodman's estimates, from the numbers of n-grams seen one to four times."""
+    seen = np.bincount(np.minimum(counts, 5), minlength=5).tolist()
+    if not all(seen[1:4]):
+        return _DISCOUNTS
+    ratio = seen[1] / (seen[1] + 2 * seen[2])
+    found = tuple(k - (k + 1) * ratio * seen[k + 1] / seen[k] for k in (1, 2, 3))
+    return found if min(found) > 0 else _DISCOUNTS
+
+
+def build(
+    tokens: Indices, size: int, n: int, smoothing: Smoothing, setting: tuple[float, ...] | None
+) -> Trie:
+    """The model, where `setting` is k, or three discounts, or None to estimate them."""
+    levels = _levels(tokens, size, n)
+    bases = np.cumsum([0, 1, *(len(level.tokens) for level in levels)]).tolist()
+    trie = Trie(
+        np.ones(bases[-2] + 1, np.int32),
+        np.zeros(bases[-1], np.int32),
+        np.zeros(bases[-1], np.int32),
+        np.full(bases[-1], 1 / size),
+        np.ones(bases[-2]),
+    )
+    for depth in range(n):
+        parents, lasts, suffixes, counts, opening = levels.pop(0)
+        above, own = slice(*bases[depth : depth + 2]), slice(*bases[depth + 1 : depth + 3])
+        contexts = above.stop - above.start
+        if levels and smoothing != "none":
+            # A short n-gram matters only where longer ones fail, unless it opens a sequence.
+            variety = (
+                np.bincount(levels[0].suffixes, minlength=len(counts))
+                if smoothing == "kneser-ney"
+                else 0
+            )
+            counts = np.where(opening, counts, variety).astype(np.int32)
+        kept, spared = counts.astype(np.float64), np.zeros(contexts)
+        totals = sums_at(parents, kept, contexts)
+        if smoothing == "kneser-ney":
+            cuts = np.array([0, *(setting or _discounts(counts))])[np.minimum(counts, 3)]
+            kept -= cuts
+            spared = sums_at(parents, cuts, contexts)
+            del cuts
+        elif setting:
+            spared += setting[0] * size
+            totals += spared
+        trie.backoffs[above] = np.divide(spared, totals, out=np.ones(contexts), where=totals > 0)
+        trie.firsts[above.start + 1 : above.stop + 1] = own.start + np.cumsum(
+            np.bincount(parents, minlength=contexts)
+        )
+        trie.tokens[own], trie.suffixes[own] = lasts, suffixes + above.start
+        kept += spared[parents] * trie.probs[above][suffixes]
+        np.divide(kept, totals[parents], out=trie.probs[own])
+    trie.probs[size + 1] = 0
+    return trie
+
+
+def generations(trie: Trie) -> Iterator[tuple[slice, slice, Indices]]:
+    """The nodes of each length, then their children, and the parent of each of those."""
+    above = slice(0, 1)
+    while above.start < min(above.stop, len(trie.backoffs)):
+        own = slice(int(trie.firsts[above.start]), int(trie.firsts[above.stop]))
+        sizes = np.diff(trie.firsts[above.start : above.stop + 1])
+        yield above, own, np.repeat(np.arange(above.start, above.stop, dtype=np.int32), sizes)
+        above = own
+
+
+def cumulative(trie: Trie) -> Floats:
+    """Each node's probability, plus those of all earlier tokens in its context."""
+    out = np.zeros(len(trie.probs))
+    for above, own, parents in generations(trie):
+        backoffs, suffixes = trie.backoffs[parents] * (above.start > 0), trie.suffixes[own]
+        direct = np.maximum(trie.probs[own] - backoffs * trie.probs[suffixes], 0)
+        ends = trie.firsts[above.start : above.stop + 1].astype(np.int64) - own.start
+        out[own] = kernels.rows.running_sums(ends, direct) + backoffs * out[suffixes]
+    return out
+
+
+def context_chain(trie: Trie) -> tuple[Sparse, Ints]:
+    """The chain of the contexts that the start reaches, and their nodes.
+
+    Every context that has ended is the node of the end token.
+    """
+    size, contexts = int(trie.firsts[1]) - 2, len(trie.backoffs)
+    end, n = size - 1, max(contexts, size + 2)
+    nodes = np.arange(len(trie.probs), dtype=np.int32)
+    onward = np.where(
+        trie.tokens == size - 2, end, np.where(nodes < contexts, nodes, trie.suffixes)
+    )
+    if trie.backoffs[0] == 0:
+        rows = np.concatenate([parents for _, _, parents in generations(trie)])
+        columns, probs = onward[1:], trie.probs[1:]
+    else:
+        require_cells(
+            4 * contexts * size,
+            f"smoothing, which links each of {contexts:,} contexts to every token,",
+            "Fit with smoothing='none', or a lower n.",
+        )
+        table, targets = np.zeros((contexts, size + 1)), np.zeros((contexts, size + 1), np.int32)
+        for above, own, parents in generations(trie):
+            table[above] = trie.backoffs[above, None] * table[trie.suffixes[above]]
+            targets[above] = targets[trie.suffixes[above]]
+            table[parents, trie.tokens[own]] = trie.probs[own]
+            targets[parents, trie.tokens[own]] = onward[own]
+        rows, columns, probs = np.repeat(nodes[:contexts], size + 1), targets.ravel(), table.ravel()
+    probs = np.append(probs * (rows != end), 1)
+    matrix = Sparse.from_entries(n, np.append(rows, end), np.append(columns, end), probs).tidied()
+    kept = np.flatnonzero(reached(matrix, np.arange(n) == onward[size + 1]))
+    return stochastic(matrix.submatrix(kept)), kept

@@ -1,0 +1,283 @@
+import pickle
+import tracemalloc
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
+from support.checks import close, digits, once, random_matrix
+
+import markovcore as mc
+from markovcore.estimate import Counts, bootstrap, count
+
+ragged = st.lists(
+    st.lists(st.sampled_from(["a", "b", "c", "z", None]), max_size=9), min_size=1, max_size=6
+)
+
+
+def entries(table):
+    stored = table.to_scipy().tocoo() if len(table) else None
+    return (
+        {}
+        if stored is None
+        else {
+            (table.states[r], table.states[c]): v
+            for r, c, v in zip(stored.row, stored.col, stored.data, strict=True)
+        }
+    )
+
+
+@given(
+    ragged,
+    st.integers(1, 3),
+    st.integers(1, 3),
+    st.sampled_from([None, "end"]),
+    st.sampled_from([None, "zcba"]),
+)
+def test_counts_follow_the_definition_and_add_up(sequences, order, lag, end, states):
+    keywords = {"order": order, "lag": lag, "end": end, "states": states}
+    expected = Counter()
+    for sequence in sequences:
+        padded = sequence + [end] * (order + lag - 1) * bool(end and sequence)
+        for t in range(len(padded) - order - lag + 1):
+            run = tuple(padded[t : t + order + lag])
+            if None not in run:
+                expected[(run[:order], run[lag:]) if order > 1 else (run[0], run[-1])] += 1
+    whole = count(sequences, **keywords)
+    assert entries(whole) == expected
+    assert sum(count([sequence], **keywords) for sequence in sequences[::-1]) == whole
+    assert pickle.loads(pickle.dumps(count(iter(sequences), **keywords))) == whole
+
+
+@pytest.mark.parametrize(
+    ("n", "size"), [(5, 400_000), (3000, 400_000), (150_000, 300_000), (900, 1000)]
+)
+@pytest.mark.parametrize("dtype", ["i8", "i4", "f8"])
+def test_large_integer_data(n, size, dtype):
+    x = (np.random.default_rng(0).integers(n, size=size) * 2 - 1).astype(dtype)
+    pieces = np.split(x, [7, 7, 8, size // 2])
+    pairs = np.concatenate([piece[:-2] * 1e6 + piece[2:] for piece in pieces])
+    counts = count(pieces, lag=2)
+    stored, labels = counts.to_scipy().tocoo(), np.asarray(counts.states)
+    np.testing.assert_array_equal(labels, np.unique(x))
+    np.testing.assert_array_equal(
+        [labels[stored.row] * 1e6 + labels[stored.col], stored.data],
+        np.unique(pairs, return_counts=True),
+    )
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        [list("aaa"), list("bbb")],
+        np.array([list("aaa"), list("bbb")]),
+        pd.Series([list("aaa"), list("bbb")]),
+        *(["a", "a", gap, "b", "b"] for gap in (None, np.nan, pd.NA, pd.NaT)),
+        *(
+            pd.Series(["a", "a", None, "b", "b"], dtype=kind)
+            for kind in ("string", object, pd.CategoricalDtype(list("xba")))
+        ),
+        *(pd.Series([1, 1, None, 2, 2], dtype=kind) for kind in ("Int64", "Float32", float)),
+        np.ma.masked_equal([1, 1, 0, 2, 2], 0),
+    ],
+)
+def test_nothing_is_counted_across_a_boundary_or_a_gap(data):
+    chain = mc.fit(data)
+    assert chain.states in (["a", "b"], [1, 2])
+    assert type(chain.states[0]) in (str, int)
+    close(chain.to_numpy(), np.eye(2))
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        np.array,
+        lambda t: [k / 7 for k in t],
+        lambda t: np.array(t) / 7,
+        lambda t: pd.Series(pd.to_datetime(t, unit="D", utc=True)),
+        lambda t: np.array(t, "M8[D]"),
+        lambda t: [f"2020-01-{k:02}" for k in t],
+    ],
+)
+def test_event_logs_are_sorted_and_ties_keep_their_order(clock):
+    pages, users, times = list("cxbay"), [1, 2, 1, 1, 2], [10, 5, 9, 9, 4]
+    assert count(pages, groups=users, times=clock(times)) == count([list("bac"), list("yx")])
+    assert count(pages, groups=users) == count([list("cba"), list("xy")])
+
+
+@pytest.mark.parametrize(
+    ("data", "keywords", "message"),
+    [
+        ("abac", {}, "'c' is a dead end"),
+        ([], {}, "one sequence of 0 labels"),
+        (["a b a"], {}, "one sequence of 1 labels"),
+        ([["a"], ["b"]], {}, "2 sequences, the longest of 1"),
+        ([["a", "b"], "c"], {}, "position 1"),
+        (pd.DataFrame({"page": [1, 1]}), {}, "groups="),
+        ("aba", {"groups": [1, 1]}, "groups has 2 entries and data has 3"),
+        ("aba", {"groups": [1, None, 1]}, "missing value at position 1"),
+        ("aba", {"times": ["9/1/20", "10/1/20", "11/1/20"]}, "not certain"),
+        (pd.Series([1, 1]), {"times": pd.Series([1, 2], [1, 0])}, "different indexes"),
+        ("aba", {"end": "b"}, "inside a sequence"),
+        ("aabb", {"reversible": True}, "never returns to 'a'"),
+        ("aba", {"order": 0}, "order"),
+        ("aba", {"prior": -1}, "prior"),
+        (count("aba"), {"lag": 2}, "to count instead"),
+    ],
+)
+def test_refusals(data, keywords, message):
+    with pytest.raises(mc.InputError, match=message):
+        mc.fit(data, **keywords)
+
+
+def test_a_label_outside_the_states():
+    with pytest.raises(mc.UnknownStateError, match="'b' in the data"):
+        mc.fit("aba", states=["a"])
+    with pytest.raises(mc.InputError, match="same way"):
+        count("aba") + count("aba", lag=2)
+
+
+def test_options_say_what_they_drop():
+    chain = mc.fit("xababcd", dead_ends="drop")
+    assert (chain.states, chain.dropped, chain["b", "a"], chain.initial["x"]) == (
+        list("abx"),
+        list("cd"),
+        1,
+        1,
+    )
+    chain = pickle.loads(pickle.dumps(mc.fit("xababcd", largest_class=True)))
+    assert (chain.states, chain.dropped, chain.counts["a", "b"]) == (list("ab"), list("cdx"), 2)
+    assert chain.log_likelihood("xababcd") == chain.log_likelihood() == 0
+    assert mc.fit("aba").dropped == []
+
+
+def test_priors_and_ends():
+    close(
+        mc.fit("aab", prior=1, states="abc").to_numpy(), [[0.4, 0.4, 0.2], [1 / 3] * 3, [1 / 3] * 3]
+    )
+    close(mc.fit([["a", "a"]], prior=1, end="z").to_numpy(), [[0.5, 0.5], [0, 1]])
+    pairs = mc.fit("aaab", order=2, prior=1)
+    close(pairs.to_numpy(), [[0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5]] * 2)
+    assert pairs.intervals().upper[("a", "a"), ("b", "b")] == 0
+    assert mc.fit("aab", order=2, prior=1, end="z").classes()[-1].states == [("z", "z")]
+    close(mc.fit([list("ab"), list("abab")], end="end").hitting_time("end")["a"], 3)
+    with pytest.raises(mc.TooLargeError, match="without a prior"):
+        mc.fit(np.arange(20_000), prior=1)
+
+
+def test_log_likelihood_of_new_data():
+    chain = mc.fit(Counts([[1, 3], [2, 0]], "ab"))
+    close(chain.log_likelihood(), np.log(0.25 * 0.75**3))
+    close(chain.log_likelihood([list("ba"), list("aab")]), np.log(0.25 * 0.75))
+    assert chain.log_likelihood("bb") == mc.fit("ababa", order=2).log_likelihood("aab") == -np.inf
+    with pytest.raises(mc.UnknownStateError, match="'c'"):
+        chain.log_likelihood("ac")
+
+
+@once
+def test_a_stream_is_read_in_bounded_memory():
+    def stream():
+        buffer, rng = np.empty(10_000, int), np.random.default_rng(0)
+        for _ in range(1000):
+            buffer[:] = rng.integers(9, size=len(buffer))
+            yield buffer
+
+    tracemalloc.start()
+    counts = count(stream())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 35e6
+    assert counts == count([piece.copy() for piece in stream()])
+
+
+def test_the_reversible_estimate():
+    # The figures are those of deeptime 0.5's MaximumLikelihoodMSM on the same counts.
+    chain = mc.fit(Counts([[10, 1, 4], [3, 0, 2], [0, 6, 9]]), reversible=True)
+    digits(
+        chain.to_numpy(),
+        [
+            [0.6666667, 0.1730081, 0.1603252],
+            [0.2809756, 0.0, 0.7190244],
+            [0.1063415, 0.2936585, 0.6],
+        ],
+        7,
+    )
+    # Counts on a line are reversible as they stand, however far from equilibrium.
+    line = np.diag(np.full(299, 900), 1) + np.diag(np.full(299, 2), -1) + np.eye(300)
+    close(
+        mc.fit(Counts(line), reversible=True).to_numpy(), line / line.sum(1, keepdims=True), 1e-10
+    )
+
+
+def test_intervals_are_those_of_clopper_and_pearson():
+    table = np.array([[0, 1, 9], [3, 4000, 2e6], [3e6, 5e6, 70]])
+    lower, upper = mc.fit(Counts(table)).intervals(0.9)
+    rest = table.sum(axis=1, keepdims=True) - table
+    close(lower, np.nan_to_num(scipy.stats.beta.ppf(0.05, table, rest + 1)), 1e-6)
+    close(upper, scipy.stats.beta.ppf(0.95, table + 1, rest), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "lag"), [([[0.998, 0.002], [0.5, 0.5]], 1), ([[0.98, 0.02], [0.02, 0.98]], 20)]
+)
+def test_intervals_keep_their_coverage(matrix, lag):
+    chain, covered = mc.Chain(matrix), 0
+    for path in chain.simulate(0, 400 * lag**0.5 // 1, walkers=200, rng=0):
+        lower, upper = mc.fit(path, lag=lag, states=[0, 1], dead_ends="absorb").intervals()
+        covered += lower[0, 1] <= chain.power(lag)[0, 1] <= upper[0, 1]
+    # Wald's interval covers about half of the first, and ignoring the overlap half of the second.
+    assert covered >= 185
+
+
+def test_intervals_of_a_large_chain_stay_sparse():
+    lower, upper = mc.fit(np.arange(100_001) % 50_000).intervals()
+    close(
+        [lower[5, 6], lower[5, 7], upper[5, 6], upper[5, 7]],
+        [0.025**0.5, 0, 1, 1 - 0.025**0.5],
+        1e-7,
+    )
+
+
+def test_the_bootstrap_matches_the_spread_of_fits():
+    chain = mc.Chain(random_matrix(3))
+    runs = chain.simulate(0, 30, walkers=200 * 100, rng=0).reshape(200, 100, 31)
+    spread = np.std([mc.fit(run, lag=2).stationary().probs for run in runs], axis=0)
+    values = bootstrap(
+        lambda fitted: fitted.stationary(), runs[0], 300, lag=2, states=[0, 1, 2], rng=0
+    )
+    close(values.std(axis=0), spread, 0.25)
+
+
+def test_a_bootstrap_survives_rare_states():
+    data = [list("abab")] * 9 + [["a", "c", "a", None, "b", "a"]]
+    assert np.isfinite(bootstrap(lambda c: c.stationary()["c"], data, 30, rng=0)).all()
+    assert np.isnan(
+        bootstrap(lambda c: c.stationary(), data, 30, rng=0, reversible=True)[:, 2]
+    ).any()
+    with pytest.raises(mc.InputError, match="several sequences"):
+        bootstrap(len, "abab")
+
+
+def test_onboarding(data):
+    log = pd.read_csv(data / "onboarding.csv")
+    chain = mc.fit(log.page, groups=log.user, times=log.time, dead_ends="absorb")
+    start = "onboarding_welcome_screen"
+    assert chain.counts.to_numpy().sum() == 26_804
+    digits(chain.hitting_probability("passed")[start], 0.601456, 6)
+    digits(chain.hitting_time(["passed", "lost"])[start], 6.505825, 6)
+
+
+def test_momentum_is_a_chain_only_with_its_velocity():
+    def descend(state):
+        theta, v = state
+        v = round(0.9 * v + theta, 6)
+        return {(round(theta - 0.1 * v, 6), v): 1}
+
+    starts = [(1, 2), (1, -2)]
+    chain = mc.Chain.from_weights({state: descend(state) for state in starts}, dead_ends="absorb")
+    assert [chain.step(state).mode()[0] for state in starts] == [0.72, 1.08]
+    with pytest.raises(mc.InputError, match=r"\(1, 2\) and \(1, -2\) are both in group 1"):
+        chain.lump(lambda state: state[0])

@@ -1,0 +1,61 @@
+import pickle
+from itertools import product
+
+import numpy as np
+import pytest
+from support.checks import close, rule
+
+import markovcore as mc
+from markovcore.sequence import Autoregressive
+
+ROWS = np.random.default_rng(0).integers(3, size=(25, 4))
+
+
+def conditional(past, order, prior):
+    first = 0 if order is None else max(len(past) - order, 0)
+    matching = ROWS[(ROWS[:, first : len(past)] == past[first:]).all(axis=1), len(past)]
+    counts = np.bincount(matching, minlength=3) + (prior if len(matching) else 1)
+    return counts / counts.sum()
+
+
+@pytest.mark.parametrize("prior", [0, 0.5])
+@pytest.mark.parametrize("order", [0, 1, 2, 9, None])
+def test_against_the_definition(order, prior):
+    model = pickle.loads(pickle.dumps(Autoregressive.fit(ROWS, order, prior=prior)))
+    everything = list(product(range(3), repeat=4))
+    expected = [
+        np.prod([conditional(row[:t], order, prior)[row[t]] for t in range(4)])
+        for row in everything
+    ]
+    close(np.exp(model.log_prob(everything)), expected)
+    close(model.to_joint().table.ravel(), expected)
+    for row, uniforms in zip(
+        model.sample(100, rng=1), np.random.default_rng(1).random((100, 4)), strict=True
+    ):
+        assert row.tolist() == [
+            rule(conditional(row[:t], order, prior), uniforms[t]) for t in range(4)
+        ]
+
+
+def test_images():
+    images = np.random.default_rng(0).random((30, 10, 10)) < 0.5
+    models = [Autoregressive.fit(images, order) for order in (0, 1, None)]
+    assert [model.n_parameters for model in models] == [100, 199, 2**100 - 1]
+    close(models[2].log_prob(images), np.full(30, -np.log(30)))
+    assert any((models[2].sample(rng=0) == image).all() for image in images)
+    with pytest.raises(mc.TooLargeError):
+        models[0].to_joint()
+
+
+def test_labels_and_refusals():
+    model = Autoregressive.fit([["x", "y"]], states="zyx", prior=1)
+    close(model.log_prob(["x", "z"]), np.log(1 / 8))
+    with pytest.raises(mc.UnknownStateError, match="'w'"):
+        model.log_prob(["x", "w"])
+    for rows, message in (
+        ([[0, 1], [0]], "differ in length"),
+        ([], "shape"),
+        ([[0, 1], [0, None]], "row 1"),
+    ):
+        with pytest.raises(mc.InputError, match=message):
+            Autoregressive.fit(rows)
