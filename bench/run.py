@@ -9,10 +9,11 @@ from pathlib import Path
 
 import analysis
 import kernels
+import learning
 import tables
 from harness import Result, measure
 
-ROWS = kernels.ROWS + analysis.ROWS + tables.ROWS
+ROWS = kernels.ROWS + analysis.ROWS + tables.ROWS + learning.ROWS
 
 
 def duration(seconds: float | None) -> str:

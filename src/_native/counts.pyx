@@ -63,6 +63,7 @@ def tabulate(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, 
     with nogil:
         while next_run(&stretch, &start, &stop):
             for t in range(start, stop):
+                prefetch(&codes[t] + 512)
                 table[codes[t] - low, codes[t + lag] - low] += 1
 
 
@@ -73,6 +74,7 @@ def size_buckets(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, la
     with nogil:
         while next_run(&stretch, &start, &stop):
             for t in range(start, stop):
+                prefetch(&codes[t] + 512)
                 sizes[(codes[t] - low) >> shift] += 1
 
 
@@ -84,6 +86,7 @@ def fill_buckets(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, la
     with nogil:
         while next_run(&stretch, &start, &stop):
             for t in range(start, stop):
+                prefetch(&codes[t] + 256)
                 source = codes[t] - low
                 slot = cursors[source >> shift]
                 cursors[source >> shift] = slot + 1

@@ -1,13 +1,19 @@
-"""Scoring and generation on a trie of n-grams."""
+"""Scoring and generation on a trie of n-grams.
+
+Scoring goes through a hash table. An n-gram's slot depends on its tokens alone, not on the search
+that leads to it, so the slots of a whole sentence are fetched ahead and their misses overlap.
+"""
 
 import numpy as np
 
 from cpython.dict cimport PyDict_GetItemWithError
-from cpython.object cimport PyObject
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from cython cimport boundscheck
 from libc.math cimport log
 
-from machine cimport i32, i64
+from machine cimport i32, multiply_high, prefetch, u64
 
 # The layout of NumPy's bitgen_t, which is part of its stable C interface.
 cdef struct BitGenerator:
@@ -16,76 +22,67 @@ cdef struct BitGenerator:
     void *next_uint32
     double (*next_double)(void *state) noexcept nogil
 
+# An n-gram of two tokens or more, and the context after it. A free slot has parent 0.
+cdef struct Slot:
+    i32 parent, token, onward, shorter
+    double prob, backoff
+
+cdef struct Word:
+    Py_hash_t digest
+    PyObject *label
+    i32 token
+
+cdef enum:
+    AHEAD = 48
+
+
+cdef inline u64 mixed(u64 digest, i32 token) noexcept nogil:
+    digest = (digest + token + 1) * 0x9E3779B97F4A7C15ULL
+    return (digest ^ (digest >> 29)) * 0xBF58476D1CE4E5B9ULL
+
+
+@boundscheck(True)
+cdef inline object item(list labels, Py_ssize_t place):
+    """Checked, since a label's own methods could shorten the list."""
+    return labels[place]
+
 
 cdef class Reader:
     cdef const i32[::1] firsts, tokens, suffixes
     cdef const double[::1] probs, backoffs
-    cdef i32 size, contexts, start
+    cdef i32 size, contexts, n
     cdef dict numbers
     cdef tuple labels
 
-    def __init__(self, trie, dict numbers, tuple labels):
+    def __init__(self, trie, i32 n, dict numbers, tuple labels):
         self.firsts, self.tokens, self.suffixes, self.probs, self.backoffs = trie
         self.size = self.firsts[1] - 2
         self.contexts = self.backoffs.shape[0]
-        self.start = self.settled(self.size + 1)
-        self.numbers, self.labels = numbers, labels
+        self.n, self.numbers, self.labels = n, numbers, labels
 
     cdef inline i32 settled(self, i32 node) noexcept nogil:
         return node if node < self.contexts else self.suffixes[node]
-
-    cdef inline i32 follow(self, i32 context, i32 token, double *prob) noexcept nogil:
-        """The context after `token`, whose probability multiplies `prob`."""
-        cdef i32 low, length, half
-        while context:
-            low = self.firsts[context]
-            length = self.firsts[context + 1] - low
-            while length > 1:
-                half = length >> 1
-                low += half * (self.tokens[low + half] <= token)
-                length -= half
-            if length and self.tokens[low] == token:
-                prob[0] *= self.probs[low]
-                return self.settled(low)
-            prob[0] *= self.backoffs[context]
-            context = self.suffixes[context]
-        prob[0] *= self.probs[token + 1]
-        return self.settled(token + 1)
 
     cdef inline i32 token_of(self, label) except -1:
         cdef PyObject *found = PyDict_GetItemWithError(self.numbers, label)
         return self.size - 1 if found == NULL else <i32><object>found
 
     def context(self, labels):
-        cdef i32 context = self.start
-        cdef double prob = 1
+        cdef i32 context = self.settled(self.size + 1), token, node, length, half
         for label in labels:
-            context = self.follow(context, self.token_of(label), &prob)
+            token = self.token_of(label)
+            while context:
+                node = self.firsts[context]
+                length = self.firsts[context + 1] - node
+                while length > 1:
+                    half = length >> 1
+                    node += half * (self.tokens[node + half] <= token)
+                    length -= half
+                if length and self.tokens[node] == token:
+                    break
+                context = self.suffixes[context]
+            context = self.settled(node if context else token + 1)
         return context
-
-    def score_labels(self, labels):
-        cdef i32 context = self.start
-        cdef double prob = 1, total = 0
-        for label in labels:
-            context = self.follow(context, self.token_of(label), &prob)
-            bank(&prob, &total)
-        self.follow(context, self.size - 2, &prob)
-        return total + log(prob)
-
-    def score(self, const i32[::1] tokens, const i64[::1] ends, i64 start):
-        cdef Py_ssize_t sequence, t
-        cdef i32 context
-        cdef double prob = 1, total = 0
-        with nogil:
-            for sequence in range(ends.shape[0]):
-                context = self.start
-                for t in range(start, ends[sequence]):
-                    context = self.follow(context, tokens[t], &prob)
-                    bank(&prob, &total)
-                self.follow(context, self.size - 2, &prob)
-                bank(&prob, &total)
-                start = ends[sequence]
-        return total + log(prob)
 
     def row(self, i32 context):
         result = np.empty(self.size)
@@ -105,48 +102,169 @@ cdef class Reader:
             out[self.tokens[node]] = weight * self.probs[node]
 
     cdef inline i32 draw(self, const double *cumulative, i32 context, double u) noexcept nogil:
-        cdef i32 first, last, low, length, half
+        """The node of the longest n-gram that the drawn token completes."""
+        cdef i32 first, last, node, length, half, shorter
         cdef double backoff
         while True:
             first, last = self.firsts[context], self.firsts[context + 1]
-            low, length = first, last - first
+            backoff, shorter = self.backoffs[context] if context else 0, self.suffixes[context]
+            node, length = first, last - first
+            prefetch(&self.firsts[shorter])
+            prefetch(&self.probs[0] + first)
+            prefetch(&self.tokens[0] + first)
+            prefetch(&self.suffixes[0] + first)
             while length > 1:
                 half = length >> 1
-                low += half * (cumulative[low + half - 1] <= u)
+                prefetch(cumulative + node + (half >> 1))
+                prefetch(cumulative + node + half + (half >> 1))
+                node += half * (cumulative[node + half - 1] <= u)
                 length -= half
-            low += length > 0 and cumulative[low] <= u
-            backoff = self.backoffs[context] if context else 0
-            if backoff == 0 or (low < last and u >= cumulative[low] - self.probs[low]):
-                low = min(low, last - 1)
-                while self.probs[low] == 0:
-                    low -= 1
-                return self.tokens[low]
-            if low > first:
-                u = cumulative[self.suffixes[low - 1]] + (u - cumulative[low - 1]) / backoff
+            node += length > 0 and cumulative[node] <= u
+            if backoff == 0 or (node < last and u >= cumulative[node] - self.probs[node]):
+                node = min(node, last - 1)
+                while self.probs[node] == 0:
+                    node -= 1
+                return node
+            if node > first:
+                u = cumulative[self.suffixes[node - 1]] + (u - cumulative[node - 1]) / backoff
             else:
                 u /= backoff
-            context = self.suffixes[context]
+            context = shorter
 
     def generate(self, const double[::1] cumulative, i32 context, Py_ssize_t most, generator):
         bits = generator.bit_generator
         cdef BitGenerator *source = <BitGenerator *>PyCapsule_GetPointer(bits.capsule,
                                                                          "BitGenerator")
         cdef list out = []
-        cdef double prob = 1
-        cdef i32 token
+        cdef i32 node
         with bits.lock:
             while len(out) < most:
-                token = self.draw(&cumulative[0], context, source.next_double(source.state))
-                if token == self.size - 2:
+                node = self.draw(&cumulative[0], context, source.next_double(source.state))
+                context = self.settled(node)
+                prefetch(&self.firsts[context])
+                prefetch(&self.backoffs[context])
+                prefetch(&self.suffixes[context])
+                if self.tokens[node] == self.size - 2:
                     break
-                out.append(self.labels[token])
-                context = self.follow(context, token, &prob)
-                prob = 1
+                out.append(self.labels[self.tokens[node]])
         return out
 
 
-cdef inline void bank(double *prob, double *total) noexcept nogil:
-    """Take a logarithm only when the product grows small."""
-    if prob[0] < 1e-100:
-        total[0] += log(prob[0])
-        prob[0] = 1
+cdef class Scorer:
+    cdef Reader model
+    cdef double[::1] memory, vocabulary
+    cdef Slot *slots
+    cdef Word *words
+    cdef u64 capacity, room
+
+    def __init__(self, Reader model):
+        cdef i32 parent, node, count = model.tokens.shape[0]
+        cdef u64[::1] digests = np.zeros(count, np.uint64)
+        cdef Slot *slot
+        cdef Word *word
+        self.model = model
+        self.capacity = 7 * <u64>(count - model.size) // 4
+        # The spare slots at the end let a probe run on without wrapping round.
+        self.memory = np.zeros((self.capacity + count + 1) * (sizeof(Slot) // 8))
+        self.slots = <Slot *>&self.memory[0]
+        self.room = 3 * <u64>model.size
+        self.vocabulary = np.zeros((self.room + model.size + 2) * 3)
+        self.words = <Word *>&self.vocabulary[0]
+        for label, node in model.numbers.items():
+            word = self.word_home(hash(label))
+            while word.label != NULL:
+                word += 1
+            word[0] = Word(hash(label), <PyObject *>label, node)
+        with nogil:
+            for parent in range(model.contexts):
+                for node in range(model.firsts[parent], model.firsts[parent + 1]):
+                    digests[node] = mixed(digests[parent], model.tokens[node])
+            for parent in range(1, model.contexts):
+                for node in range(model.firsts[parent], model.firsts[parent + 1]):
+                    prefetch(self.home(digests[min(node + 16, count - 1)]))
+                    slot = self.home(digests[node])
+                    while slot.parent:
+                        slot += 1
+                    slot[0] = self.described(node)
+                    slot.parent = parent
+
+    cdef inline Slot *home(self, u64 digest) noexcept nogil:
+        return self.slots + multiply_high(digest, self.capacity)
+
+    cdef inline Word *word_home(self, Py_hash_t digest) noexcept nogil:
+        return self.words + multiply_high(<u64>digest * 0x9E3779B97F4A7C15ULL, self.room)
+
+    cdef int look_up(self, list labels, Py_ssize_t first, Py_ssize_t count, i32 *tokens) except -1:
+        """What the model's dict would give, in stages whose cache misses overlap."""
+        cdef Py_hash_t digests[AHEAD]
+        cdef Word *word
+        cdef Py_ssize_t t
+        for t in range(first, min(first + count, len(labels))):
+            prefetch(PyList_GET_ITEM(labels, t))
+        for t in range(count):
+            digests[t] = hash(item(labels, first + t))
+            prefetch(self.word_home(digests[t]))
+        for t in range(count):
+            prefetch(self.word_home(digests[t]).label)
+            prefetch(<char *>self.word_home(digests[t]).label + 48)
+        for t in range(count):
+            word = self.word_home(digests[t])
+            while word.label != NULL and not (
+                    word.digest == digests[t]
+                    and PyObject_RichCompareBool(<object>word.label,
+                                                 item(labels, first + t), Py_EQ)):
+                word += 1
+            tokens[t] = self.model.size - 1 if word.label == NULL else word.token
+        return 0
+
+    cdef inline Slot described(self, i32 node) noexcept nogil:
+        cdef i32 onward = self.model.settled(node)
+        return Slot(0, self.model.tokens[node], onward, self.model.suffixes[onward],
+                    self.model.probs[node], self.model.backoffs[onward])
+
+    def score(self, list labels):
+        cdef Py_ssize_t n = self.model.n, size = len(labels), first, t, k, count
+        cdef Py_ssize_t depth = min(1, n - 1)
+        cdef u64 few[8 * (AHEAD + 1)]
+        cdef u64[::1] many = np.empty(n * (AHEAD + 1), np.uint64) if n > 8 else None
+        # Row t + 1 holds the digests of the 1 to n tokens that end at t.
+        cdef u64 *digests = &many[0] if n > 8 else &few[0]
+        cdef i32 tokens[AHEAD]
+        cdef Slot now = self.described(self.model.size + 1)
+        cdef Slot *slot
+        cdef double prob = 1, total = 0
+        for k in range(n):
+            digests[k] = mixed(0, self.model.size)
+        for first from 0 <= first <= size by AHEAD:
+            count = min(<Py_ssize_t>AHEAD, size + 1 - first)
+            tokens[count - 1] = self.model.size - 2
+            self.look_up(labels, first, min(count, size - first), tokens)
+            for t in range(count):
+                prefetch(&self.model.probs[tokens[t] + 1])
+                digests[(t + 1) * n] = mixed(0, tokens[t])
+                for k in range(1, n):
+                    digests[(t + 1) * n + k] = mixed(digests[t * n + k - 1], tokens[t])
+                    slot = self.home(digests[(t + 1) * n + k])
+                    prefetch(slot)
+                    prefetch(slot + 2)
+                    prefetch(slot + 4)
+            for t in range(count):
+                while depth:
+                    slot = self.home(digests[(t + 1) * n + depth])
+                    while slot.parent and (slot.parent != now.onward or slot.token != tokens[t]):
+                        slot += 1
+                    if slot.parent:
+                        now = slot[0]
+                        break
+                    prob *= now.backoff
+                    now = self.described(now.shorter)
+                    depth -= 1
+                else:
+                    now = self.described(tokens[t] + 1)
+                prob *= now.prob
+                depth = min(depth + 1, n - 1)
+                if prob < 1e-100:
+                    total, prob = total + log(prob), 1
+            for k in range(n):
+                digests[k] = digests[count * n + k]
+        return total + log(prob)

@@ -151,6 +151,8 @@ def survey(const i64[::1] indptr, const i32[::1] indices, const double[::1] data
             previous = -1
             for e in range(indptr[row], indptr[row + 1]):
                 value = data[e]
+                prefetch(&data[e] + 256)
+                prefetch(&indices[e] + 512)
                 grown = total + value
                 part = grown - total
                 lost += (total - (grown - part)) + (value - part)

@@ -73,7 +73,9 @@ def ranked(keys: Ints, bound: int) -> tuple[Ints, Indices]:
     keys, fresh = keys[order], np.ones(len(keys), np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
     ranks = np.empty(len(keys), np.int32)
-    ranks[order] = np.cumsum(fresh, dtype=np.int32) - np.int32(1)
+    running = fresh.astype(np.int32)
+    running[:1] = 0
+    ranks[order] = np.cumsum(running, dtype=np.int32, out=running)
     return keys[fresh], ranks
 
 

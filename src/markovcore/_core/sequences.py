@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,34 +63,67 @@ def _is_sequence(item: object) -> bool:
     return isinstance(item, list | range) or getattr(item, "ndim", 0) > 0
 
 
-def batches(
-    data: Any, groups: Any = None, times: Any = None, size: float = _BATCH
-) -> Iterator[Sequences]:
-    """The data, in batches of whole sequences of which only a stream has more than one."""
+def _require_data(data: Any) -> None:
     if hasattr(data, "iterrows"):
         raise InputError(
             "data is a DataFrame. For an event log give its column of labels, with groups= and "
             "times=. If each row is a sequence, give data.to_numpy()."
         )
-    if not isinstance(data, Iterable) or isinstance(data, Mapping | Set):
+    if (
+        not isinstance(data, Iterable)
+        or isinstance(data, Mapping | Set)
+        or getattr(data, "ndim", 1) == 0
+    ):
         raise InputError(
             f"data is {brief(data)}. Give a sequence of labels, or a list of such lists."
         )
+
+
+def _told_apart(data: Any) -> tuple[bool, Any]:
+    """Whether data is many sequences, and the data again, with a length unless it is a stream."""
+    items = iter(data)
+    head = list(islice(items, 1))
+    many = bool(head) and _is_sequence(head[0])
+    return many, data if isinstance(data, Sized) else chain(head, items) if many else [
+        *head,
+        *items,
+    ]
+
+
+def one_by_one(data: Any) -> Iterable[Any]:
+    """The sequences in data, as they were given."""
+    _require_data(data)
+    many, data = _told_apart(data)
+    return map(_checked, count(), data) if many else [data] * bool(len(data))
+
+
+def _checked(number: int, item: Any) -> Any:
+    if type(item) is list or (_is_sequence(item) and getattr(item, "ndim", 1) == 1):
+        return item
+    raise InputError(
+        f"data mixes sequences with {brief(item)}, at position {number}. Give each sequence as a "
+        "list or a 1-D array."
+    )
+
+
+def batches(
+    data: Any, groups: Any = None, times: Any = None, size: float = _BATCH
+) -> Iterator[Sequences]:
+    """The data, in batches of whole sequences of which only a stream has more than one."""
+    _require_data(data)
     if groups is not None or times is not None:
         yield _from_log(data, groups, times)
     elif getattr(data, "ndim", 1) == 2:
         table = np.asanyarray(data)
         yield _encoded(table.ravel(), np.arange(1, len(table) + 1) * table.shape[1])
     else:
-        items = iter(data)
-        head = list(islice(items, 1))
-        if not (head and _is_sequence(head[0])):
-            column = data if isinstance(data, Sized) else [*head, *items]
-            yield _encoded(column, np.array([len(column)]))
-        elif hasattr(data, "__len__"):
+        many, data = _told_apart(data)
+        if not many:
+            yield _encoded(data, np.array([len(data)]))
+        elif isinstance(data, Sized):
             yield _joined(as_list(data))
         else:
-            yield from _streamed(chain(head, items), size)
+            yield from _streamed(one_by_one(data), size)
 
 
 def gathered(data: Any, groups: Any = None, times: Any = None) -> Sequences:
@@ -98,12 +131,12 @@ def gathered(data: Any, groups: Any = None, times: Any = None) -> Sequences:
     return next(batches(data, groups, times, np.inf))
 
 
-def _streamed(stream: Iterator[Any], size: float) -> Iterator[Sequences]:
+def _streamed(stream: Iterable[Any], size: float) -> Iterator[Sequences]:
     held, length = [], 0
     for sequence in stream:
         # A stream may hand out one buffer again and again.
         held.append(sequence.copy() if hasattr(sequence, "copy") else sequence)
-        if (length := length + 8 + (len(sequence) if _is_sequence(sequence) else 0)) >= size:
+        if (length := length + 8 + len(sequence)) >= size:
             yield _joined(held)
             held, length = [], 0
     if held:
@@ -113,12 +146,7 @@ def _streamed(stream: Iterator[Any], size: float) -> Iterator[Sequences]:
 def _joined(sequences: list[Any]) -> Sequences:
     kinds = set(map(type, sequences))
     if kinds != {list} and not (kinds == {np.ndarray} and {s.ndim for s in sequences} == {1}):
-        for number, item in enumerate(sequences):
-            if not _is_sequence(item) or getattr(item, "ndim", 1) != 1:
-                raise InputError(
-                    f"data mixes sequences with {brief(item)}, at position {number}. Give each "
-                    "sequence as a list or a 1-D array."
-                )
+        sequences = list(one_by_one(sequences))
     ends = np.cumsum(np.fromiter(map(len, sequences), np.int64, len(sequences)))
     if kinds == {np.ndarray} and len({s.dtype.kind for s in sequences}) == 1:
         return _encoded(np.concatenate(sequences), ends)

@@ -12,10 +12,9 @@ from markovcore._core.files import replacing
 from markovcore._core.labels import S, States, as_list, brief
 from markovcore._core.limits import require_memory, require_states
 from markovcore._core.scalars import one_of, real_number, whole_number
-from markovcore._core.sequences import Sequences, batches, gathered
+from markovcore._core.sequences import gathered, one_by_one
 from markovcore._core.sparse import Cached
 from markovcore._core.streams import Seed, generator
-from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats
 from markovcore._kernels.fallback.ngrams import Trie
@@ -29,7 +28,7 @@ from markovcore.sequence._markers import END, START, UNKNOWN, Marker
 from markovcore.sequence._trie import Smoothing
 
 if TYPE_CHECKING:
-    from markovcore._kernels.fallback.ngrams import Reader
+    from markovcore._kernels.fallback.ngrams import Reader, Scorer
 
 T = TypeVar("T", bound=Hashable)
 
@@ -37,25 +36,17 @@ T = TypeVar("T", bound=Hashable)
 _STRETCH = 1 << 17
 
 
-def _numbers(model: NGram[Any]) -> dict[Any, int]:
-    return {label: k for k, label in enumerate((*model.tokens, START))}
-
-
 def _reader(model: NGram[Any]) -> Reader:
-    return kernels.ngrams.Reader(model._trie, model.derived(_numbers), tuple(model.tokens))
+    numbers = {label: k for k, label in enumerate((*model.tokens, START))}
+    return kernels.ngrams.Reader(model._trie, model.n, numbers, tuple(model.tokens))
+
+
+def _scorer(model: NGram[Any]) -> Scorer:
+    return kernels.ngrams.Scorer(model.derived(_reader))
 
 
 def _cumulative(model: NGram[Any]) -> Floats:
     return _trie.cumulative(model._trie)
-
-
-def _without_gaps(data: Sequences) -> Sequences:
-    if data.gaps:
-        sequence = int(data.ends.searchsorted(data.codes.argmin(), "right"))
-        raise InputError(
-            f"sequence {sequence} has a missing value. Split it there, or write UNKNOWN."
-        )
-    return data
 
 
 def _not_tokens(labels: object) -> InputError:
@@ -125,7 +116,12 @@ class NGram(Cached, Generic[S]):
         length = whole_number(n, "n", 1)
         kind = one_of(smoothing or "none", "smoothing", get_args(Smoothing))
         setting, least = _setting(kind, discount, k), whole_number(min_count, "min_count", 1)
-        data = _without_gaps(gathered(sequences))
+        data = gathered(sequences)
+        if data.gaps:
+            gap = int(data.ends.searchsorted(data.codes.argmin(), "right"))
+            raise InputError(
+                f"sequence {gap} has a missing value. Split it there, or write UNKNOWN."
+            )
         if not len(data.codes):
             raise InputError(
                 f"the corpus, taken for {data.describe()}, is empty. Give some tokens."
@@ -181,7 +177,7 @@ class NGram(Cached, Generic[S]):
         -0.6931
         """
         try:
-            return self.derived(_reader).score_labels(
+            return self.derived(_scorer).score(
                 sequence if type(sequence) is list else as_list(sequence)
             )
         except TypeError:
@@ -193,36 +189,13 @@ class NGram(Cached, Generic[S]):
         As in KenLM, each `END` is scored and counted, `START` is not, and unknown tokens are.
         """
         total, count = 0.0, 0
-        for data in map(_without_gaps, batches(sequences)):
-            total += self._score(data)
-            count += (len(data.codes) + len(data.ends)) * bool(
-                len(data.codes) or len(data.ends) > 1
-            )
+        for sequence in one_by_one(sequences):
+            total += self.log_prob(sequence)
+            count += len(sequence) + 1
         if count == 0:
             raise InputError("there is nothing to score. Give some tokens.")
         with np.errstate(over="ignore"):
             return float(np.exp(-total / count))
-
-    def _score(self, data: Sequences) -> float:
-        expect(size := len(data.codes))
-        reader, numbers, unknown = (
-            self.derived(_reader),
-            self.derived(_numbers),
-            len(self._tokens) - 1,
-        )
-        table = np.array([numbers.get(label, unknown) for label in data.states], np.int32)
-        tokens, starts = (
-            table.take(data.codes - data.low if data.low else data.codes),
-            data.starts(),
-        )
-        cuts = np.unique([0, *starts.searchsorted(np.arange(0, size, _STRETCH)), len(starts)])
-        return sum(
-            spread(
-                lambda k: reader.score(tokens, data.ends[cuts[k] : cuts[k + 1]], starts[cuts[k]]),
-                len(cuts) - 1,
-                20 * size,
-            )
-        )
 
     def generate(
         self,

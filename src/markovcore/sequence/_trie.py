@@ -60,7 +60,7 @@ def _levels(tokens: Indices, size: int, n: int) -> list[_Level]:
 
 def _discounts(counts: Indices) -> tuple[float, ...]:
     """Chen and Goodman's estimates, from the numbers of n-grams seen one to four times."""
-    seen = np.bincount(np.minimum(counts, 5), minlength=5).tolist()
+    seen = [np.count_nonzero(counts == k) for k in range(5)]
     if not all(seen[1:4]):
         return _DISCOUNTS
     ratio = seen[1] / (seen[1] + 2 * seen[2])

@@ -9,13 +9,12 @@ by which its suffix's probabilities are multiplied where it has no child.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from itertools import pairwise
 from math import inf, log
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.arrays import Floats, Indices
 
 
 class Trie(NamedTuple):
@@ -31,7 +30,9 @@ class Trie(NamedTuple):
 class Reader:
     """Reads a trie. `numbers` maps labels to tokens, and `labels` maps them back."""
 
-    def __init__(self, trie: Trie, numbers: dict[Any, int], labels: tuple[Any, ...]) -> None:
+    def __init__(
+        self, trie: Trie, n: int, numbers: dict[Any, int], labels: tuple[Any, ...]
+    ) -> None:
         self._trie, self._numbers, self._labels = trie, numbers, labels
         self._firsts, self._tokens, self._suffixes = (array.data for array in trie[:3])
         self._size = self._firsts[1] - 2
@@ -52,27 +53,12 @@ class Reader:
             context = self._suffixes[context]
         return self._settled(node), weight * self._trie.probs.item(node)
 
-    def _score(self, tokens: Iterable[int]) -> float:
-        context, total = self._start, 0.0
-        for token in (*tokens, self._size - 2):
-            context, prob = self._follow(context, token)
-            total += log(prob) if prob else -inf
-        return total
-
     def context(self, labels: Iterable[Any]) -> int:
         """The node of the longest known context after a sequence that starts with `labels`."""
         context = self._start
         for label in labels:
             context, _ = self._follow(context, self._numbers.get(label, self._size - 1))
         return context
-
-    def score_labels(self, labels: Iterable[Any]) -> float:
-        """The log probability of one sequence and its end."""
-        return self._score(self._numbers.get(label, self._size - 1) for label in labels)
-
-    def score(self, tokens: Indices, ends: Ints, start: int) -> float:
-        """The total log probability of the sequences from `start` that stop at `ends`."""
-        return sum(self._score(tokens.data[a:b]) for a, b in pairwise([start, *ends.tolist()]))
 
     def row(self, context: int) -> Floats:
         """The probability of each token after a context."""
@@ -114,3 +100,19 @@ class Reader:
             out.append(self._labels[token])
             context, _ = self._follow(context, token)
         return out
+
+
+class Scorer:
+    """Scores sequences. The native twin builds a hash table of 56 bytes an n-gram for it."""
+
+    def __init__(self, model: Reader) -> None:
+        self._model = model
+
+    def score(self, labels: list[Any]) -> float:
+        """The log probability of one sequence and its end."""
+        model = self._model
+        context, total = model._start, 0.0
+        for token in [*(model._numbers.get(x, model._size - 1) for x in labels), model._size - 2]:
+            context, prob = model._follow(context, token)
+            total += log(prob) if prob else -inf
+        return total

@@ -1,3 +1,3 @@
-from markovcore._kernels.fallback.ngrams import Reader
+from markovcore._kernels.fallback.ngrams import Reader, Scorer
 
-__all__ = ["Reader"]
+__all__ = ["Reader", "Scorer"]
