@@ -3,15 +3,10 @@ project(markovcore LANGUAGES C)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 
-option(MARKOVCORE_CHECKED "Check the bounds of every memoryview index" OFF)
-
 set(package markovcore._kernels.native)
 set(source_dir ${CMAKE_CURRENT_SOURCE_DIR}/src/_native)
-set(directives
-    wraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False,binding=True,freethreading_compatible=True)
-if(NOT MARKOVCORE_CHECKED)
-  string(APPEND directives ,boundscheck=False)
-endif()
+string(JOIN "," directives boundscheck=False wraparound=False cdivision=True initializedcheck=False
+       auto_pickle=False autotestdict=False freethreading_compatible=True)
 
 function(add_extension name)
   python_add_library(${name} MODULE ${name}.c WITH_SOABI)

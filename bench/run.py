@@ -10,10 +10,11 @@ from pathlib import Path
 import analysis
 import kernels
 import learning
+import sampling
 import tables
 from harness import Result, measure
 
-ROWS = kernels.ROWS + analysis.ROWS + tables.ROWS + learning.ROWS
+ROWS = kernels.ROWS + analysis.ROWS + tables.ROWS + learning.ROWS + sampling.ROWS
 
 
 def duration(seconds: float | None) -> str:

@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -50,7 +51,9 @@ def example(monkeypatch, capsys):
 
 
 @once
-@pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("examples/*.py")))
+@pytest.mark.parametrize(
+    "name", sorted({path.name for path in ROOT.glob("examples/*.py")} - {"cluster.py"})
+)
 def test_examples_run_with_nothing_to_download(example, name):
     assert len(example(name).splitlines()) > 2
 
@@ -59,3 +62,18 @@ def test_ranking_an_edge_list(example, data):
     lines = example("rank.py", data / "wiki-Vote.txt").splitlines()
     assert len(lines) == 11
     assert lines[1].split() == ["4037", "0.00460717"]
+
+
+def test_examples_on_real_data(example, data):
+    assert "first order is rejected" in example("vowels.py", data / "onegin.txt")
+    assert "conversion: 0.60" in example(
+        "funnel.py", data / "onboarding.csv", "onboarding_welcome_screen", "passed"
+    )
+
+
+@once
+def test_a_local_cluster_gives_the_results_of_one_process():
+    pytest.importorskip("distributed")
+    command = [sys.executable, ROOT / "examples" / "cluster.py"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+    assert done.stdout.endswith("same paths: True\nsame fit: True\n")

@@ -3,8 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.special
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support.checks import close, digits, once, rule
 
 import markovcore as mc

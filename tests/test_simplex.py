@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import scipy.spatial.distance as spatial
 import scipy.stats
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support.checks import close, digits
 
 import markovcore as mc

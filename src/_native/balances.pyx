@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport fabs, ldexp
 
-from machine cimport i32, i64, prefetch
+from machine cimport i32, i64, poll, prefetch
 from wide cimport Wide, bias, over, times, widened
 
 cdef enum:
@@ -22,6 +22,7 @@ def potential(const i64[::1] indptr, const i32[::1] indices, const double[::1] r
     cdef i32 state, target
     cdef Wide value
     cdef bint paired = True
+    cdef double since = 0
     result = np.zeros(n), np.zeros(n, np.int64)
     cdef double[::1] mantissas = result[0]
     cdef i64[::1] exponents = result[1]
@@ -38,6 +39,7 @@ def potential(const i64[::1] indptr, const i32[::1] indices, const double[::1] r
                     level, rim = level + 1, size
                 state = queue[head]
                 head += 1
+                poll(&since, 30)
                 for e in range(indptr[state], indptr[state + 1]):
                     target = indices[e]
                     if mantissas[target] != 0:

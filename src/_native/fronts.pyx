@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.stdlib cimport calloc, free
 
-from machine cimport i32, i64, u8, vectorised
+from machine cimport i32, i64, poll, u8, vectorised
 from wide cimport Wide, assign, bias, is_zero, number, over, plus, tight, times
 
 # Fronts of this many multiplications go to `blocked`, and so to the BLAS.
@@ -72,13 +72,15 @@ cdef inline void bypass(number *row, Py_ssize_t width, number *upper, Py_ssize_t
         first = last
 
 
-cdef void eliminate(number *upper, Py_ssize_t count, Py_ssize_t stride, Py_ssize_t summed,
-                    number *pivots, u8 *roots) noexcept nogil:
+cdef int eliminate(number *upper, Py_ssize_t count, Py_ssize_t stride, Py_ssize_t summed,
+                   number *pivots, u8 *roots) except -1 nogil:
     """Eliminate `count` pivots among themselves. A pivot is its row's sum up to `summed`."""
     cdef Py_ssize_t k, j
     cdef number *row
     cdef number total
+    cdef double since = 0
     for k in range(count):
+        poll(&since, k * stride / 8)
         row = upper + k * stride
         bypass(row, stride, upper, k, stride)
         assign(&total, 0)
@@ -90,6 +92,7 @@ cdef void eliminate(number *upper, Py_ssize_t count, Py_ssize_t stride, Py_ssize
         pivots[k] = total = tight(total)
         for j in range(k + 1, stride):
             row[j] = over(row[j], total)
+    return 0
 
 
 def eliminate_block(double[:, ::1] upper, double[:, ::1] lower, double[::1] pivots, u8[::1] roots):
@@ -212,6 +215,7 @@ cdef int factor(Factors self, number *upper, links, const double *exits, blocked
     cdef number *rest
     cdef Front front
     cdef i32 child, target
+    cdef double since = 0
     with nogil:
         for k in range(n):
             rank[self.order[k]] = k
@@ -219,6 +223,7 @@ cdef int factor(Factors self, number *upper, links, const double *exits, blocked
             front = self.front(g)
             p, b = front.count, front.size
             lower = upper + p * front.stride
+            poll(&since, front.stride * front.stride)
             self.rests[g] = rest = <number *>calloc(b * (b + 1), sizeof(number)) if b else NULL
             if b and rest == NULL:
                 raise MemoryError
@@ -254,8 +259,10 @@ cdef int factor(Factors self, number *upper, links, const double *exits, blocked
                 eliminate(upper, p, front.stride, front.stride, pivots + front.first,
                           &roots[front.first])
                 for i in range(b):
+                    poll(&since, p * p / 8)
                     bypass(lower + i * p, p, upper, p, front.stride)
                 for i in range(b):
+                    poll(&since, p * b / 8)
                     add_rows(rest + i * (b + 1), lower + i * p, upper + p, p, front.stride, b + 1)
             upper = lower + b * p
     return 0

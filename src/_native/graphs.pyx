@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from machine cimport i32, i64, prefetch, u8
+from machine cimport i32, i64, poll, prefetch, u8
 
 cdef enum:
     UNSEEN = -1
@@ -23,10 +23,11 @@ cdef inline Graph graph_of(const i64[::1] indptr, const i32[::1] indices) noexce
     return graph
 
 
-cdef Py_ssize_t flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) noexcept nogil:
+cdef Py_ssize_t flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nogil:
     """Extend `queue`, which has one spare cell, by all that it reaches; return its new size."""
     cdef Py_ssize_t head = 0, e
     cdef i32 state, target
+    cdef double since = 0
     while head < size < graph.n:
         if head + 48 < size:
             prefetch(graph.indptr + queue[head + 48])
@@ -34,6 +35,7 @@ cdef Py_ssize_t flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) noexce
             prefetch(graph.indices + graph.indptr[queue[head + 24] + 1] - 1)
         state = queue[head]
         head += 1
+        poll(&since, 30)
         for e in range(graph.indptr[state], graph.indptr[state + 1]):
             target = graph.indices[e]
             queue[size] = target
@@ -55,13 +57,14 @@ def reach(const i64[::1] indptr, const i32[::1] indices, seeds, blocked):
     return seeds | (marks & ~blocked)
 
 
-cdef void peel(Graph graph, i32 *component, u8 *mark, i32 *queue) noexcept nogil:
+cdef int peel(Graph graph, i32 *component, u8 *mark, i32 *queue) except -1 nogil:
     """Try to find the component of the state with the longest row, and number it 0.
 
     Most large graphs have one giant component. A breadth-first search forward, then sweeps that
     mark whatever links to a marked state, find it with cache misses that overlap.
     """
     cdef Py_ssize_t state, pivot = 0, size, kept, k, e, _
+    cdef double since = 0
     for state in range(graph.n):
         if (graph.indptr[state + 1] - graph.indptr[state]
                 > graph.indptr[pivot + 1] - graph.indptr[pivot]):
@@ -75,6 +78,7 @@ cdef void peel(Graph graph, i32 *component, u8 *mark, i32 *queue) noexcept nogil
         queue[size] = state
         size += mark[state] == 1
     for _ in range(SWEEPS):
+        poll(&since, 30 * size)
         kept = 0
         for k in range(size):
             state = queue[k]
@@ -90,10 +94,11 @@ cdef void peel(Graph graph, i32 *component, u8 *mark, i32 *queue) noexcept nogil
             for state in range(graph.n):
                 if mark[state] == 2:
                     component[state] = 0
-            return
+            break
         size = kept
         for k in range(size // 2):
             queue[k], queue[size - 1 - k] = queue[size - 1 - k], queue[k]
+    return 0
 
 
 cdef struct Visit:
@@ -102,11 +107,12 @@ cdef struct Visit:
     i32 low
 
 
-cdef void tarjan(Graph graph, i32 *component, i32 *rank, i32 *stack, Visit *path) noexcept nogil:
+cdef int tarjan(Graph graph, i32 *component, i32 *rank, i32 *stack, Visit *path) except -1 nogil:
     """Number the remaining components from 1. A finished state's rank exceeds every other."""
     cdef i32 finished = graph.n, count = 1, height = 0, root, state, target, low
     cdef Py_ssize_t depth
     cdef i64 e, end
+    cdef double since = 0
     for state in range(graph.n):
         rank[state] = UNSEEN if component[state] == UNSEEN else finished
     for root in range(graph.n):
@@ -116,6 +122,7 @@ cdef void tarjan(Graph graph, i32 *component, i32 *rank, i32 *stack, Visit *path
         target = root
         while True:
             if target != UNSEEN:
+                poll(&since, 30)
                 depth += 1
                 path[depth] = Visit(graph.indptr[target], target, height)
                 rank[target] = height
@@ -141,6 +148,7 @@ cdef void tarjan(Graph graph, i32 *component, i32 *rank, i32 *stack, Visit *path
             depth -= 1
             path[depth].low = min(path[depth].low, low)
             target = UNSEEN
+    return 0
 
 
 def components(const i64[::1] indptr, const i32[::1] indices):
@@ -180,6 +188,7 @@ def periods(const i64[::1] indptr, const i32[::1] indices, const i32[::1] compon
             Py_ssize_t count):
     cdef Py_ssize_t n = component.shape[0], root, head, size, e
     cdef i32 state, target, group, opened = 0, period, lag
+    cdef double since = 0
     result, depths = np.zeros(count, np.int64), np.full(n, UNSEEN, np.int32)
     cdef i64[::1] found = result
     cdef i32[::1] depth = depths, queue = np.empty(n, np.int32)
@@ -197,6 +206,7 @@ def periods(const i64[::1] indptr, const i32[::1] indices, const i32[::1] compon
                     prefetch(&indices[indptr[queue[head + 8]]])
                 state = queue[head]
                 head += 1
+                poll(&since, 30)
                 for e in range(indptr[state], indptr[state + 1]):
                     target = indices[e]
                     if count > 1 and component[target] != group:

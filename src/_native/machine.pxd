@@ -1,5 +1,6 @@
-# The types and intrinsics that all kernels share.
+# The types, intrinsics and interrupt check that all kernels share.
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 ctypedef int32_t i32
@@ -14,3 +15,13 @@ cdef extern from "machine.h" nogil:
     void prefetch(const void *address)
     void prefetch_once(const void *address)
     uint64_t multiply_high(uint64_t a, uint64_t b)
+
+
+cdef inline int poll(double *since, double work) except -1 nogil:
+    """Count a loop's elementary steps, and let Ctrl-C through every few million."""
+    since[0] += work
+    if since[0] > 4e6:
+        since[0] = 0
+        with gil:
+            PyErr_CheckSignals()
+    return 0

@@ -6,7 +6,7 @@ element, which stands for the clique of its neighbours. States with the same nei
 
 import numpy as np
 
-from machine cimport i32, i64, u8, u32
+from machine cimport i32, i64, poll, u8, u32
 
 cdef enum:
     NONE = -1
@@ -200,7 +200,7 @@ def minimum_degree(const i64[::1] indptr, indices, const u8[::1] held, i64 most_
     cdef Graph graph = Graph(<Node *>&memory[0], &room[0], &lists[0], &lists[n + 1], len(indices),
                              2, 0, n, 0, 0, (1 << (int(n).bit_length() - 1)) - 1)
     cdef Node *node
-    cdef double flops = 0
+    cdef double flops = 0, since = 0, polled = 0
     cdef i32 p, degree
     with nogil:
         for i in range(n):
@@ -227,7 +227,8 @@ def minimum_degree(const i64[::1] indptr, indices, const u8[::1] held, i64 most_
             prune_lists(&graph, p)
             merge_twins(&graph, p, &seen[0])
             relink(&graph, p)
-            node = graph.nodes + p
+            poll(&since, 30 + 4 * (graph.work - polled))
+            node, polled = graph.nodes + p, graph.work
             flops += node.pivots * (node.pivots / 3.0 + node.degree) * (node.pivots + node.degree)
     if flops > most_flops or graph.work > most_work:
         return None
@@ -296,6 +297,7 @@ def borders(const i64[::1] indptr, const i32[::1] indices, const i32[::1] order,
             const i64[::1] bounds, i64 most_cells):
     cdef Py_ssize_t n = order.shape[0], fronts = bounds.shape[0] - 1, g, k, e, size = 0, split
     cdef i64 cells = 0, count
+    cdef double since = 0
     cdef i32 child, target, nearest
     result = np.zeros(fronts + 1, np.int64), np.full(fronts, NONE, np.int32)
     cdef i64[::1] ends = result[0]
@@ -329,6 +331,7 @@ def borders(const i64[::1] indptr, const i32[::1] indices, const i32[::1] order,
             ends[g + 1] = size
             count = bounds[g + 1] - bounds[g]
             cells += count * (count + 2 * (size - ends[g]))
+            poll(&since, 30 * count + size - ends[g])
             if cells > most_cells:
                 break
             nearest = n - 1

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from machine cimport i32, i64, prefetch
+from machine cimport i32, i64, poll, prefetch
 
 cdef enum:
     RUN = 16
@@ -49,6 +49,7 @@ def expand(const i64[::1] indptr, const i32[::1] indices, const double[::1] data
 def bucket(Py_ssize_t n, const i32[::1] rows, const i32[::1] columns, const double[::1] values):
     cdef Py_ssize_t size = rows.shape[0], e, row
     cdef i64 slot
+    cdef double since = 0
     indptr, indices, data = np.zeros(n + 2, np.int64), np.empty(size, np.int32), np.empty(size)
     cdef i64[::1] cursor = indptr
     cdef i32[::1] placed_columns = indices
@@ -59,6 +60,8 @@ def bucket(Py_ssize_t n, const i32[::1] rows, const i32[::1] columns, const doub
         for row in range(n):
             cursor[row + 2] += cursor[row + 1]
         for e in range(size):
+            if e & 0xFFFF == 0:
+                poll(&since, 0xFFFF)
             if e + 32 < size:
                 prefetch(&cursor[rows[e + 32] + 1])
                 slot = cursor[rows[e + 16] + 1]
@@ -112,6 +115,7 @@ cdef void merge_runs(i32 *columns, double *values, Py_ssize_t size, i32 *spare_c
 
 def tidy(const i64[::1] indptr, const i32[::1] indices, const double[::1] data):
     cdef Py_ssize_t n = indptr.shape[0] - 1, row, e, start, size, kept = 0, longest = 1
+    cdef double since = 0
     for row in range(n):
         longest = max(longest, indptr[row + 1] - indptr[row])
     result = np.zeros(n + 1, np.int64), np.empty(len(data), np.int32), np.empty(len(data))
@@ -121,6 +125,7 @@ def tidy(const i64[::1] indptr, const i32[::1] indices, const double[::1] data):
     with nogil:
         for row in range(n):
             start, size = kept, indptr[row + 1] - indptr[row]
+            poll(&since, size)
             for e from 0 <= e < size by RUN:
                 sort_run(&indices[indptr[row] + e], &data[indptr[row] + e],
                          min(<Py_ssize_t>RUN, size - e), &columns[start + e], &values[start + e])
@@ -231,11 +236,13 @@ def multiply(left, right, i64 limit):
     cdef Py_ssize_t n = left_ends.shape[0] - 1, row, e, f, size = 0
     cdef i64[::1] slot = np.full(right_ends.shape[0], -1)
     cdef i32 column
+    cdef double since = 0
     indptr = np.zeros(n + 1, np.int64)
     cdef i64[::1] ends = indptr
     with nogil:
         for row in range(n):
             for e in range(left_ends[row], left_ends[row + 1]):
+                poll(&since, 1 + right_ends[middles[e] + 1] - right_ends[middles[e]])
                 for f in range(right_ends[middles[e]], right_ends[middles[e] + 1]):
                     size += slot[targets[f]] != row
                     slot[targets[f]] = row
@@ -252,6 +259,7 @@ def multiply(left, right, i64 limit):
         size = 0
         for row in range(n):
             for e in range(left_ends[row], left_ends[row + 1]):
+                poll(&since, 1 + right_ends[middles[e] + 1] - right_ends[middles[e]])
                 for f in range(right_ends[middles[e]], right_ends[middles[e] + 1]):
                     column = targets[f]
                     if slot[column] < ends[row]:

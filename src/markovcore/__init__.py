@@ -34,15 +34,20 @@ __all__ = [
     "backend",
     "estimate",
     "fit",
+    "load",
     "logits",
+    "mcmc",
     "mixture",
+    "models",
     "options",
     "pagerank",
+    "plot",
+    "save",
     "sequence",
 ]
 
 if TYPE_CHECKING:
-    from markovcore import estimate, logits, sequence
+    from markovcore import estimate, logits, mcmc, models, plot, sequence
     from markovcore._core.matrices import Edges
     from markovcore._core.options import backend, options
     from markovcore._core.tables import Matrix, Vector
@@ -52,6 +57,7 @@ if TYPE_CHECKING:
     from markovcore.joint import Joint
     from markovcore.ranking import pagerank
     from markovcore.simplex import Simplex
+    from markovcore.storage import load, save
 else:
     # Where each name lives; a name that is not here is a submodule.
     _HOMES = {
@@ -61,6 +67,8 @@ else:
         "Joint": "joint",
         "mixture": "distribution",
         "fit": "estimate",
+        "load": "storage",
+        "save": "storage",
         "Matrix": "_core.tables",
         "Simplex": "simplex",
         "Vector": "_core.tables",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import product
+from itertools import islice, product
 from math import prod
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from markovcore._algorithms.distances import distance
 from markovcore._core.batches import as_points, first_place
+from markovcore._core.display import SHOWN, as_html, corner
 from markovcore._core.encoding import encode
 from markovcore._core.labels import States, brief
 from markovcore._core.limits import require_cells
@@ -168,6 +169,14 @@ class Joint:
     def __repr__(self) -> str:
         sizes = [f"{brief(name)} ({len(states):,})" for name, states in self._variables.items()]
         return f"<Joint of {', '.join(sizes[:8]) or 'nothing'}{', ...' * (len(sizes) > 8)}>"
+
+    def _repr_html_(self) -> str:
+        firsts = islice(
+            product(*(states[: SHOWN + 1] for states in self._variables.values())), SHOWN + 1
+        )
+        rows = dict(zip(firsts, self._table.flat, strict=False))
+        cells = corner(list(rows), [None], lambda row, _: rows[row])
+        return as_html(repr(self)[1:-1], [["values", "probability"], *cells[1:]])
 
     def marginal(self, name: str) -> Distribution[Hashable]:
         """The distribution of one variable."""

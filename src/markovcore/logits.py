@@ -7,14 +7,16 @@ float32, and all else in float64. -inf masks an entry. NaN, +inf or a row with n
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms import softmax as rows
 from markovcore._core.batches import first_place, scalar_or_array
+from markovcore._core.limits import require_memory
 from markovcore._core.scalars import real_number
 from markovcore._core.streams import Seed, generator
 from markovcore._core.vectors import as_floats
@@ -68,7 +70,15 @@ def _batch(z: ArrayLike) -> NDArray[Any]:
     logits = _reals(z, "logits")
     if logits.ndim == 0 or not 0 < logits.shape[-1] < 2**31:
         raise InputError(f"logits has shape {logits.shape}. Give the outcomes on the last axis.")
+    require_memory(24 * prod(logits.shape[:-1]), "a result for each row", "Work in parts.")
     return logits
+
+
+def _normalised(z: ArrayLike, logarithm: bool) -> Reals:
+    dtype = rows.working_type(logits := _batch(z))
+    require_memory(dtype.itemsize * logits.size, "a result for each logit", "Work in parts.")
+    rows.normalise(logits, out := np.empty(logits.shape, dtype), logarithm)
+    return out
 
 
 def _by_entry(values: ArrayLike, shape: tuple[int, ...], name: str) -> NDArray[Any]:
@@ -97,9 +107,7 @@ def softmax(z: ArrayLike) -> Reals:
     >>> mc.logits.softmax([1000, 1001])
     array([0.26894142, 0.73105858])
     """
-    logits = _batch(z)
-    rows.normalise(logits, out := np.empty(logits.shape, rows.working_type(logits)))
-    return out
+    return _normalised(z, False)
 
 
 def log_softmax(z: ArrayLike) -> Reals:
@@ -108,11 +116,15 @@ def log_softmax(z: ArrayLike) -> Reals:
     >>> mc.logits.log_softmax([0, -50])
     array([-1.92874985e-22, -5.00000000e+01])
     """
-    logits = _batch(z)
-    rows.normalise(logits, out := np.empty(logits.shape, rows.working_type(logits)), True)
-    return out
+    return _normalised(z, True)
 
 
+@overload
+def cross_entropy(z: ArrayLike, labels: int) -> float: ...
+@overload
+def cross_entropy(
+    z: ArrayLike, labels: Sequence[int] | Sequence[Sequence[int]] | NDArray[Any]
+) -> Floats: ...
 def cross_entropy(z: ArrayLike, labels: ArrayLike) -> Any:
     """-ln of the probability of each row's label, which is a position. Rows are not averaged.
 
@@ -129,6 +141,26 @@ def cross_entropy(z: ArrayLike, labels: ArrayLike) -> Any:
     return scalar_or_array(top - np.take_along_axis(logits, places[..., None], -1)[..., 0] + rest)
 
 
+@overload
+def sample(
+    z: Sequence[float],
+    *,
+    temperature: float = ...,
+    top_k: int | None = ...,
+    top_p: float | None = ...,
+    min_p: float | None = ...,
+    rng: Seed = ...,
+) -> int: ...
+@overload
+def sample(
+    z: ArrayLike,
+    *,
+    temperature: float = ...,
+    top_k: int | None = ...,
+    top_p: float | None = ...,
+    min_p: float | None = ...,
+    rng: Seed = ...,
+) -> int | Ints: ...
 def sample(
     z: ArrayLike,
     *,

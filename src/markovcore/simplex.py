@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import fsum, log, prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms.distances import Metric, distance
 from markovcore._core.batches import as_points, first_place, last_axis, scalar_or_array
 from markovcore._core.limits import require_memory
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import TOLERANCE, as_floats
-from markovcore._kernels.arrays import Floats
+from markovcore._core.vectors import TOLERANCE, Numbers, as_floats
+from markovcore._kernels.arrays import Floats, Mask
 from markovcore.errors import InputError
 
 
 class Location(NamedTuple):
     """Where a point lies, and the figures behind it. For a batch, each field is an array."""
 
-    region: Any  # "center", "face" or "vertex"
-    loss: Any  # the mean of -ln p: ln n at the center, and more anywhere else
-    smallest: Any
-    largest: Any
-    entropy: Any
+    region: str | NDArray[np.str_]  # "center", "face" or "vertex"
+    loss: float | Floats  # the mean of -ln p: ln n at the center, and more anywhere else
+    smallest: float | Floats
+    largest: float | Floats
+    entropy: float | Floats
 
 
 @dataclass(frozen=True, init=False)
@@ -53,6 +54,10 @@ class Simplex:
         require_memory(8 * self.n, "the center", "Each of its entries is 1 / n.")
         return np.full(self.n, 1 / self.n)
 
+    @overload
+    def contains(self, x: Sequence[float]) -> bool: ...
+    @overload
+    def contains(self, x: ArrayLike) -> bool | Mask: ...
     def contains(self, x: ArrayLike) -> Any:
         """Whether each point has no negative entry and sums to 1 within 1e-5.
 
@@ -120,6 +125,10 @@ class Simplex:
         projected: Floats = np.maximum(points, 0, out=points)
         return projected
 
+    @overload
+    def distance(self, p: Sequence[float], q: Sequence[float], metric: Metric = ...) -> float: ...
+    @overload
+    def distance(self, p: ArrayLike, q: ArrayLike, metric: Metric = ...) -> float | Floats: ...
     def distance(self, p: ArrayLike, q: ArrayLike, metric: Metric = "tv") -> Any:
         """The distance between points, whose batches broadcast.
 
@@ -133,11 +142,12 @@ class Simplex:
         """
         first, second = as_points(p, self.n, "p"), as_points(q, self.n, "q")
         try:
-            np.broadcast_shapes(first.shape, second.shape)
+            shape = np.broadcast_shapes(first.shape, second.shape)
         except ValueError:
             raise InputError(
                 f"p has shape {first.shape} and q has {second.shape}. Give batches that broadcast."
             ) from None
+        require_memory(32 * prod(shape), f"comparing points of shape {shape}", "Do it in parts.")
         return scalar_or_array(distance(first, second, metric))
 
     def locate(self, p: ArrayLike) -> Location:
@@ -161,6 +171,10 @@ class Simplex:
         )
         return Location(*map(scalar_or_array, (region, loss, smallest, largest, entropy)))
 
+    @overload
+    def log_volume_fraction(self, floor: float) -> float: ...
+    @overload
+    def log_volume_fraction(self, floor: Numbers) -> Floats: ...
     def log_volume_fraction(self, floor: ArrayLike) -> Any:
         """ln of the share of the simplex in which every entry is at least `floor`.
 

@@ -5,8 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support import hard_chains as hard
-from support import invented_chains as invented
+from support import hard_chains as hard, invented_chains as invented
 from support.checks import by_class, chain_of, close, once, worst_error
 
 import markovcore as mc

@@ -1,13 +1,13 @@
 import pickle
 import tracemalloc
+import warnings
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support.checks import close, digits, once, random_matrix
 
 import markovcore as mc
@@ -281,3 +281,13 @@ def test_momentum_is_a_chain_only_with_its_velocity():
     assert [chain.step(state).mode()[0] for state in starts] == [0.72, 1.08]
     with pytest.raises(mc.InputError, match=r"\(1, 2\) and \(1, -2\) are both in group 1"):
         chain.lump(lambda state: state[0])
+
+
+@once
+def test_the_reversible_estimate_against_deeptime():
+    with warnings.catch_warnings(action="ignore"):
+        estimator = pytest.importorskip("deeptime.markov.msm").MaximumLikelihoodMSM(maxerr=1e-14)
+    paths = mc.Chain(random_matrix(40, 0.2)).simulate(0, 15, walkers=300, rng=0)
+    chain = mc.fit(paths, reversible=True, largest_class=True)
+    theirs = estimator.fit_from_counts(chain.counts.to_numpy()).fetch_model()
+    close(chain.to_numpy(), theirs.transition_matrix, 1e-9, 1e-15)

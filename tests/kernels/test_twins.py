@@ -4,8 +4,7 @@ import pkgutil
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support.checks import close, once
 
 import markovcore as mc

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from markovcore._core.labels import States
 from markovcore._core.limits import require_memory
+from markovcore._core.progress import progress
 from markovcore._core.streams import Stream
 from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels
@@ -56,8 +57,10 @@ def draw(
             sampler.search(uniforms[0], part)
         else:
             part[:] = labels_at(sampler, states, uniforms[0])
+        advance(len(part))
 
-    spread(batch, -(-size // _BATCH), 2 * size * stream.seekable)
+    with progress("draws", size, size) as advance:
+        spread(batch, -(-size // _BATCH), 2 * size * stream.seekable)
     return out
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from markovcore._algorithms.classes import cycles, period, recurrent
 from markovcore._algorithms.hitting import passages
-from markovcore._algorithms.propagation import dense_product, squaring_cost, step_cost, trajectory
+from markovcore._algorithms.propagation import dense_product, follow, squaring_cost, step_cost
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.sparse import Sparse
@@ -30,13 +30,16 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
     """The distance at each of 0..steps, from `start` or from the worst state at each step."""
     require_memory(8 * steps, f"a distance at each of {steps:,} steps", "Use mixing_time.")
     target, n = matrix.derived(equilibrium), matrix.n
-    if start is not None:
-        walk = zip(range(steps + 1), trajectory(matrix, start), strict=False)
-        return np.fromiter(
-            (_distance(now / now.sum(), target) for _, now in walk), float, steps + 1
-        )
-    require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
     out = np.zeros(steps + 1)
+    if start is not None:
+        follow(
+            matrix,
+            start,
+            steps,
+            lambda step, now: out.put(step, _distance(now / now.sum(), target)),
+        )
+        return out
+    require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
     if n * (step_cost(matrix) + 4000 + 2 * n) < squaring_cost(n):
         for state in range(n):
             np.maximum(out, distances(matrix, np.eye(1, n, state)[0], steps), out=out)
@@ -92,15 +95,19 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
         return _by_doubling(matrix.dense(), np.eye(n), target, eps)
     patience = min(10 * squaring_cost(n), _PATIENCE) / (step_cost(matrix) + 4000 + 2 * n)
     earlier = np.inf
-    for step, now in enumerate(trajectory(matrix, start)):
-        if (distance := _distance(now / now.sum(), target)) <= eps:
-            return step
-        if step > patience:
-            break
+
+    def arrived(step: int, now: Floats) -> bool:
+        nonlocal earlier
+        distance = _distance(now / now.sum(), target)
         if step % 1024 == 0:
-            if earlier <= distance < 1e-9:
+            if eps < earlier <= distance < 1e-9:
                 raise _stuck(distance)
             earlier = distance
+        return distance <= eps
+
+    step, now = follow(matrix, start, int(patience), arrived)
+    if (distance := _distance(now / now.sum(), target)) <= eps:
+        return step
     if squaring_cost(n) == np.inf:
         raise TooLargeError(
             f"the distance is still {distance:.3g} after {step:,} steps, and the chain has too "

@@ -11,6 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from markovcore._algorithms.iteration import Anderson, Iterate, Operator
+from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse, Survey
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
@@ -34,16 +35,15 @@ def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, to
             f"at damping {damping}, rounding alone may cause an L1 error of {1.05 * floor:.2g}, "
             f"so tol={tol:g} cannot be proven. Raise tol or lower the damping."
         )
-    surfer = _Surfer(matrix, survey, restart, damping)
-    goal = (tol - floor) * (1 - damping)
-    for exact in False, True:
-        surfer.search(0.9 * goal, exact)
-        bound = damping * surfer.step(True) / (1 - damping) + floor
-        if bound <= tol:
-            return surfer.iterate.mass.copy()
-    while bound > tol:
-        change = surfer.step(True)
-        bound = min(damping * bound + _STEP_ROUNDING, damping * change / (1 - damping) + floor)
+    with progress("PageRank steps", None, matrix.size / (1 - damping)) as advance:
+        surfer = _Surfer(matrix, survey, restart, damping, advance)
+        for exact in False, True:
+            surfer.search(0.9 * (tol - floor) * (1 - damping), exact)
+            if (bound := damping * surfer.step(True) / (1 - damping) + floor) <= tol:
+                break
+        while bound > tol:
+            change = surfer.step(True)
+            bound = min(damping * bound + _STEP_ROUNDING, damping * change / (1 - damping) + floor)
     return surfer.iterate.mass.copy()
 
 
@@ -55,7 +55,10 @@ def _exact_sum(terms: Floats) -> float:
 
 
 class _Surfer:
-    def __init__(self, matrix: Sparse, survey: Survey, restart: Floats, damping: float) -> None:
+    def __init__(
+        self, matrix: Sparse, survey: Survey, restart: Floats, damping: float, advance: Advance
+    ) -> None:
+        self._advance = advance
         self._dead = survey.sums == 0
         totals = matrix.lengths() if survey.level else survey.sums
         share = ~self._dead / np.where(self._dead, 1, totals)
@@ -74,6 +77,7 @@ class _Surfer:
     def step(self, exact: bool) -> float:
         """Apply G, and return the L1 change."""
         self._steps_left -= 1
+        self._advance(1)
         damping = self._damping
         if self._steps_left < 0:
             raise ConvergenceError(

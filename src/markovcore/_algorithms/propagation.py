@@ -6,8 +6,7 @@ matrix product. Rounding thus never compounds, however many steps a product stan
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
 from math import log
 
 import numpy as np
@@ -16,10 +15,11 @@ from markovcore._algorithms.classes import classes, cycles, recurrent
 from markovcore._algorithms.iteration import Iterate, Operator
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import MAX_CELLS, require_cells, require_memory
+from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.weights import stochastic
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Floats, Rows
+from markovcore._kernels.arrays import Floats, Rows, sums_at
 from markovcore.errors import TooLargeError
 
 # Costs are in rough nanoseconds. Past the first, `advance` watches for the walk to settle. Past
@@ -27,6 +27,8 @@ from markovcore.errors import TooLargeError
 _LONG, _TOO_LONG, _WATCHING = 3e9, 1e13, 2e10
 # The L1 distance from its limit at which a distribution counts as settled.
 _SETTLED = 1e-10
+# Multiplications in one call of the BLAS.
+_SLICE = 5 * 10**9
 
 
 def _is_full(matrix: Sparse) -> bool:
@@ -48,7 +50,7 @@ def squaring_cost(n: int) -> float:
     return 8000 + 3 * n * n + 0.02 * n**3 if n * n <= MAX_CELLS else np.inf
 
 
-def trajectory(matrix: Sparse, mass: Floats) -> Iterator[Floats]:
+def _trajectory(matrix: Sparse, mass: Floats) -> Iterator[Floats]:
     """`mass` times each power of the matrix from 0 on. An item lasts until the next is read."""
     yield mass
     if _is_full(matrix):
@@ -61,6 +63,19 @@ def trajectory(matrix: Sparse, mass: Floats) -> Iterator[Floats]:
         yield iterate.mass
 
 
+def follow(
+    matrix: Sparse, mass: Floats, steps: int, visit: Callable[[int, Floats], object]
+) -> tuple[int, Floats]:
+    """Call `visit(step, vector)` for steps 0..`steps`, or until it is true; return that pair."""
+    expect(steps * matrix.size)
+    with progress("steps", steps + 1, min(steps, 1e30) * step_cost(matrix)) as advance:
+        for step, now in enumerate(_trajectory(matrix, mass)):
+            advance(1)
+            if visit(step, now) or step == steps:
+                break
+    return step, now
+
+
 def evolve(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     """The distribution at each of 0..steps."""
     require_memory(
@@ -68,17 +83,14 @@ def evolve(matrix: Sparse, mass: Floats, steps: int) -> Floats:
         f"a table of {steps + 1:,} distributions",
         "Use step for the ones that you need.",
     )
-    expect(steps * matrix.size)
     out = np.empty((steps + 1, matrix.n))
-    for step, now in zip(range(steps + 1), trajectory(matrix, mass), strict=False):
-        out[step] = now
+    follow(matrix, mass, steps, out.__setitem__)
     out[1:] /= out[1:].sum(axis=1, keepdims=True)
     return out
 
 
 def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     """The distribution after `steps`, by stepping or by squaring, whichever costs less."""
-    expect(steps * matrix.size)
     stepping = min(steps, 1e30) * step_cost(matrix)
     squaring = steps.bit_length() * squaring_cost(matrix.n)
     if min(stepping, squaring) > _LONG:
@@ -92,14 +104,20 @@ def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     if steps and squaring < stepping:
         mass = _by_squaring(matrix.dense(), mass, steps)
     else:
-        mass = next(islice(trajectory(matrix, mass), steps, None))
+        mass = follow(matrix, mass, steps, lambda step, now: False)[1]
     result: Floats = mass / mass.sum()
     return result
 
 
 def dense_product(first: Floats, second: Floats) -> Floats:
     """The product of two stochastic arrays."""
-    product = first @ second
+    if first.size * len(second) < _SLICE:
+        product = first @ second
+    else:
+        # In slices, so that Ctrl-C need not wait for the whole.
+        product, height = np.empty_like(first), max(_SLICE // second.size, 32)
+        for row in range(0, len(first), height):
+            np.matmul(first[row : row + height], second, out=product[row : row + height])
     product /= product.sum(axis=-1, keepdims=True)
     return product
 
@@ -131,23 +149,27 @@ def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple
     firsts = (np.cumsum(periods) - periods)[number]
     phase = firsts + depths % periods[number]
     shape = matrix.derived(equilibrium) * periods[number]
-    for taken, now in enumerate(trajectory(matrix, mass)):
-        if taken == min(most, steps):
-            break
-        if taken % 64 == 0:
-            held = np.bincount(phase, now * inside) / now.sum()
-            if abs(held[phase] * shape - now / now.sum()).sum() <= _SETTLED:
-                lengths, kind = np.unique(periods, return_inverse=True)
-                turns = np.array([(steps - taken) % length for length in lengths.tolist()])[kind]
-                return held[firsts + (depths - turns[number]) % periods[number]] * shape, 0
-    return now.copy(), steps - taken
+
+    def held(now: Floats) -> Floats:
+        return sums_at(phase, now * inside / now.sum())
+
+    def settled(step: int, now: Floats) -> bool:
+        return step % 64 == 0 and bool(
+            abs(held(now)[phase] * shape - now / now.sum()).sum() <= _SETTLED
+        )
+
+    taken, now = follow(matrix, mass, min(most, steps), settled)
+    if taken == steps or not settled(0, now):
+        return now.copy(), steps - taken
+    lengths, kind = np.unique(periods, return_inverse=True)
+    turns = np.array([(steps - taken) % length for length in lengths.tolist()])[kind]
+    return held(now)[firsts + (depths - turns[number]) % periods[number]] * shape, 0
 
 
 def accumulate(matrix: Sparse, reward: Floats, steps: int, discount: float = 1) -> Floats:
     """The sum of (discount * matrix)^t @ reward over t below `steps`."""
     if discount < 1:
         steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
-    expect(steps * matrix.size)
     total = np.zeros(matrix.n)
     stepping = min(steps, 1e30) * step_cost(matrix)
     if steps.bit_length() * squaring_cost(matrix.n) < stepping:
@@ -162,11 +184,12 @@ def accumulate(matrix: Sparse, reward: Floats, steps: int, discount: float = 1) 
                 power, span = dense_product(power, power), 2 * span
         return total
     most = steps if stepping <= _TOO_LONG else int(_WATCHING / step_cost(matrix))
-    for step, term in zip(range(most), trajectory(matrix.transposed(), reward), strict=False):
-        total += term if discount == 1 else discount**step * term
-        if step % 64 == 63 and not term.any():
-            return total
-    if most < steps:
+
+    def add(step: int, term: Floats) -> bool:
+        total[:] += term if discount == 1 else discount**step * term
+        return step % 64 == 63 and not term.any()
+
+    if steps and follow(matrix.transposed(), reward, most - 1, add)[1].any() and most < steps:
         raise TooLargeError(
             f"{steps:,} steps are too many to take one by one, and the chain has too many states "
             "to square. Take fewer, or leave the horizon out."

@@ -13,7 +13,7 @@ from markovcore._core.batches import first_place
 from markovcore._core.scalars import real_number, whole_number
 from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Floats, Ints
+from markovcore._kernels.arrays import Floats, Ints, contiguous
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,8 +64,8 @@ def by_rows(logits: NDArray[Any], task: Callable[[slice, NDArray[Any]], object])
             else flat[rows]
         )
         if part.dtype == np.float16:
-            part = kernels.logits.widen(np.ascontiguousarray(part).view(np.uint16))
-        task(rows, np.ascontiguousarray(part, dtype))
+            part = kernels.logits.widen(contiguous(part, np.float16).view(np.uint16))
+        task(rows, contiguous(part, dtype))
 
     spread(job, -(-count // height), logits.size)
 

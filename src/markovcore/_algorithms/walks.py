@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from markovcore._algorithms.draws import sampler_of
 from markovcore._core.limits import require_memory
+from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Stream
 from markovcore._core.threads import abandoned, spread, threads_for
@@ -120,7 +121,9 @@ def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
                 walker.walk(current, uniforms[:, first:], tile[:, first:])
             if callable(sink):
                 sink(rows, step, tile)
+            advance(tile.size)
 
-    spread(move, -(-count // height), work)
+    with progress("steps of walkers", count * length, count * length) as advance:
+        spread(move, -(-count // height), work)
     if not count:
         stream.fill(np.empty((0, length)), run.walkers.stop * length, length)

@@ -18,7 +18,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Numbers, as_floats, is_labelled
-from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.arrays import Floats, Indices, Ints, contiguous
 from markovcore.errors import InputError
 
 
@@ -128,6 +128,15 @@ def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
     return table
 
 
+def has_labels(matrix: object) -> bool:
+    """Whether a matrix names its own states."""
+    kinds = Edges, Square, Matrix, Mapping
+    labelled = (
+        isinstance(matrix, kinds) or hasattr(matrix, "iterrows") or hasattr(matrix, "is_multigraph")
+    )
+    return labelled and not hasattr(matrix, "nnz")
+
+
 def _by_position(matrix: Sparse, states: Iterable[Any] | None, borrowed: bool) -> Table:
     if states is None:
         return Table(matrix, States(range(matrix.n)), borrowed)
@@ -170,7 +179,7 @@ def _from_scipy(matrix: Any) -> Sparse:
     _require_square(matrix.shape)
     n = matrix.shape[0]
     if matrix.format == "bsr":
-        _checked_rows(
+        checked_rows(
             matrix.indptr,
             matrix.indices,
             len(matrix.data),
@@ -183,16 +192,17 @@ def _from_scipy(matrix: Any) -> Sparse:
         if not rows.shape == columns.shape == entries.data.shape:
             raise InputError("the sparse matrix has arrays of unequal length. Build it again.")
         return Sparse.from_entries(n, rows, columns, as_floats(entries.data, "the matrix"))
-    indptr, indices = _checked_rows(matrix.indptr, matrix.indices, len(matrix.data), n, n)
-    data = np.ascontiguousarray(as_floats(matrix.data[: len(indices)], "the matrix"))
+    indptr, indices = checked_rows(matrix.indptr, matrix.indices, len(matrix.data), n, n)
+    data = contiguous(as_floats(matrix.data[: len(indices)], "the matrix"), np.float64)
     stored = Sparse(indptr, indices, data)
     return stored if matrix.format == "csr" else stored.transposed()
 
 
-def _checked_rows(
+def checked_rows(
     indptr: NDArray[Any], indices: NDArray[Any], values: int, rows: int, columns: int
 ) -> tuple[Ints, Indices]:
-    ends = np.ascontiguousarray(indptr, np.int64)
+    """Offsets and column indices that are safe for a kernel."""
+    ends = contiguous(indptr, np.int64)
     if ends.shape != (rows + 1,) or ends[0] != 0 or ends[-1] > min(len(indices), values):
         raise InputError("indptr of the sparse matrix does not fit its arrays. Build it again.")
     if (falls := ends[1:] < ends[:-1]).any():
@@ -211,7 +221,7 @@ def _checked_indices(indices: NDArray[Any], n: int) -> Indices:
             f"the sparse matrix has index {indices[place]} at stored entry {place}, outside 0 to "
             f"{n - 1}. Number the states from 0, or give the matrix a larger shape."
         )
-    return np.ascontiguousarray(indices, np.int32)
+    return contiguous(indices, np.int32)
 
 
 def _labelled_entries(matrix: Any) -> _Entries | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -11,7 +11,11 @@ from functools import cache
 from markovcore import _kernels
 from markovcore._core.scalars import whole_number
 from markovcore._kernels import Backend
+from markovcore.errors import InputError
 
+Callback = Callable[[str, int, int | None], object]
+
+listener: ContextVar[bool | Callback] = ContextVar("markovcore.progress", default=False)
 _threads: ContextVar[int | None] = ContextVar("markovcore.threads", default=None)
 
 
@@ -26,12 +30,20 @@ def backend() -> Backend:
 
 
 @contextmanager
-def options(*, backend: Backend | None = None, threads: int | None = None) -> Iterator[None]:
-    """Choose the backend and the most threads to use, within a `with` block.
+def options(
+    *,
+    backend: Backend | None = None,
+    threads: int | None = None,
+    progress: bool | Callback | None = None,
+) -> Iterator[None]:
+    """Choose the backend, the most threads to use, and progress reports, within a `with` block.
 
     The settings belong to the current thread or task. `MARKOVCORE_BACKEND` and
     `MARKOVCORE_THREADS` give the defaults for a process; without them, the native kernels run on
     every core. Draws and paths do not depend on either setting.
+
+    `progress=True` shows a bar for long calls, and needs tqdm. A function is instead called with
+    `(what, done, total)`, where `total` is None if it is not known, perhaps from another thread.
 
     >>> with mc.options(threads=1):
     ...     mc.Distribution([0.5, 0.5]).sample(4, rng=0)
@@ -43,6 +55,10 @@ def options(*, backend: Backend | None = None, threads: int | None = None) -> It
             undo.callback(_kernels.chosen.reset, _kernels.chosen.set(chosen))
         if threads is not None:
             undo.callback(_threads.reset, _threads.set(whole_number(threads, "threads", 1)))
+        if progress is not None:
+            if not (isinstance(progress, bool) or callable(progress)):
+                raise InputError(f"progress is {progress!r}. Give True, False or a function.")
+            undo.callback(listener.reset, listener.set(progress))
         yield
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from markovcore._core.encoding import MISSING, encode, extremes, stable_order
 from markovcore._core.labels import States, as_list, brief
-from markovcore._kernels.arrays import Ints
+from markovcore._kernels.arrays import Ints, contiguous
 from markovcore.errors import InputError
 
 # Labels held at once from a stream.
@@ -163,7 +163,9 @@ def _encoded(column: Any, ends: Ints) -> Sequences:
     ):
         low, high = extremes(column)
         if high - low < len(column):
-            return Sequences(States(range(low, high + 1)), np.ascontiguousarray(column), ends, low)
+            return Sequences(
+                States(range(low, high + 1)), contiguous(column, column.dtype), ends, low
+            )
     states, (codes,) = encode({"data": column})
     return Sequences(states, codes, ends, 0, bool(codes.min(initial=0) == MISSING))
 

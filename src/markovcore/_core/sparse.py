@@ -16,7 +16,7 @@ import numpy as np
 from markovcore._core.limits import require_cells
 from markovcore._core.threads import spread
 from markovcore._kernels import current, expect, kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints, Rows
+from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous
 
 T = TypeVar("T")
 
@@ -74,7 +74,7 @@ class Sparse(Cached):
     @staticmethod
     def from_dense(matrix: Floats) -> Sparse:
         """The tidy form of a square array."""
-        return Sparse(*kernels.rows.compress(np.ascontiguousarray(matrix)))
+        return Sparse(*kernels.rows.compress(contiguous(matrix, np.float64)))
 
     @staticmethod
     def from_entries(n: int, rows: Ints | Indices, columns: Ints | Indices, data: Floats) -> Sparse:
@@ -82,9 +82,9 @@ class Sparse(Cached):
         return Sparse(
             *kernels.rows.bucket(
                 n,
-                np.ascontiguousarray(rows, np.int32),
-                np.ascontiguousarray(columns, np.int32),
-                np.ascontiguousarray(data),
+                contiguous(rows, np.int32),
+                contiguous(columns, np.int32),
+                contiguous(data, np.float64),
             )
         )
 
@@ -141,8 +141,8 @@ class Sparse(Cached):
         return kernels.rows.locate(
             self.indptr,
             self.indices,
-            np.ascontiguousarray(rows, np.int64),
-            np.ascontiguousarray(columns, np.int64),
+            contiguous(rows, np.int64),
+            contiguous(columns, np.int64),
         )
 
     def at(self, rows: Ints | Indices, columns: Ints | Indices) -> Floats:

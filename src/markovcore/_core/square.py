@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
+from markovcore._core.display import as_html, as_text
 from markovcore._core.labels import S, States
+from markovcore._core.optional import optional
 from markovcore._core.sparse import Sparse
-from markovcore._core.tables import Matrix, optional
+from markovcore._core.tables import Matrix
 from markovcore._kernels.arrays import Floats
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pandas as pd
     from scipy.sparse import csr_array
 
@@ -48,9 +51,14 @@ class Square(Generic[S]):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return self._table().__array__(dtype, copy)
 
+    def _title(self) -> str:
+        return f"{type(self).__name__}: {len(self):,} states, {self._matrix.size:,} transitions"
+
     def __repr__(self) -> str:
-        sizes = f"{len(self):,} states, {self._matrix.size:,} transitions"
-        return f"<{type(self).__name__}: {sizes}>\n{self._table()._corner()}"
+        return as_text(self._title(), self._table()._corner())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._title(), self._table()._corner())
 
     def to_numpy(self) -> Floats:
         """The matrix as a new array. Raises `TooLargeError` past 16,384 states."""
@@ -64,9 +72,9 @@ class Square(Generic[S]):
         """The matrix as a DataFrame. Raises `TooLargeError` past 16,384 states."""
         return self._table().to_pandas()
 
-    def to_networkx(self) -> Any:
+    def to_networkx(self) -> nx.DiGraph[S]:
         """A `DiGraph` of the states, with each entry as its edge's `weight`."""
-        graph = optional("networkx", "to_networkx").DiGraph()
+        graph: nx.DiGraph[S] = optional("networkx", "to_networkx").DiGraph()
         labels, matrix = self._states.array, self._matrix
         graph.add_nodes_from((state, {}) for state in self._states)
         edges = labels[matrix.sources()].tolist(), labels[matrix.indices].tolist(), matrix.data.data

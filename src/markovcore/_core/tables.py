@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core.display import SHOWN, as_html, as_text, corner
 from markovcore._core.labels import S, States, brief
+from markovcore._core.optional import optional
 from markovcore._core.sparse import Cached, Sparse
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
@@ -20,17 +21,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 R = TypeVar("R", bound=Hashable)
-
-_SHOWN = 8
-
-
-def optional(module: str, purpose: str) -> Any:
-    """Import a package that markovcore does not require."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        package = module.partition(".")[0]
-        raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
 
 
 def pandas_index(states: States[Any]) -> pd.Index[Any]:
@@ -110,10 +100,16 @@ class Vector(Cached, Generic[S]):
         return series
 
     def __repr__(self) -> str:
-        shown = [f"{brief(label)}: {value:.6g}" for label, value in islice(self.items(), _SHOWN)]
-        if len(self) > _SHOWN:
-            shown.append(f"... {len(self) - _SHOWN:,} more")
+        shown = [f"{brief(label)}: {value:.6g}" for label, value in islice(self.items(), SHOWN)]
+        if len(self) > SHOWN:
+            shown.append(f"... {len(self) - SHOWN:,} more")
         return f"{type(self).__name__}({{{', '.join(shown)}}})"
+
+    def _repr_html_(self) -> str:
+        cells = corner(self._states, [None], lambda label, _: self[label])
+        return as_html(
+            f"{type(self).__name__}: {len(self):,} states", [["state", "value"], *cells[1:]]
+        )
 
 
 class Matrix(Generic[R, S]):
@@ -206,15 +202,11 @@ class Matrix(Generic[R, S]):
         )
         return frame
 
-    def __repr__(self) -> str:
-        return f"<Matrix {self.shape[0]:,} x {self.shape[1]:,}>\n{self._corner()}"
+    def _corner(self) -> list[list[str]]:
+        return corner(self._rows, self._columns, lambda row, column: self[row, column])
 
-    def _corner(self) -> str:
-        """The first rows and columns as aligned text."""
-        rows, columns = self._rows[:_SHOWN], self._columns[:_SHOWN]
-        cells = [["", *map(brief, columns)]]
-        cells += [[brief(r), *(f"{self[r, c]:.4g}" for c in columns)] for r in rows]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        more = "  ..." if len(self._columns) > _SHOWN else ""
-        lines = ["  ".join(map(str.rjust, line, widths)) + more for line in cells]
-        return "\n".join(lines + ["..."] * (len(self._rows) > _SHOWN))
+    def __repr__(self) -> str:
+        return as_text("Matrix {:,} x {:,}".format(*self.shape), self._corner())
+
+    def _repr_html_(self) -> str:
+        return as_html("Matrix {:,} x {:,}".format(*self.shape), self._corner())

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.labels import S, States, as_list, brief, listing
+from markovcore._core.limits import require_memory
 from markovcore._core.tables import Vector
 from markovcore._kernels.arrays import Floats, Mask
 from markovcore.errors import InputError
@@ -39,6 +40,7 @@ def as_floats(values: Any, name: str) -> Floats:
         array = np.asarray(values)
     except ValueError:
         raise InputError(f"{name} is ragged. Give rows of equal length.") from None
+    require_memory(8 * array.size, name, "Give less, or a sparse form.")
     if array.dtype.kind in "OUST":
         for place, item in np.ndenumerate(array):
             if isinstance(item, str | bytes) or not hasattr(item, "__float__"):

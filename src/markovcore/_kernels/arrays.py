@@ -1,10 +1,10 @@
 """The array types that kernels take and give."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -28,3 +28,9 @@ Spread: TypeAlias = Callable[[Callable[[int], object], int], object]
 def sums_at(places: Ints | Indices, values: Floats, size: int = 0) -> Floats:
     """The sum of the values at each place: `np.bincount`, but float64 even if there are none."""
     return np.bincount(places, values, size).astype(np.float64, copy=False)
+
+
+def contiguous(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """A caller's array as a kernel needs it: contiguous, aligned and in native byte order."""
+    out = np.ascontiguousarray(array, dtype)
+    return out if out.flags.aligned else out.copy()

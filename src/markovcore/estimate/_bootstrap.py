@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from markovcore._algorithms.counting import room
 from markovcore._algorithms.dead_ends import DeadEnds
 from markovcore._core.labels import States
+from markovcore._core.limits import require_memory
+from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.sequences import gathered
 from markovcore._core.streams import Seed, generator
@@ -58,6 +60,7 @@ def bootstrap(
         generator(rng),
         Scheme.of(order, lag, end),
     )
+    require_memory(64 * count, f"a bootstrap of size {count:,}", "A few thousand are enough.")
     estimator = estimator_of(prior, dead_ends, reversible, largest_class)
     sequences = None if isinstance(data, Counts) else gathered(data, groups, times).exact()
     if sequences is None or len(sequences.ends) < 2:
@@ -89,7 +92,12 @@ def bootstrap(
         resample = tally._replace(matrix=counts.with_data(values).tidied(), starts=starts)
         return _aligned(statistic(FittedChain._of(*estimate(resample, estimator))), fitted.states)
 
-    return as_floats([replicate() for _ in range(count)], "the list of the statistic's values")
+    results = []
+    with progress("resamples", count, count * (1e5 + len(slots))) as advance:
+        for _ in range(count):
+            results.append(replicate())
+            advance(1)
+    return as_floats(results, "the list of the statistic's values")
 
 
 def _aligned(result: Any, states: States[Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
@@ -75,7 +75,7 @@ class Counts(Square[S]):
 
 @overload
 def count(
-    data: Many[S],
+    data: Many[S] | Sequence[S],
     *,
     groups: None = None,
     times: None = None,

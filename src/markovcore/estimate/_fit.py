@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Literal, NamedTuple, get_args, overload
 
 import numpy as np
@@ -179,7 +179,7 @@ def estimator_of(
 
 @overload
 def fit(
-    data: Counts[S] | Many[S],
+    data: Counts[S] | Many[S] | Sequence[S],
     *,
     states: Iterable[S] | None = ...,
     order: Literal[1] = 1,

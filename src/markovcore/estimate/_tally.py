@@ -11,6 +11,7 @@ from markovcore._algorithms.counting import pair_counts, rank_rows, windows
 from markovcore._core.encoding import in_order
 from markovcore._core.labels import States, brief, is_missing
 from markovcore._core.limits import require_memory
+from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
@@ -198,8 +199,13 @@ def tally_of(walk: Walked, scheme: Scheme) -> Tally:
 def total(batches: Iterator[Sequences], scheme: Scheme) -> Tally:
     """The counts of all batches. They are added whenever the new ones outgrow the sum."""
     held: list[Tally] = []
-    for batch in batches:
-        held.append(tally_of(walked(batch, scheme), scheme))
-        if len(held) > 16 or sum(t.matrix.size for t in held[1:]) > held[0].matrix.size:
-            held = [added(held)]
+    batch: Sequences | None = next(batches)
+    assert batch is not None
+    with progress("labels counted", None, 4 * len(batch.codes)) as advance:
+        while batch is not None:
+            held.append(tally_of(walked(batch, scheme), scheme))
+            if len(held) > 16 or sum(t.matrix.size for t in held[1:]) > held[0].matrix.size:
+                held = [added(held)]
+            advance(len(batch.codes))
+            batch = next(batches, None)
     return added(held)

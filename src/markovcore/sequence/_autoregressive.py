@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.batches import scalar_or_array
 from markovcore._core.encoding import encode, ranked
 from markovcore._core.labels import States
 from markovcore._core.limits import require_cells, require_memory
@@ -143,7 +142,7 @@ class Autoregressive:
         ) / (totals + prior * n)
         return shares
 
-    def log_prob(self, rows: Any) -> Any:
+    def log_prob(self, rows: Iterable[Any]) -> float | Floats:
         """The log probability of one row, or of each of several."""
         cells = _cells(rows)
         batch = cells.shape[: cells.ndim - len(self._shape)]
@@ -155,7 +154,7 @@ class Autoregressive:
             with np.errstate(divide="ignore"):
                 total += np.log(self._shares(place, contexts, values, values + 1))
             contexts = self._onward(place, contexts * len(self._states) + values)
-        return scalar_or_array(total.reshape(batch))
+        return total.reshape(batch) if batch else float(total[0])
 
     def sample(
         self, size: int | tuple[int, ...] | None = None, *, rng: Seed = None

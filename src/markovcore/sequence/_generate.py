@@ -3,21 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovcore import logits
 from markovcore._algorithms.softmax import as_rule
-from markovcore._core.labels import as_list
+from markovcore._core.labels import S, as_list
 from markovcore._core.scalars import whole_number
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import is_labelled, split_labelled
+from markovcore._core.vectors import Labelled, is_labelled, split_labelled
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
 from markovcore.sequence._markers import END
 
 
+@overload
+def generate(
+    next_logits: Callable[[list[S]], Labelled[S]],
+    prefix: Iterable[S] = ...,
+    max_tokens: int = ...,
+    *,
+    temperature: float = ...,
+    top_k: int | None = ...,
+    top_p: float | None = ...,
+    min_p: float | None = ...,
+    end: Hashable = ...,
+    rng: Seed = ...,
+) -> list[S]: ...
+@overload
+def generate(
+    next_logits: Callable[[list[int]], ArrayLike],
+    prefix: Iterable[int] = ...,
+    max_tokens: int = ...,
+    *,
+    temperature: float = ...,
+    top_k: int | None = ...,
+    top_p: float | None = ...,
+    min_p: float | None = ...,
+    end: Hashable = ...,
+    rng: Seed = ...,
+) -> list[int]: ...
 def generate(
     next_logits: Callable[[list[Any]], Any],
     prefix: Iterable[Any] = (),

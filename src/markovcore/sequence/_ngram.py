@@ -20,7 +20,7 @@ from markovcore._kernels.arrays import Floats
 from markovcore._kernels.fallback.ngrams import Trie
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
-from markovcore.errors import InputError
+from markovcore.errors import InputError, TooLargeError
 from markovcore.sequence import _trie
 from markovcore.sequence._arpa import arpa_text
 from markovcore.sequence._generate import generate
@@ -76,7 +76,7 @@ class NGram(Cached, Generic[S]):
     @overload
     @staticmethod
     def fit(
-        sequences: Iterable[list[T]],
+        sequences: Iterable[list[T]] | Sequence[T],
         n: int = ...,
         *,
         smoothing: Smoothing | None = ...,
@@ -114,6 +114,8 @@ class NGram(Cached, Generic[S]):
         fewer than `min_count` times become `UNKNOWN`.
         """
         length = whole_number(n, "n", 1)
+        if length > _trie.MOST_N:
+            raise TooLargeError(f"n is {length:,}. Give at most {_trie.MOST_N}.")
         kind = one_of(smoothing or "none", "smoothing", get_args(Smoothing))
         setting, least = _setting(kind, discount, k), whole_number(min_count, "min_count", 1)
         data = gathered(sequences)

@@ -21,6 +21,8 @@ from markovcore._kernels.fallback.ngrams import Trie
 
 Smoothing = Literal["kneser-ney", "add-k", "none"]
 
+MOST_N = 100
+
 # For counts of 1, 2, and 3 or more, where the corpus is too small to estimate them.
 _DISCOUNTS = 0.5, 1.0, 1.5
 

@@ -17,6 +17,7 @@ from markovcore._algorithms.iteration import Anderson
 from markovcore._algorithms.solver import elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
 from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import abandoned, spread
 from markovcore._kernels import kernels
@@ -146,7 +147,7 @@ class _Run(NamedTuple):
     cycles: int
 
 
-def _converged(run: _Run, tolerance: float) -> _Run:
+def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
     """Cycle until no entry changes by more than the relative `tolerance`.
 
     Near the answer, Anderson's method works on the logarithms, which keeps every entry positive.
@@ -157,6 +158,7 @@ def _converged(run: _Run, tolerance: float) -> _Run:
     while cycles < _MOST_CYCLES and idle < _PATIENCE and not abandoned():
         cycles, since_grouping = cycles + 1, since_grouping + 1
         image = hierarchy.cycle(mass)
+        advance(1)
         change = np.log(image / mass)
         change -= change.mean()
         size = change.max() - change.min()
@@ -195,11 +197,15 @@ def balance(rates: Sparse, guess: Scaled | None) -> Scaled | None:
         guess = Scaled(np.ones(rates.n)).over(Scaled(rates.derived(Sparse.survey).sums))
     mass = _centred(guess)
     for style in _BOLD, _CAREFUL:
-        with np.errstate(all="ignore"), suppress(_StalledError):
-            rough = _converged(_Run(_Hierarchy(rates, mass, style), mass, 0), 0.3)
+        with (
+            np.errstate(all="ignore"),
+            suppress(_StalledError),
+            progress("aggregation cycles", None, 100 * rates.size) as advance,
+        ):
+            rough = _converged(_Run(_Hierarchy(rates, mass, style), mass, 0), 0.3, advance)
             runs = [rough._replace(mass=rough.mass * random_factors(rates.n, k)) for k in (0, 1)]
             for tolerance in AGREEMENT / 30, AGREEMENT / 1000:
-                runs = spread(partial(_continued, runs, tolerance), 2, 100 * rates.size)
+                runs = spread(partial(_continued, runs, tolerance, advance), 2, 100 * rates.size)
                 if (gap := disagreement(runs[0].mass, runs[1].mass)) <= AGREEMENT:
                     evidence = "two runs of %d cycles agree to %.1e"
                     report("multilevel aggregation", rates, evidence, runs[0].cycles, gap)
@@ -207,5 +213,5 @@ def balance(rates: Sparse, guess: Scaled | None) -> Scaled | None:
     return None
 
 
-def _continued(runs: list[_Run], tolerance: float, number: int) -> _Run:
-    return _converged(runs[number], tolerance)
+def _continued(runs: list[_Run], tolerance: float, advance: Advance, number: int) -> _Run:
+    return _converged(runs[number], tolerance, advance)

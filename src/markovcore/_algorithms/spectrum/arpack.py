@@ -8,7 +8,7 @@ import numpy as np
 
 from markovcore._algorithms.solver.evidence import random_factors
 from markovcore._algorithms.spectrum.blocks import EPS, Block, Complexes, Modes, nearest
-from markovcore._core.tables import optional
+from markovcore._core.optional import optional
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
 

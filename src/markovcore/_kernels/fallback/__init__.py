@@ -3,15 +3,18 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import balances as balances
-    from . import counts as counts
-    from . import draws as draws
-    from . import fronts as fronts
-    from . import graphs as graphs
-    from . import logits as logits
-    from . import ngrams as ngrams
-    from . import orderings as orderings
-    from . import products as products
-    from . import rows as rows
-    from . import uniforms as uniforms
-    from . import walks as walks
+    from . import (
+        balances as balances,
+        counts as counts,
+        draws as draws,
+        fronts as fronts,
+        graphs as graphs,
+        logits as logits,
+        ngrams as ngrams,
+        orderings as orderings,
+        products as products,
+        rows as rows,
+        spins as spins,
+        uniforms as uniforms,
+        walks as walks,
+    )

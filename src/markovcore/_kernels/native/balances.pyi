@@ -1,11 +1,9 @@
 from markovcore._kernels.fallback.balances import (
-    coarsen,
-    contract,
-    is_balanced,
-    match,
-    pair,
-    potential,
-    relax,
+    coarsen as coarsen,
+    contract as contract,
+    is_balanced as is_balanced,
+    match as match,
+    pair as pair,
+    potential as potential,
+    relax as relax,
 )
-
-__all__ = ["coarsen", "contract", "is_balanced", "match", "pair", "potential", "relax"]

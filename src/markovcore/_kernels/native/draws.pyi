@@ -1,3 +1,1 @@
-from markovcore._kernels.fallback.draws import Sampler
-
-__all__ = ["Sampler"]
+from markovcore._kernels.fallback.draws import Sampler as Sampler

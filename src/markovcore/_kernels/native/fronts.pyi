@@ -1,3 +1,4 @@
-from markovcore._kernels.fallback.fronts import Factors, eliminate_block
-
-__all__ = ["Factors", "eliminate_block"]
+from markovcore._kernels.fallback.fronts import (
+    Factors as Factors,
+    eliminate_block as eliminate_block,
+)

@@ -1,3 +1,5 @@
-from markovcore._kernels.fallback.graphs import components, periods, reach
-
-__all__ = ["components", "periods", "reach"]
+from markovcore._kernels.fallback.graphs import (
+    components as components,
+    periods as periods,
+    reach as reach,
+)

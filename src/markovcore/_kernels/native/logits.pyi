@@ -1,3 +1,6 @@
-from markovcore._kernels.fallback.logits import normalise, sample, truncate, widen
-
-__all__ = ["normalise", "sample", "truncate", "widen"]
+from markovcore._kernels.fallback.logits import (
+    normalise as normalise,
+    sample as sample,
+    truncate as truncate,
+    widen as widen,
+)

@@ -1,3 +1,1 @@
-from markovcore._kernels.fallback.ngrams import Reader, Scorer
-
-__all__ = ["Reader", "Scorer"]
+from markovcore._kernels.fallback.ngrams import Reader as Reader, Scorer as Scorer

@@ -1,3 +1,4 @@
-from markovcore._kernels.fallback.orderings import borders, minimum_degree
-
-__all__ = ["borders", "minimum_degree"]
+from markovcore._kernels.fallback.orderings import (
+    borders as borders,
+    minimum_degree as minimum_degree,
+)

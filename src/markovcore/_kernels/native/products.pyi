@@ -1,3 +1,1 @@
-from markovcore._kernels.fallback.products import Product
-
-__all__ = ["Product"]
+from markovcore._kernels.fallback.products import Product as Product

@@ -1,3 +1,1 @@
-from markovcore._kernels.fallback.uniforms import fill
-
-__all__ = ["fill"]
+from markovcore._kernels.fallback.uniforms import fill as fill

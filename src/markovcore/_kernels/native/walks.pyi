@@ -1,3 +1,3 @@
-from markovcore._kernels.fallback.walks import Walker, tally
+from markovcore._kernels.fallback.walks import Walker as Walker, tally as tally
 
-__all__ = ["Walker", "tally"]
+NARROW_PAIRS: int

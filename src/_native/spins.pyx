@@ -1,0 +1,67 @@
+"""Heat-bath sweeps of an Ising model whose couplings are integers."""
+
+import numpy as np
+
+from libc.stdint cimport int8_t
+from libc.string cimport memcpy
+
+from machine cimport i32, i64, vectorised
+
+
+def colour(const i64[::1] indptr, const i32[::1] indices):
+    cdef Py_ssize_t n = indptr.shape[0] - 1, state, e
+    cdef i32 least
+    result = np.zeros(n, np.int32)
+    cdef i32[::1] colours = result, taken = np.full(n + 1, -1, np.int32)
+    with nogil:
+        for state in range(n):
+            for e in range(indptr[state], indptr[state + 1]):
+                if indices[e] < state:
+                    taken[colours[indices[e]]] = state
+            least = 0
+            while taken[least] == state:
+                least += 1
+            colours[state] = least
+    return result
+
+
+cdef vectorised add_signed(i64 *fields, const i64 *couplings, Py_ssize_t size,
+                           i64 mask) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(size):
+        fields[j] += 2 * ((couplings[j] ^ mask) - mask)
+
+
+def sweep(graph, double scale, const double[:, ::1] noise, int8_t[::1] spins, i64[::1] fields,
+          Py_ssize_t first, Py_ssize_t every, int8_t[:, ::1] kept, i64[::1] changes):
+    cdef const i64[::1] indptr = graph[0], couplings = graph[2], bounds = graph[4]
+    cdef const i32[::1] indices = graph[1], order = graph[3]
+    cdef Py_ssize_t n = spins.shape[0], t, shade, k, e, count, row = 0
+    cdef i32[::1] flips = np.empty(n + 1, np.int32)
+    cdef i32 state
+    cdef i64 change, sign
+    with nogil:
+        for t in range(noise.shape[0]):
+            change = 0
+            for shade in range(bounds.shape[0] - 1):
+                # The spins of one colour are decided together, with no branch to mispredict.
+                count = 0
+                for k in range(bounds[shade], bounds[shade + 1]):
+                    flips[count] = state = order[k]
+                    count += (fields[state] * scale > noise[t, k]) != (spins[state] > 0)
+                for k in range(count):
+                    state = flips[k]
+                    spins[state] = sign = -spins[state]
+                    change -= 2 * sign * fields[state]
+                    e = indptr[state]
+                    if n > 16 and indptr[state + 1] - e == n - 1:
+                        add_signed(&fields[0], &couplings[0] + e, state, sign >> 1)
+                        add_signed(&fields[state] + 1, &couplings[0] + e + state, n - 1 - state,
+                                   sign >> 1)
+                    else:
+                        for e in range(e, indptr[state + 1]):
+                            fields[indices[e]] += 2 * sign * couplings[e]
+            changes[t] = change
+            if t == first + row * every and row < kept.shape[0]:
+                memcpy(&kept[row, 0], &spins[0], n)
+                row += 1

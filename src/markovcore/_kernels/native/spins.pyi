@@ -1,0 +1,1 @@
+from markovcore._kernels.fallback.spins import colour as colour, sweep as sweep

@@ -1,0 +1,183 @@
+"""How far an average of dependent draws can be trusted.
+
+The methods are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), as in ArviZ. Draws
+have shape (draws,) or (chains, draws). Each chain is split in halves, so that drift shows as
+disagreement.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markovcore._core.batches import first_place
+from markovcore._core.scalars import one_of
+from markovcore._core.vectors import as_floats
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import InputError
+
+_SHOWN = 20
+
+
+def _draws(x: ArrayLike, least: int = 4) -> Floats:
+    draws = as_floats(x, "x")
+    if draws.ndim not in (1, 2) or draws.shape[-1] < least or draws.size == 0:
+        raise InputError(
+            f"x has shape {draws.shape}. Give (draws,) or (chains, draws): {least} draws or more."
+        )
+    if not np.isfinite(draws).all():
+        raise InputError(f"x{first_place(~np.isfinite(draws))} is not finite. Give numbers.")
+    return np.atleast_2d(draws)
+
+
+def _halves(draws: Floats) -> Floats:
+    half = draws.shape[1] // 2
+    return np.concatenate([draws[:, :half], draws[:, -half:]])
+
+
+def _standard(draws: Floats) -> Floats:
+    """The draws within [-1, 1], so that their squares stay in range."""
+    near = draws - draws.flat[0]
+    return near / (float(abs(near).max()) or 1)
+
+
+@cache
+def _normal_table() -> tuple[Floats, Floats]:
+    """The normal quantile of p against sqrt(-2 ln p), in which it is nearly linear."""
+    from statistics import NormalDist
+
+    roots = np.geomspace(np.sqrt(2 * np.log(2)), 8, 10_000)
+    return roots, np.array(list(map(NormalDist().inv_cdf, np.exp(-roots * roots / 2).tolist())))
+
+
+def _normal_scores(draws: Floats) -> Floats:
+    """Each draw as the normal quantile of its rank, to about 1e-8. Ties share their mean rank."""
+    _, inverse, counts = np.unique(draws, return_inverse=True, return_counts=True)
+    shares = (np.cumsum(counts) - (counts - 1) / 2 - 3 / 8) / (draws.size + 1 / 4)
+    scores = np.interp(np.sqrt(-2 * np.log(np.minimum(shares, 1 - shares))), *_normal_table())
+    signed: Floats = np.where(shares < 0.5, scores, -scores)
+    return signed[inverse].reshape(draws.shape)
+
+
+def _power(draws: Floats) -> tuple[Floats, int]:
+    """Each chain's power spectrum, padded so that its inverse gives the autocovariances."""
+    least = 2 * draws.shape[1]
+    size = min(m << (-(-least // m) - 1).bit_length() for m in (1, 3, 5, 9, 15))
+    spectrum = np.fft.rfft(draws - draws.mean(axis=1, keepdims=True), size)
+    return np.square(spectrum.real) + np.square(spectrum.imag), size
+
+
+def autocorrelation(x: ArrayLike) -> Floats:
+    """Each chain's autocorrelation at every lag from 0, in the shape of x. A constant has all 1.
+
+    >>> mc.mcmc.autocorrelation([1, -1, 1, -1])
+    array([ 1.  , -0.75,  0.5 , -0.25])
+    """
+    draws = _standard(_draws(x, 1))
+    covariances = np.fft.irfft(*_power(draws))[:, : draws.shape[1]]
+    moving = np.ptp(draws, axis=1, keepdims=True) > 0
+    ones = np.ones(draws.shape)
+    return np.divide(covariances, covariances[:, :1], out=ones, where=moving).reshape(np.shape(x))
+
+
+def _effective_size(halves: Floats) -> float:
+    """Geyer's sum of the autocorrelations, in pairs for as long as those are positive and fall."""
+    length = halves.shape[1]
+    power, size = _power(halves)
+    covariances = np.fft.irfft(power.mean(axis=0), size)[:length] / length
+    if (pooled := covariances[0] + halves.mean(axis=1).var(ddof=1)) == 0:
+        return float(halves.size)
+    correlations = 1 - (covariances[0] * length / (length - 1) - covariances) / pooled
+    correlations[0] = 1
+    pairs = correlations[: 2 * max((length - 1) // 2, 1)].reshape(-1, 2).sum(axis=1)
+    last = int(np.argmax(np.append(pairs[:-1], 0) <= 0))
+    rest = correlations[2 * last] if pairs[last] >= 0 else max(correlations[2 * last], 0)
+    time = 2 * np.minimum.accumulate(pairs[:last]).sum() - 1 + rest
+    return float(halves.size / max(time, 1 / np.log10(halves.size)))
+
+
+def ess(x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk") -> float:
+    """The number of independent draws that x is worth.
+
+    `"bulk"` is that of the ranks, `"mean"` that of the values, and `"tail"` that of the 5% and 95%
+    quantiles. If some chain changes its value fewer than ten times, the result is at most those
+    changes for each chain, plus one: a constant is worth 1.
+
+    >>> mc.mcmc.ess(np.ones(1000))
+    1.0
+    """
+    draws = _draws(x)
+    if one_of(method, "method", ["bulk", "mean", "tail"]) == "tail":
+        below = [(draws <= cut) + 0.0 for cut in np.quantile(draws, [0.05, 0.95])]
+        size = min(_effective_size(_halves(part)) for part in below)
+    else:
+        size = _effective_size((_normal_scores if method == "bulk" else _standard)(_halves(draws)))
+    moves = int(np.count_nonzero(draws[:, 1:] != draws[:, :-1], axis=1).min())
+    return min(size, len(draws) * moves + 1.0) if moves < min(10, draws.shape[1] / 10) else size
+
+
+def _reduction(halves: Floats) -> float:
+    scores, length = _normal_scores(halves), halves.shape[1]
+    if not np.ptp(scores, axis=1).any():
+        return np.inf if np.ptp(scores) else 0.0
+    between, within = scores.mean(axis=1).var(ddof=1), scores.var(axis=1, ddof=1).mean()
+    return float(np.sqrt(between / within + (length - 1) / length))
+
+
+def rhat(x: ArrayLike) -> float:
+    """How far the chains, and the halves of each, disagree in location or in spread.
+
+    Above about 1.01 they have not mixed. It is infinite if no chain moves.
+
+    >>> mc.mcmc.rhat([[0, 1, 0, 1], [5, 6, 5, 6]]) > 1.1
+    True
+    """
+    halves = _halves(_draws(x))
+    return max(_reduction(halves), _reduction(abs(halves - np.median(halves)))) or np.inf
+
+
+def mcse(x: ArrayLike) -> float:
+    """The standard error of the mean of x. It is infinite for a constant, which shows nothing.
+
+    >>> round(mc.mcmc.mcse(np.random.default_rng(0).normal(size=10_000)), 2)
+    0.01
+    """
+    draws = _draws(x)
+    spread = float(abs(draws - draws.flat[0]).max() * _standard(draws).std(ddof=1))
+    return float(spread / np.sqrt(ess(draws, method="mean"))) if spread else np.inf
+
+
+def summary(traces: Mapping[str, Floats]) -> str:
+    """A table of means with their errors, and a verdict, for traces of shape (chains, draws)."""
+    if next(iter(traces.values())).shape[1] < 4:
+        return "There are too few draws to judge."
+    lines, faults = (
+        [f"{'':14}{'mean':>12}{'error':>10}{'ESS':>9}{'R-hat':>8}"],
+        dict[str, list[str]](),
+    )
+    for name, trace in traces.items():
+        size, ratio = ess(trace), rhat(trace)
+        lines.append(f"{name:14}{trace.mean():12.6g}{mcse(trace):10.2g}{size:9.0f}{ratio:8.3f}")
+        if not np.ptp(trace):
+            faults.setdefault(
+                "Nothing moved in {}: it is constant, or the chains are stuck.", []
+            ).append(name)
+        elif ratio > 1.05:
+            faults.setdefault(
+                "The chains disagree on {}: do not trust the mean or its error.", []
+            ).append(name)
+        elif ratio > 1.01 or size < 100 * len(trace):
+            faults.setdefault(
+                "There are too few independent draws of {}: run for longer.", []
+            ).append(name)
+    if len(lines) > _SHOWN + 1:
+        lines[_SHOWN + 1 :] = [f"... {len(traces) - _SHOWN:,} more"]
+    verdicts = [
+        text.format(", ".join(names[:5]) + ", ..." * (len(names) > 5))
+        for text, names in faults.items()
+    ]
+    return "\n".join(lines + (verdicts or ["The chains look mixed."]))

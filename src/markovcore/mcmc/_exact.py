@@ -1,0 +1,119 @@
+"""A Boltzmann distribution and its sampler, as tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, overload
+
+import numpy as np
+
+from markovcore._algorithms.classes import recurrent
+from markovcore._core.labels import S, States, brief
+from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
+from markovcore._core.scalars import real_number
+from markovcore._core.sparse import Sparse
+from markovcore._core.vectors import (
+    Function,
+    Labelled,
+    Numbers,
+    as_function,
+    by_state,
+    is_labelled,
+    refuse_where,
+    split_labelled,
+)
+from markovcore._core.weights import stochastic, transitions_of
+from markovcore._kernels.arrays import Floats
+from markovcore.chain import Chain
+from markovcore.distribution import Distribution
+from markovcore.errors import InputError
+
+
+def _check(energies: Floats, states: States[Any]) -> None:
+    refuse_where(
+        ~(energies > -np.inf),
+        energies,
+        states,
+        "energies",
+        "Give numbers, or inf to forbid a state.",
+    )
+    if energies.min() == np.inf:
+        raise InputError("energies is inf at every state. Allow at least one.")
+
+
+def _log_ratio(after: Floats, before: Floats | float, beta: float) -> Floats:
+    """-beta times a rise in energy, with the limits at 0 and at infinity."""
+    with np.errstate(all="ignore"):
+        rise = after - before
+        return np.where(after == before, 0, np.where(np.isinf(rise), -rise, -beta * rise))
+
+
+@overload
+def boltzmann(energies: Function[S], beta: float, states: Iterable[S]) -> Distribution[S]: ...
+@overload
+def boltzmann(energies: Function[S], *, states: Iterable[S]) -> Distribution[S]: ...
+@overload
+def boltzmann(energies: Labelled[S], beta: float = ..., states: None = None) -> Distribution[S]: ...
+@overload
+def boltzmann(energies: Numbers, beta: float = ..., states: None = None) -> Distribution[int]: ...
+def boltzmann(
+    energies: Any, beta: float = 1.0, states: Iterable[Any] | None = None
+) -> Distribution[Any]:
+    """The distribution in proportion to exp(-beta * energy). An energy of inf forbids a state.
+
+    >>> mc.mcmc.boltzmann({"low": 0, "high": np.log(3)})
+    Distribution({'low': 0.75, 'high': 0.25})
+    """
+    coldness = real_number(beta, "beta", ends="[]")
+    if callable(energies) and states is not None:
+        energies = as_function(energies, states := States.of(states), "energies", finite=False)
+    values, labels = by_state(energies, states, "energies", absent=None)
+    _check(values, labels)
+    return Distribution.from_logits(_log_ratio(values, float(values.min()), coldness), labels)
+
+
+@overload
+def metropolis_chain(
+    energies: Function[S], proposal: LabelledMatrix[S], beta: float = ...
+) -> Chain[S]: ...
+@overload
+def metropolis_chain(energies: Labelled[S], proposal: AnyMatrix, beta: float = ...) -> Chain[S]: ...
+@overload
+def metropolis_chain(
+    energies: Numbers | Callable[[int], float], proposal: Unlabelled, beta: float = ...
+) -> Chain[int]: ...
+def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[Any]:
+    """The Metropolis-Hastings chain of any proposal matrix, as sparse as that is.
+
+    Labelled energies are matched to the proposal's labels, or give it theirs if it has none. If
+    the chain is irreducible, `boltzmann` is its stationary distribution.
+
+    >>> mc.mcmc.metropolis_chain([0, np.log(4)], [[0, 1], [1, 0]]).to_numpy()
+    array([[0.75, 0.25],
+           [1.  , 0.  ]])
+    """
+    coldness = real_number(beta, "beta", ends="[]")
+    table = convert(proposal)
+    if is_labelled(energies) and not has_labels(proposal):
+        labels = split_labelled(energies, "energies")[0]
+        table = table if set(labels) == set(table.states) else convert(proposal, labels)
+    moves, states = transitions_of(table), table.states
+    _check(values := as_function(energies, states, "energies", finite=False), states)
+    rows, own = moves.sources(), np.arange(moves.n)
+    back, logs = (
+        moves.at(moves.indices, rows),
+        _log_ratio(values[moves.indices], values[rows], coldness),
+    )
+    with np.errstate(over="ignore", under="ignore"):
+        accepted = np.minimum(moves.data, back * np.exp(np.minimum(logs, 709)))
+    refused = Sparse.from_entries(moves.n, own, own, moves.row_totals(moves.data - accepted))
+    matrix = stochastic(Sparse.sum([moves.with_data(accepted), refused]))
+    if ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
+        # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.
+        lost = ~recurrent(matrix) & (_log_ratio(values, float(values.min()), coldness) > -660)
+        if lost.any():
+            raise InputError(
+                f"at beta = {beta:g} the moves toward {brief(states[lost.argmax()])} are too rare "
+                "for float64, so the chain would lose its mass. Lower beta, or propose small moves."
+            )
+    return Chain._wrap(matrix, states)

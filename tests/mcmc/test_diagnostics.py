@@ -1,0 +1,72 @@
+import warnings
+
+import numpy as np
+import pytest
+from support.checks import close, once, random_matrix
+
+import markovcore as mc
+from markovcore import mcmc
+
+
+def autoregression(rho, shape, seed=0):
+    from scipy.signal import lfilter
+
+    return lfilter([1], [1, -rho], np.random.default_rng(seed).normal(size=shape))
+
+
+@once
+@pytest.mark.parametrize("shape", [(4, 1000), (2, 333), (3, 9), (2, 5)])
+@pytest.mark.parametrize("rho", [0, 0.95, -0.7, 1])
+@pytest.mark.parametrize("change", [np.asarray, np.floor, np.exp])
+def test_against_arviz(shape, rho, change):
+    x = change(autoregression(rho, shape))
+    with warnings.catch_warnings(action="ignore"):
+        arviz = pytest.importorskip("arviz")
+        theirs = [arviz.ess(x, method=method) for method in ("bulk", "mean")] + [
+            arviz.rhat(x),
+            arviz.mcse(x),
+        ]
+        tail = arviz.ess(x, method="tail", prob=(0.05, 0.95))
+    close(
+        [mcmc.ess(x), mcmc.ess(x, method="mean"), mcmc.rhat(x), mcmc.mcse(x)],
+        np.ravel(list(map(np.squeeze, theirs))),
+        1e-6,
+    )
+    close(mcmc.ess(x, method="tail"), tail, 1e-6)
+
+
+def test_closed_forms():
+    x = autoregression(0.8, (4, 100_000))
+    close(mcmc.autocorrelation(x).mean(axis=0)[:5], 0.8 ** np.arange(5), 0, 0.01)
+    close([mcmc.ess(x), mcmc.ess(x[0]) * 4], [400_000 / 9] * 2, 0.08)
+    close(mcmc.rhat(x), 1, 1e-3)
+    close([mcmc.mcse(1e-200 * x) * 1e200, mcmc.mcse(1e200 * x) / 1e200], [mcmc.mcse(x)] * 2)
+
+
+def test_the_error_of_a_mean_matches_the_central_limit_theorem():
+    chain, f = mc.Chain(0.8 * np.eye(4) + 0.2 * random_matrix(4)), np.array([0, 1, 5, -2])
+    x = f[chain.simulate(chain.stationary(), 50_000, walkers=4, rng=0)]
+    close(mcmc.mcse(x), (chain.asymptotic_variance(f) / x.size) ** 0.5, 0.05)
+
+
+def test_stuck_series_are_worth_little():
+    noise = np.random.default_rng(0).normal(size=(4, 1000))
+    one_stuck, one_blip = noise * [[1], [1], [1], [0]], np.eye(1000)[500]
+    for x in np.full(1000, 0.1), np.arange(4)[:, None] + 0 * noise, one_stuck, one_blip:
+        assert max(mcmc.ess(x, method=method) for method in ("bulk", "mean", "tail")) <= 3
+    assert mcmc.rhat(np.ones((2, 9))) == mcmc.mcse(np.ones(9)) == np.inf
+    close(mcmc.autocorrelation([0.1] * 3), [1] * 3)
+    assert (
+        min(mcmc.rhat(noise * [[1], [1], [1], [5]]), mcmc.rhat(noise[0] + np.arange(1000) / 100))
+        > 1.1
+    )
+
+
+def test_bad_draws():
+    for x, message in (
+        ([1, 2, np.nan, 3], r"x\[2\]"),
+        ([1, 2], "4 draws"),
+        (np.zeros((2, 9, 2)), "chains, draws"),
+    ):
+        with pytest.raises(mc.InputError, match=message):
+            mcmc.ess(x)
