@@ -14,13 +14,13 @@ import nox
 nox.options.sessions = ["oldest", "newest", "free_threaded"]
 nox.options.error_on_missing_interpreters = True
 
-NEWEST = "3.15"
+NEWEST, FREE_THREADED = "3.15", "3.14t"
 NATIVE = {"MARKOVCORE_REQUIRE_NATIVE": "1"}
 ROOT = Path(__file__).parent
 
 
 def python(version):
-    """The path of an interpreter, such as "3.11" or "3.15t"."""
+    """The path of an interpreter, such as "3.11" or "3.14t"."""
     found = shutil.which(f"python{version}")
     if found and subprocess.run([found, "-V"], capture_output=True).returncode == 0:
         return found
@@ -62,7 +62,7 @@ def newest(session):
 @nox.session(python=False)
 def free_threaded(session):
     """The suite without the GIL."""
-    tools = run_suite(session, f"{NEWEST}t")
+    tools = run_suite(session, FREE_THREADED)
     code = (
         "import sys, markovcore as mc; mc.fit('aba').stationary(); assert not sys._is_gil_enabled()"
     )

@@ -32,7 +32,7 @@ from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:
-    from markovcore._kernels.fallback.draws import Sampler
+    from markovcore._kernels.native.draws import Sampler
 
 T = TypeVar("T", bound=Hashable)
 

@@ -17,7 +17,7 @@ from markovcore._kernels.arrays import Floats, Ints
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:
-    from markovcore._kernels.fallback.draws import Sampler
+    from markovcore._kernels.native.draws import Sampler
 
 # Uniforms are made and used in batches that stay in cache.
 _BATCH = 1 << 16

@@ -22,7 +22,7 @@ from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Ints
 
 if TYPE_CHECKING:
-    from markovcore._kernels.fallback.walks import Walker
+    from markovcore._kernels.native.walks import Walker
 
 # A tile's steps when its lanes are full. A power of two would crowd its rows in the cache.
 _TILE_STEPS = 1048

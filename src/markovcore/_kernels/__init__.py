@@ -93,9 +93,9 @@ def expect(work: float) -> None:
 
 # `kernels.rows` is the module of that name of the backend in force.
 if TYPE_CHECKING:
-    from markovcore._kernels import fallback
+    from markovcore._kernels import native
 
-    kernels = fallback
+    kernels = native
 else:
 
     class _InForce:

@@ -28,7 +28,7 @@ from markovcore.sequence._markers import END, START, UNKNOWN, Marker
 from markovcore.sequence._trie import Smoothing
 
 if TYPE_CHECKING:
-    from markovcore._kernels.fallback.ngrams import Reader, Scorer
+    from markovcore._kernels.native.ngrams import Reader, Scorer
 
 T = TypeVar("T", bound=Hashable)
 

@@ -19,7 +19,7 @@ from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Links, Mask, Plan
 
 if TYPE_CHECKING:
-    from markovcore._kernels.fallback.fronts import Factors
+    from markovcore._kernels.native.fronts import Factors
 
 # The least flow, against the largest entry of an answer, that underflow cannot have touched.
 SAFE_FLOW = 1e-285

@@ -1,1 +1,1 @@
-"""The compiled kernels. Their stubs borrow the signatures of the fallback."""
+"""The compiled kernels. Their twins in `fallback` document them."""

@@ -1,7 +1,29 @@
-from markovcore._kernels.fallback.counts import (
-    fill_buckets as fill_buckets,
-    number as number,
-    size_buckets as size_buckets,
-    tabulate as tabulate,
-    write_runs as write_runs,
-)
+from typing import Any
+
+from numpy.typing import NDArray
+
+from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.fallback.counts import Codes
+
+def number(items: list[Any], numbers: dict[Any, int]) -> Indices: ...
+def tabulate(
+    codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int, table: Ints
+) -> None: ...
+def size_buckets(
+    codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int, shift: int, sizes: Ints
+) -> None: ...
+def fill_buckets(
+    codes: Codes,
+    ends: Ints,
+    lag: int,
+    low: int,
+    first: int,
+    last: int,
+    shift: int,
+    bits: int,
+    cursors: Ints,
+    keys: NDArray[Any],
+) -> None: ...
+def write_runs(
+    keys: NDArray[Any], bits: int, ends: Ints, columns: Indices, counts: Floats
+) -> None: ...

@@ -1,5 +1,7 @@
-from markovcore._kernels.fallback.graphs import (
-    components as components,
-    periods as periods,
-    reach as reach,
-)
+from markovcore._kernels.arrays import Indices, Ints, Mask
+
+def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask: ...
+def components(indptr: Ints, indices: Indices) -> tuple[Indices, Mask]: ...
+def periods(
+    indptr: Ints, indices: Indices, component: Indices, count: int
+) -> tuple[Ints, Indices]: ...

@@ -1,1 +1,21 @@
-from markovcore._kernels.fallback.ngrams import Reader as Reader, Scorer as Scorer
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from markovcore._kernels.arrays import Floats
+from markovcore._kernels.fallback.ngrams import Trie
+
+class Reader:
+    def __init__(
+        self, trie: Trie, n: int, numbers: dict[Any, int], labels: tuple[Any, ...]
+    ) -> None: ...
+    def context(self, labels: Iterable[Any]) -> int: ...
+    def row(self, context: int) -> Floats: ...
+    def generate(
+        self, cumulative: Floats, context: int, most: int, generator: np.random.Generator
+    ) -> list[Any]: ...
+
+class Scorer:
+    def __init__(self, model: Reader) -> None: ...
+    def score(self, labels: list[Any]) -> float: ...

@@ -1,4 +1,13 @@
-from markovcore._kernels.fallback.orderings import (
-    borders as borders,
-    minimum_degree as minimum_degree,
-)
+from markovcore._kernels.arrays import Indices, Ints, Mask
+
+def minimum_degree(
+    indptr: Ints,
+    indices: Indices,
+    held: Mask,
+    most_degree: int,
+    most_flops: float,
+    most_work: float,
+) -> tuple[Indices, Ints] | None: ...
+def borders(
+    indptr: Ints, indices: Indices, order: Indices, bounds: Ints, most_cells: int
+) -> tuple[Ints, Indices, Indices] | None: ...

@@ -1,1 +1,18 @@
-from markovcore._kernels.fallback.spins import colour as colour, sweep as sweep
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.fallback.spins import Graph
+
+def colour(indptr: Ints, indices: Indices) -> Indices: ...
+def sweep(
+    graph: Graph,
+    scale: float,
+    noise: Floats,
+    spins: NDArray[np.int8],
+    fields: Ints,
+    first: int,
+    every: int,
+    kept: NDArray[np.int8],
+    changes: Ints,
+) -> None: ...

@@ -1,1 +1,6 @@
-from markovcore._kernels.fallback.uniforms import fill as fill
+from collections.abc import Mapping
+from typing import Any
+
+from markovcore._kernels.arrays import Floats
+
+def fill(state: Mapping[str, Any], position: int, stride: int, out: Floats) -> None: ...

@@ -1,3 +1,11 @@
-from markovcore._kernels.fallback.walks import Walker as Walker, tally as tally
+from markovcore._kernels.arrays import Floats, Indices, Ints
 
 NARROW_PAIRS: int
+
+class Walker:
+    lanes: int
+
+    def __init__(self, indptr: Ints, indices: Indices, data: Floats) -> None: ...
+    def walk(self, current: Ints, uniforms: Floats, out: Ints) -> None: ...
+
+def tally(visited: Ints, counts: Ints) -> None: ...
