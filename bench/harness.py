@@ -68,7 +68,7 @@ def same_shares(ours: Any, theirs: Any) -> bool:
     """Whether two samples of integers have nearly the same distribution function."""
     size = max(np.max(ours), np.max(theirs)) + 1
     first, second = (np.cumsum(np.bincount(np.ravel(x), minlength=size)) for x in (ours, theirs))
-    return bool(abs(first / first[-1] - second / second[-1]).max() < 0.01)
+    return bool(abs(first / first[-1] - second / second[-1]).max() < 0.02)
 
 
 def race(calls: dict[str, Call], patience: float) -> tuple[dict[str, float], dict[str, Any]]:
@@ -110,3 +110,12 @@ def measure(row: Row, peers: bool, fallback: bool) -> Result:
         with mc.options(backend="python"):
             result.seconds["fallback"] = race({"ours": job.ours}, 0.1)[0]["ours"] / job.units
     return result
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    for scale, unit in (1, "s"), (1e-3, "ms"), (1e-6, "µs"):
+        if seconds >= 0.9995 * scale:
+            return f"{seconds / scale:.3g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"

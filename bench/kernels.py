@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 import warnings
 from functools import partial
 from typing import Any
@@ -25,6 +27,23 @@ def draws(n: int, size: int, scale: float) -> Job:
         return lambda: urn.rvs(size)
 
     return Job(lambda: distribution.sample(size, rng=rng), peer, same_shares, size)
+
+
+def one_draw(scale: float) -> Job:
+    probs, rng = mc.Simplex(10).sample(rng=0), np.random.default_rng(0)
+    sample = mc.Distribution(probs).sample
+
+    def peer() -> Call:
+        return lambda: [rng.choice(10, p=probs) for _ in range(50_000)]
+
+    return Job(lambda: [sample(rng=rng) for _ in range(50_000)], peer, same_shares, 50_000)
+
+
+def importing(scale: float) -> Job:
+    def start(module: str) -> Call:
+        return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+
+    return Job(start("markovcore; markovcore.Chain"), lambda: start("numpy"))
 
 
 def walks(n: int, walkers: int | None, steps: int, scale: float) -> Job:
@@ -92,6 +111,8 @@ def web(n: int, scale: float) -> Job:
 URN, QUANTECON, BICGSTAB = "SciPy DiscreteAliasUrn", "QuantEcon simulate_indices", "SciPy bicgstab"
 
 ROWS = [
+    Row("start Python and import Chain", importing, "call", "import numpy", 1 / 1.3),
+    Row("draws: one a call", one_draw, "draw", "NumPy Generator.choice", 15),
     Row("draws: 1,000 of 10 states", partial(draws, 10, 1000), "draw"),
     Row("draws: 1e7 of 10 states", partial(draws, 10, 10**7), "draw", URN, 4, 0.1),
     Row("draws: 1e7 of 1,000 states", partial(draws, 1000, 10**7), "draw", URN, 4, 0.1),

@@ -12,20 +12,9 @@ import kernels
 import learning
 import sampling
 import tables
-from harness import Result, measure
+from harness import Result, duration, measure
 
 ROWS = kernels.ROWS + analysis.ROWS + tables.ROWS + learning.ROWS + sampling.ROWS
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    scale, unit = next(
-        p
-        for p in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
-        if seconds >= p[0] or p[1] == "ns"
-    )
-    return f"{seconds / scale:.3g} {unit}"
 
 
 def cells(result: Result, peers: bool) -> list[str]:
@@ -38,7 +27,7 @@ def cells(result: Result, peers: bool) -> list[str]:
         return line
     if result.ratio is None:
         return [*line, "", "", "", ""]
-    target = "" if result.target is None else f"{result.target:g}"
+    target = "" if result.target is None else f"{result.target:.2g}"
     if result.target and result.ratio < result.target:
         target += " (missed)"
     return [*line, result.peer_name, duration(seconds["peer"]), f"{result.ratio:.1f}", target]

@@ -2,8 +2,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-import scipy.io
-import scipy.sparse as sp
 from hypothesis import given, strategies as st
 from support import exact
 from support.checks import close, digits, once
@@ -26,9 +24,9 @@ def test_wiki_votes(data):
 
 
 def test_harvard(data):
-    links = sp.coo_array(scipy.io.mmread(data / "Harvard500.mtx")).T.tolil()
-    links.setdiag(0)
-    digits(mc.pagerank(links)[0], 0.0843, 4)
+    links = np.loadtxt(data / "Harvard500.mtx", int, comments="%", usecols=(0, 1))[1:]
+    targets, sources = links[links[:, 0] != links[:, 1]].T
+    digits(mc.pagerank(mc.Edges(sources, targets, states=range(1, 501)))[1], 0.0843, 4)
 
 
 def test_ldbc(data):

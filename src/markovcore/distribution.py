@@ -28,7 +28,7 @@ from markovcore._core.vectors import (
     normalised,
     refuse_where,
 )
-from markovcore._kernels.arrays import Floats
+from markovcore._kernels.arrays import Floats, contiguous
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:
@@ -254,7 +254,9 @@ class Distribution(Vector[S]):
             real_number(float(extreme), "u", 0, 1)
         if uniforms.ndim == 0:
             return self._states[self.derived(_sampler).find(float(uniforms))]
-        found = draws.labels_at(self.derived(_sampler), self._states, uniforms.ravel())
+        found = draws.labels_at(
+            self.derived(_sampler), self._states, contiguous(uniforms.ravel(), np.float64)
+        )
         return found.reshape(uniforms.shape)
 
     @overload

@@ -102,7 +102,9 @@ def test_arpack_on_a_product_of_chains_that_are_not_reversible():
     parts = [random_matrix(20, 0.1, seed) for seed in range(3)]
     values = [np.linalg.eigvals(part) for part in parts]
     expected = np.sort(abs(np.kron(np.kron(values[0], values[1]), values[2])))[::-1]
-    chain = mc.Chain(sp.kron(sp.kron(parts[0], parts[1], "csr"), sp.csr_array(parts[2]), "csr"))
+    chain = mc.Chain(
+        sp.kron(sp.kron(sp.csr_array(parts[0]), parts[1], "csr"), sp.csr_array(parts[2]), "csr")
+    )
     close(abs(chain.eigenvalues(6)), expected[:6], 1e-9)
 
 

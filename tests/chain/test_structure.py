@@ -51,7 +51,7 @@ def test_classes_match_scipy(seed, degree):
 
 def test_many_small_classes():
     blocks = [random_matrix(1 + k % 4, seed=k) for k in range(300)] + [random_matrix(450, 0.002)]
-    chain = mc.Chain(sp.block_diag(blocks))
+    chain = mc.Chain(sp.block_diag(list(map(sp.coo_array, blocks))))
     limit = chain.long_run(mc.Distribution.uniform(len(chain))).probs
     close(limit @ chain.to_scipy(), limit)
     sizes = [len(block) for block in blocks]

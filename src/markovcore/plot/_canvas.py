@@ -34,6 +34,6 @@ def caption(label: object) -> str:
 def name_ticks(axis: Axis, labels: Sequence[Any], upright: bool = False) -> None:
     """One tick for each label."""
     texts = [caption(label) for label in labels]
-    turned = not upright and len(texts) * (max(map(len, texts)) - 2) > 40
+    turned = not upright and len(texts) * (max(map(len, texts)) - 2) > 60
     size = 10 if len(texts) <= 20 else 7
     axis.set_ticks(range(len(texts)), texts, rotation=90 * turned, fontsize=size, **LITERAL)

@@ -66,12 +66,11 @@ def simplex(
     What `Chain.evolve` gives is a path by default, and shape (paths, steps, 3) is several. Past
     4,000 dots the density is drawn instead. Labelled points are matched to `labels` by label.
     """
-    if isinstance(points, Matrix):
-        path = True if path is None else path
-        labels = points.columns if labels is None else labels
-        points = np.asarray(points)[:, points.columns.positions(labels, "labels")]
-    listed: Any = [points] if isinstance(points, Vector) else points
-    if isinstance(listed, list) and listed and isinstance(listed[0], Vector):
+    listed: Any = [points] if isinstance(points, Vector | Matrix) else points
+    if isinstance(listed, list) and listed and isinstance(listed[0], Matrix):
+        labels = listed[0].columns if labels is None else labels
+        listed = [np.asarray(rows)[:, rows.columns.positions(labels, "labels")] for rows in listed]
+    elif isinstance(listed, list) and listed and isinstance(listed[0], Vector):
         labels = listed[0].states if labels is None else labels
         listed = [by_state(point, labels, "points")[0] for point in listed]
     array, names = (

@@ -165,6 +165,8 @@ def context_chain(trie: Trie) -> tuple[Sparse, Ints]:
             targets[parents, trie.tokens[own]] = onward[own]
         rows, columns, probs = np.repeat(nodes[:contexts], size + 1), targets.ravel(), table.ravel()
     probs = np.append(probs * (rows != end), 1)
-    matrix = Sparse.from_entries(n, np.append(rows, end), np.append(columns, end), probs).tidied()
+    matrix = Sparse.from_entries(
+        n, np.append(rows, [end]), np.append(columns, [end]), probs
+    ).tidied()
     kept = np.flatnonzero(reached(matrix, np.arange(n) == onward[size + 1]))
     return stochastic(matrix.submatrix(kept)), kept
