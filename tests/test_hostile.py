@@ -28,7 +28,7 @@ def wide_elimination():
 
 def ordering():
     rates = chain_of(hard_chains.random_circulation(200_000, 3))._matrix
-    rates.derived(elimination.links_of)
+    rates._derived(elimination.links_of)
     return lambda: elimination.layout(rates, elimination.Budget(np.inf, 10**12, 1e9))
 
 

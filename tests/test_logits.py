@@ -199,3 +199,11 @@ def test_gumbel_softmax():
     close(logits.gumbel_softmax(z, 0.7, rng=1).pullback(cotangent), slopes, 1e-7)
     cold = logits.gumbel_softmax(np.tile(z, (100_000, 1)).astype("f4"), 1e-60, rng=0).points
     close(cold.mean(axis=0, dtype=float), logits.softmax(z), 0, 0.006)
+
+
+@pytest.mark.parametrize("n", [10, 9000])
+def test_top_p_after_top_k_has_cut_through_a_tie(n):
+    assert set(logits.sample(np.zeros((99, n)), top_k=4, top_p=0.5, rng=0)) == {0, 1}
+    assert mc.Distribution.uniform(n).truncate(top_k=8, top_p=0.6).probs[:6].tolist() == [
+        0.2
+    ] * 5 + [0]

@@ -90,6 +90,11 @@ def test_files_and_pickles_keep_the_model(kind, path):
         assert len(repr(copy)) < 1000
 
 
+def test_empty_counts(path):
+    mc.save(mc.estimate.count([]), path)
+    assert mc.load(path) == mc.estimate.count([])
+
+
 def test_labels_keep_their_value_and_type(path):
     labels = [
         *(

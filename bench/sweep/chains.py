@@ -326,7 +326,10 @@ def pairs(d):
 
 
 AWKWARD = (4, 100_000, 1_000_000)
-for shape, make in ("a hub", hard_chains.star), ("a long thin tail", hard_chains.drift):
+for shape, make in (
+    ("a hub", lambda n: hard_chains.star(n - 1)),
+    ("a long thin tail", hard_chains.drift),
+):
     add = rows_for(shaped(make), AWKWARD, shape)
     add("Chain.stationary", lambda d: d.it.stationary(), None, True)
     add("Chain.hitting_time", lambda d: d.it.hitting_time(1))

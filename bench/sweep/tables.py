@@ -141,7 +141,8 @@ add(
     lambda d: 0.25 * d.p + 0.75 * d.other.probs,
 )
 add(
-    "Simplex, Simplex.expected_min, Simplex.expected_max, Simplex.expected_loss, Simplex.log_volume_fraction",
+    "Simplex, Simplex.expected_min, Simplex.expected_max, Simplex.expected_loss, "
+    "Simplex.log_volume_fraction",
     lambda d: (
         (s := mc.Simplex(d.n)).expected_min(),
         s.expected_max(),

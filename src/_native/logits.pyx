@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.float cimport DBL_MAX, DBL_MIN, FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, NAN, ceil, log1p
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from machine cimport i32, i64, prefetch, u16, u32, u64, vectorised
 
@@ -224,8 +224,11 @@ cdef real find_cut(real *z, real *weights, Py_ssize_t n, double goal, real *spar
 
 
 cdef void keep_top(real *z, real *weights, Py_ssize_t n, bint counting, double goal, real *spare,
-                   i32 *places) noexcept nogil:
-    """Zero all but the largest entries whose count or weight reaches `goal`; ties go by place."""
+                   i32 *places, real *keys) noexcept nogil:
+    """Zero all but the largest entries whose count or weight reaches `goal`; ties go by place.
+
+    Unless `keys` is NULL, the ties that are dropped become -inf in it.
+    """
     cdef Py_ssize_t surplus, j = n - 1
     cdef real cut = find_cut(z, <real *>NULL if counting else weights, n, goal, spare, places,
                              &surplus)
@@ -234,17 +237,22 @@ cdef void keep_top(real *z, real *weights, Py_ssize_t n, bint counting, double g
         if z[j] == cut:
             weights[j] = 0
             surplus -= 1
+            if keys != NULL:
+                keys[j] = -INFINITY
         j -= 1
 
 
-cdef void cut_row(real *z, real *weights, Py_ssize_t n, Rule rule, real *spare, i32 *places,
-                  double *running) noexcept nogil:
-    """Truncate weights whose largest is 1, and whose order is that of z."""
+cdef void cut_row(real *z, real *weights, Py_ssize_t n, Rule rule, real *keys, real *spare,
+                  i32 *places, double *running) noexcept nogil:
+    """Truncate weights whose largest is 1, and whose order is that of z. `keys` has room for n."""
     if rule.top_k < n:
-        keep_top(z, weights, n, True, rule.top_k, spare, places)
+        # Selection by weight needs equal keys to weigh the same, so dropped ties get another key.
+        z = <real *>memmove(keys, z, n * sizeof(real))
+        keep_top(z, weights, n, True, rule.top_k, spare, places, z)
     if rule.top_p < 1:
         add_blocks(weights, n, running)
-        keep_top(z, weights, n, False, rule.top_p * running[(n - 1) // BLOCK], spare, places)
+        keep_top(z, weights, n, False, rule.top_p * running[(n - 1) // BLOCK], spare, places,
+                 <real *>NULL)
     if rule.min_p > 0:
         drop_below(weights, n, <real>rule.min_p, weights)
 
@@ -281,7 +289,7 @@ cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i3
                      upcoming)
     else:
         exponentiate(z, n, top, min(max(1 / rule.temperature, DBL_MIN), DBL_MAX), weights, upcoming)
-    cut_row(z, weights, n, rule, spare, places, running)
+    cut_row(z, weights, n, rule, space + n, spare, places, running)
     add_blocks(weights, n, running)
     u *= running[(n - 1) // BLOCK]
     while running[block] <= u and running[block] < running[(n - 1) // BLOCK]:
@@ -309,10 +317,10 @@ def sample(const real[:, ::1] logits, const double[::1] uniforms, rule, i64[::1]
 def truncate(const double[::1] keys, double[::1] weights, rule):
     cdef Py_ssize_t n = keys.shape[0]
     cdef Rule settings = Rule(rule[0], rule[2], rule[3], rule[1])
-    cdef double[::1] space = np.empty(4 * n)
+    cdef double[::1] space = np.empty(5 * n)
     with nogil:
-        cut_row(<double *>&keys[0], &weights[0], n, settings, &space[0], <i32 *>&space[2 * n],
-                &space[3 * n])
+        cut_row(<double *>&keys[0], &weights[0], n, settings, &space[4 * n], &space[0],
+                <i32 *>&space[2 * n], &space[3 * n])
 
 
 def normalise(const real[:, ::1] logits, real[:, ::1] out, bint logarithm, double[:, ::1] levels):

@@ -253,9 +253,9 @@ class Distribution(Vector[S]):
         for extreme in uniforms.min(initial=0), uniforms.max(initial=0):
             real_number(float(extreme), "u", 0, 1)
         if uniforms.ndim == 0:
-            return self._states[self.derived(_sampler).find(float(uniforms))]
+            return self._states[self._derived(_sampler).find(float(uniforms))]
         found = draws.labels_at(
-            self.derived(_sampler), self._states, contiguous(uniforms.ravel(), np.float64)
+            self._derived(_sampler), self._states, contiguous(uniforms.ravel(), np.float64)
         )
         return found.reshape(uniforms.shape)
 
@@ -275,10 +275,10 @@ class Distribution(Vector[S]):
         """
         source = generator(rng)
         if size is None:
-            return self._states[self.derived(_sampler).find(source.random())]
+            return self._states[self._derived(_sampler).find(source.random())]
         shape = array_shape(size)
         if replace:
-            return draws.draw(self.derived(_sampler), self._states, prod(shape), source).reshape(
+            return draws.draw(self._derived(_sampler), self._states, prod(shape), source).reshape(
                 shape
             )
         return self._states.array[draws.distinct(self._values, prod(shape), source)].reshape(shape)

@@ -19,7 +19,7 @@ from markovcore._core.labels import States, brief
 from markovcore._core.limits import require_cells
 from markovcore._core.scalars import one_of, whole_number
 from markovcore._core.tables import Matrix
-from markovcore._core.vectors import as_floats
+from markovcore._core.variables import as_columns, as_table
 from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, UnknownStateError
@@ -38,6 +38,9 @@ class Factor(NamedTuple):
     table: Floats
     given: tuple[str, ...] = ()
 
+    def __repr__(self) -> str:
+        return f"<Factor of {brief(self.name)} given {brief(self.given)}>"
+
 
 class Joint:
     """A table of probabilities with one axis for each named variable. It is immutable.
@@ -55,9 +58,7 @@ class Joint:
         named = {
             name: States.of(states, f"variable {name!r}") for name, states in variables.items()
         }
-        if hasattr(table, "iterrows") and len(named) == 2:
-            table = _from_frame(table, named)
-        probs, shape = as_floats(table, "table"), tuple(map(len, named.values()))
+        probs, shape = as_table(table, named, "table"), tuple(map(len, named.values()))
         if probs.shape != shape or probs.size == 0:
             raise InputError(
                 f"table has shape {probs.shape}, and the variables have {shape} states. Give one "
@@ -91,7 +92,7 @@ class Joint:
         0.5
         """
         variables, codes = {}, []
-        for name, column in _columns(rows, list(States.of(names, "names"))).items():
+        for name, column in as_columns(rows, list(States.of(names, "names"))).items():
             variables[name], (found,) = encode({f"variable {name!r}": column})
             if found.min() < 0:
                 raise InputError(f"row {found.argmin()} has no value for {name!r}. Drop that row.")
@@ -105,7 +106,8 @@ class Joint:
     def from_factors(factors: Iterable[Factor]) -> Joint:
         """The product of factors, each of which is given only variables that come before it."""
         table, variables = np.ones(()), dict[str, States[Any]]()
-        for name, states, values, given in factors:
+        for name, states, values, parents in factors:
+            given = [parents] if _is_one(parents) else list(parents)
             if name in variables or len(set(given) & set(variables)) < len(given):
                 raise InputError(
                     f"the factor of {name!r} given {list(given)} follows {list(variables)}. Give "
@@ -114,6 +116,7 @@ class Joint:
             variables[name] = States.of(states, f"variable {name!r}")
             axes = [list(variables).index(other) for other in (*given, name)]
             shape = tuple(len(variables[other]) for other in (*given, name))
+            values = as_table(values, {n: variables[n] for n in (*given, name)}, "a factor")
             if np.shape(values) != shape:
                 raise InputError(
                     f"the factor of {name!r} has shape {np.shape(values)}. Give {shape}."
@@ -185,7 +188,7 @@ class Joint:
 
     def given(self, evidence: Mapping[str, Hashable] | None = None, /, **more: Hashable) -> Joint:
         """The other variables, given these values: Bayes' rule. Raises if they are impossible."""
-        known = {**(evidence or {}), **more}
+        known = more if evidence is None else {**dict(evidence.items()), **more}
         self._names(list(known))
         variables = self._variables.items()
         part = self._table[
@@ -291,35 +294,4 @@ class Joint:
 
 
 def _is_one(names: Names) -> bool:
-    return not isinstance(names, list | tuple)
-
-
-def _from_frame(frame: Any, variables: dict[str, States[Any]]) -> Floats:
-    """A table of two variables, matched by label, and by name where the frame's axes have one."""
-    (first, rows), (second, columns) = variables.items()
-    if frame.index.name == second or frame.columns.name == first:
-        frame = frame.T
-    table = np.zeros((len(rows), len(columns)))
-    places = (
-        states.positions(States.of(labels), "table")
-        for states, labels in ((rows, frame.index), (columns, frame.columns))
-    )
-    table[np.ix_(*places)] = as_floats(frame, "table")
-    return table
-
-
-def _columns(rows: Any, names: list[str]) -> dict[str, Any]:
-    rows = rows if hasattr(rows, "shape") else list(rows)
-    if len(rows) == 0 or not names:
-        raise InputError("rows or names is empty. Give at least one of each.")
-    if hasattr(rows, "iterrows"):
-        States.of(rows.columns, "the header").positions(names, "names")
-        return {name: rows[name] for name in names}
-    if isinstance(rows[0], Mapping):
-        return {name: [row.get(name) for row in rows] for name in names}
-    if isinstance(rows, np.ndarray) and rows.shape[1:] == (len(names),):
-        return dict(zip(names, rows.T, strict=True))
-    for number, row in enumerate(rows):
-        if not hasattr(row, "__len__") or len(row) != len(names):
-            raise InputError(f"row {number} is {brief(row)}. Give a value for each of {names}.")
-    return {name: [row[k] for row in rows] for k, name in enumerate(names)}
+    return isinstance(names, str) or not isinstance(names, Iterable)

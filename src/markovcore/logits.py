@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms import softmax as rows
+from markovcore._core.axes import as_array, last_labels, matched
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.limits import require_memory
 from markovcore._core.scalars import real_number
@@ -60,7 +61,7 @@ class Relaxation(NamedTuple):
 
 def _reals(values: Any, name: str) -> NDArray[Any]:
     if hasattr(values, "__array__") and not isinstance(values, np.ma.MaskedArray):
-        array = np.asarray(values)
+        array = as_array(values, name)
         if array.dtype.kind in "fiu":
             return array
     return as_floats(values, name)
@@ -197,7 +198,7 @@ def expectation_gradient(z: ArrayLike, f: ArrayLike) -> Reals:
     array([ 0.25, -0.25])
     """
     probs = softmax(z)
-    return rows.pullback(probs, _by_entry(f, probs.shape, "f"))
+    return rows.pullback(probs, _by_entry(matched(f, last_labels(z), "f"), probs.shape, "f"))
 
 
 def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estimate:

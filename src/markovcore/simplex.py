@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms.distances import Metric, distance
+from markovcore._core.axes import last_labels, matched
 from markovcore._core.batches import as_points, first_place, last_axis, scalar_or_array
 from markovcore._core.limits import require_memory
 from markovcore._core.scalars import array_shape, real_number, whole_number
@@ -130,7 +131,7 @@ class Simplex:
     @overload
     def distance(self, p: ArrayLike, q: ArrayLike, metric: Metric = ...) -> float | Floats: ...
     def distance(self, p: ArrayLike, q: ArrayLike, metric: Metric = "tv") -> Any:
-        """The distance between points, whose batches broadcast.
+        """The distance between points, whose batches broadcast. Labelled ones are matched.
 
         `"tv"` is half the L1 distance. `"kl"` is the divergence of p from q, infinite where q
         alone has a zero. `"js"` is the root of the Jensen-Shannon divergence. `"hellinger"` lies
@@ -140,7 +141,9 @@ class Simplex:
         >>> mc.Simplex(2).distance([1, 0], [0.25, 0.75])
         0.75
         """
-        first, second = as_points(p, self.n, "p"), as_points(q, self.n, "q")
+        labels = last_labels(p)
+        first = as_points(matched(p, labels, "p"), self.n, "p")
+        second = as_points(matched(q, labels, "q", 0.0), self.n, "q")
         try:
             shape = np.broadcast_shapes(first.shape, second.shape)
         except ValueError:

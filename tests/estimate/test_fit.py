@@ -123,6 +123,8 @@ def test_event_logs_are_sorted_and_ties_keep_their_order(clock):
         (pd.Series([1, 1]), {"times": pd.Series([1, 2], [1, 0])}, "different indexes"),
         ("aba", {"end": "b"}, "inside a sequence"),
         ("aabb", {"reversible": True}, "never returns to 'a'"),
+        ("abab", {"order": 2, "reversible": True}, "cannot run backward"),
+        (np.array([[1, 1], [1, np.nan]]), {"end": 0}, "stop early"),
         ("aba", {"order": 0}, "order"),
         ("aba", {"prior": -1}, "prior"),
         (count("aba"), {"lag": 2}, "to count instead"),
@@ -254,8 +256,10 @@ def test_the_bootstrap_matches_the_spread_of_fits():
 def test_a_bootstrap_survives_rare_states():
     data = [list("abab")] * 9 + [["a", "c", "a", None, "b", "a"]]
     assert np.isfinite(bootstrap(lambda c: c.stationary()["c"], data, 30, rng=0)).all()
+    assert bootstrap(lambda c: c.counts["c", "a"], data, 30, rng=0).min() == 0
+    assert bootstrap(lambda c: c.stationary()["c"], data, 30, rng=0, reversible=True).min() < 1e-9
     assert np.isnan(
-        bootstrap(lambda c: c.stationary(), data, 30, rng=0, reversible=True)[:, 2]
+        bootstrap(lambda c: c.stationary(), data, 30, rng=0, largest_class=True)[:, 2]
     ).any()
     with pytest.raises(mc.InputError, match="several sequences"):
         bootstrap(len, "abab")
@@ -291,3 +295,17 @@ def test_the_reversible_estimate_against_deeptime():
     chain = mc.fit(paths, reversible=True, largest_class=True)
     theirs = estimator.fit_from_counts(chain.counts.to_numpy()).fetch_model()
     close(chain.to_numpy(), theirs.transition_matrix, 1e-9, 1e-15)
+
+
+def test_an_end_that_the_data_holds_already():
+    assert count([["a", "E", None], ["a", "b", "E", "E"]], end="E") == count(
+        [["a"], ["a", "b"]], end="E"
+    )
+    assert mc.fit("abab", end="E", order=2, lag=2, prior=1)[("a", "E"), ("E", "E")] == 1
+
+
+def test_orders_that_a_column_brings():
+    levels = pd.Series(pd.Categorical(["hi", "lo", "hi"], ["lo", "mid", "hi"], ordered=True))
+    assert mc.fit(levels, end="end").states == ["lo", "hi", "end"]
+    assert count("bac", times=levels) == count("abc")
+    assert count("ba", times=[f"2020-01-01T00:00:00.00000000{k}Z" for k in (2, 1)]) == count("ab")

@@ -53,7 +53,8 @@ def test_stuck_series_are_worth_little():
     noise = np.random.default_rng(0).normal(size=(4, 1000))
     one_stuck, one_blip = noise * [[1], [1], [1], [0]], np.eye(1000)[500]
     for x in np.full(1000, 0.1), np.arange(4)[:, None] + 0 * noise, one_stuck, one_blip:
-        assert max(mcmc.ess(x, method=method) for method in ("bulk", "mean", "tail")) <= 3
+        assert max(mcmc.ess(x, method=method) for method in ("bulk", "mean", "tail")) <= 16
+    assert mcmc.ess(noise * (np.arange(1000) < 15)) < 5
     assert mcmc.rhat(np.ones((2, 9))) == mcmc.mcse(np.ones(9)) == np.inf
     close(mcmc.autocorrelation([0.1] * 3), [1] * 3)
     assert (

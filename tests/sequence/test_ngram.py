@@ -50,6 +50,7 @@ def test_every_context_against_the_definition(corpus, n, smoothing):
     )
     expected = by_the_book(corpus, n, smoothing, discounts)
     pasts = [list(past) for k in range(4) for past in product("ab?", repeat=k)]
+    pasts.append(max(corpus))
     for past in pasts:
         close(model.next(past), expected(past))
     with np.errstate(divide="ignore"):
@@ -166,6 +167,10 @@ def test_refusals():
             NGram.fit(corpus, **keywords)
     with pytest.raises(mc.InputError, match="not one sequence"):
         NGram.fit("ab").log_prob([["a"], ["b"]])
+    words = NGram.fit([["the", "cat"]])
+    for call in lambda: words.next("the"), lambda: words.perplexity(["the cat"]):
+        with pytest.raises(mc.InputError, match="Give a list"):
+            call()
     with pytest.raises(mc.TooLargeError, match="smoothing='none'"):
         NGram.fit(np.arange(10_000), 2).to_chain()
 

@@ -45,13 +45,13 @@ def classes(matrix: Sparse) -> Classes:
 
 def cycles(matrix: Sparse) -> Cycles:
     """The periods of all classes."""
-    number, closed = matrix.derived(classes)
+    number, closed = matrix._derived(classes)
     return Cycles(*kernels.graphs.periods(matrix.indptr, matrix.indices, number, len(closed)))
 
 
 def members(matrix: Sparse) -> Members:
     """The states of every class."""
-    number, closed = matrix.derived(classes)
+    number, closed = matrix._derived(classes)
     if len(closed) == 1:
         return Members(np.arange(matrix.n), np.array([0, matrix.n]))
     return Members(
@@ -61,13 +61,13 @@ def members(matrix: Sparse) -> Members:
 
 def recurrent(matrix: Sparse) -> Mask:
     """Which states lie in a closed class."""
-    number, closed = matrix.derived(classes)
+    number, closed = matrix._derived(classes)
     return closed[number]
 
 
 def period(matrix: Sparse) -> int:
     """The least common multiple of the periods of the closed classes."""
-    periods = matrix.derived(cycles).periods[matrix.derived(classes).closed]
+    periods = matrix._derived(cycles).periods[matrix._derived(classes).closed]
     return lcm(*np.flatnonzero(np.bincount(periods)).tolist())
 
 
@@ -81,6 +81,6 @@ def reaching(matrix: Sparse, targets: Mask, blocked: Mask | None = None) -> Mask
     """The targets, and the states that reach one without passing a blocked state."""
     if not targets.any():
         return targets.copy()
-    if (blocked is None or not blocked.any()) and len(matrix.derived(classes).closed) == 1:
+    if (blocked is None or not blocked.any()) and len(matrix._derived(classes).closed) == 1:
         return np.ones(matrix.n, np.bool_)
     return reached(matrix.transposed(), targets, blocked)

@@ -49,7 +49,7 @@ def from_weights(table: Table, dead_ends: DeadEnds) -> tuple[Sparse, States[Any]
 
 def lasting(matrix: Sparse) -> Ints:
     """The states that remain when dead ends are removed until there are none."""
-    on_cycle = matrix.derived(cycles).periods[matrix.derived(classes).number] > 0
+    on_cycle = matrix._derived(cycles).periods[matrix._derived(classes).number] > 0
     if not on_cycle.any():
         raise InputError(
             "dead_ends='drop' leaves no state, because every path ends in a dead end. Use 'absorb'."

@@ -54,7 +54,7 @@ def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> _Pois
         return found
     gaps = found.values[matrix.indices] - _per_entry(matrix, found.values)
     residual = excess + matrix.row_totals(matrix.data * gaps)
-    change = solve(_centred(residual, matrix.derived(equilibrium)))
+    change = solve(_centred(residual, matrix._derived(equilibrium)))
     errors = change.errors + 2e-16 * abs(found.values)
     if errors.max() > found.errors.max():
         return found
@@ -79,13 +79,13 @@ def _unresolved(what: str) -> ConvergenceError:
 
 def asymptotic_variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     """The limit of t times the variance of the mean of f over t steps."""
-    shares = matrix.derived(equilibrium)
+    shares = matrix._derived(equilibrium)
     excess = _centred(f, shares)
     if not excess[states].any():
         return 0.0
     found = _poisson(matrix, states, int(shares.argmax()), excess)
     plain = float((shares * excess * excess).sum())
-    mass = matrix.derived(masses)
+    mass = matrix._derived(masses)
     weights = mass.over(mass.take(np.array([shares.argmax()]))).times(shares.max() * excess)
     with np.errstate(over="ignore", invalid="ignore"):
         # Twice the sum of all covariances less the variance: right however large g is.
@@ -106,7 +106,7 @@ def asymptotic_variance(matrix: Sparse, states: Ints, f: Floats) -> float:
 
 def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
     """The derivative of the stationary mean of f by the logit of each stored transition."""
-    shares = matrix.derived(equilibrium)
+    shares = matrix._derived(equilibrium)
     excess = _centred(f, shares)
     if not excess[states].any():
         return np.zeros(matrix.size)
@@ -133,4 +133,4 @@ def entropy_rate(matrix: Sparse) -> float:
     # An entry near 1 is known better as 1 less the rest of its row.
     rest = _per_entry(matrix, matrix.row_totals(p * (p < 0.75)))
     logs = np.where(p < 0.75, np.log(p), np.log1p(-np.minimum(rest, 0.5)))
-    return 0.0 - float((matrix.derived(equilibrium) * matrix.row_totals(p * logs)).sum())
+    return 0.0 - float((matrix._derived(equilibrium) * matrix.row_totals(p * logs)).sum())

@@ -101,7 +101,7 @@ def time_variance(matrix: Sparse, targets: Mask) -> Floats:
 
 def absorption(matrix: Sparse) -> Floats:
     """The chance of ending in each closed class, from each state."""
-    number, closed = matrix.derived(classes)
+    number, closed = matrix._derived(classes)
     count, inside = int(closed.sum()), recurrent(matrix)
     require_cells(
         matrix.n * count,
@@ -142,16 +142,16 @@ def passages(matrix: Sparse, start: Floats, stops: Mask) -> tuple[Scaled, Floats
 
 def long_run(matrix: Sparse, start: Floats) -> Floats:
     """The limit of the time average."""
-    number, closed = matrix.derived(classes)
+    number, closed = matrix._derived(classes)
     if np.count_nonzero(closed) == 1:
-        return matrix.derived(equilibrium)
+        return matrix._derived(equilibrium)
     weights = sums_at(number, passages(matrix, start, recurrent(matrix))[1])
-    return matrix.derived(equilibrium) * (weights / float(weights.sum()))[number]
+    return matrix._derived(equilibrium) * (weights / float(weights.sum()))[number]
 
 
 def _traps(matrix: Sparse, targets: Mask) -> Mask:
     """The states of the closed classes that hold no target."""
-    number, closed = matrix.derived(classes)
+    number, closed = matrix._derived(classes)
     trapping = closed.copy()
     trapping[number[targets]] = False
     return trapping[number]
@@ -174,9 +174,9 @@ def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float)
     else:
         traps = _traps(matrix, targets)
         stops = targets | traps
-        number = matrix.derived(classes).number
+        number = matrix._derived(classes).number
         shares = (
-            matrix.derived(equilibrium) if (traps & (reward != 0)).any() else np.zeros(matrix.n)
+            matrix._derived(equilibrium) if (traps & (reward != 0)).any() else np.zeros(matrix.n)
         )
         drift = np.bincount(number, shares * reward)
         noise = 1e-9 * np.bincount(number, shares * abs(reward))

@@ -29,7 +29,7 @@ def _distance(rows: Floats, target: Floats) -> float:
 def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
     """The distance at each of 0..steps, from `start` or from the worst state at each step."""
     require_memory(8 * steps, f"a distance at each of {steps:,} steps", "Use mixing_time.")
-    target, n = matrix.derived(equilibrium), matrix.n
+    target, n = matrix._derived(equilibrium), matrix.n
     out = np.zeros(steps + 1)
     if start is not None:
         follow(
@@ -59,7 +59,7 @@ def periodic_floor(matrix: Sparse, start: Floats | None) -> float:
     inside, length = recurrent(matrix), period(matrix)
     if start is None:
         return 1 - 1 / length
-    phase = matrix.derived(cycles).depths % length
+    phase = matrix._derived(cycles).depths % length
     held = sums_at(phase[inside], start[inside], length)
     if start[~inside].any():
         # A walk that enters subclass c at step t is as if it had started in c - t.
@@ -87,7 +87,7 @@ def periodic_floor(matrix: Sparse, start: Floats | None) -> float:
 
 def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
     """The first step at which the distance is at most `eps`, for a walk that gets there."""
-    target, n = matrix.derived(equilibrium), matrix.n
+    target, n = matrix._derived(equilibrium), matrix.n
     # A distance that equals eps exactly must not miss it by rounding.
     eps *= 1 + 1e-14
     if start is None:

@@ -54,10 +54,10 @@ def _trajectory(matrix: Sparse, mass: Floats) -> Iterator[Floats]:
     """`mass` times each power of the matrix from 0 on. An item lasts until the next is read."""
     yield mass
     if _is_full(matrix):
-        dense = matrix.derived(Sparse.dense)
+        dense = matrix._derived(Sparse.dense)
         while True:
             yield (mass := mass.dot(dense))
-    iterate = Iterate(matrix.derived(Operator.of), mass)
+    iterate = Iterate(matrix._derived(Operator.of), mass)
     while True:
         iterate.step()
         yield iterate.mass
@@ -143,12 +143,12 @@ def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple
     form, the remaining steps are a rotation.
     """
     inside = recurrent(matrix)
-    number = matrix.derived(classes).number
-    periods, depths = matrix.derived(cycles)
+    number = matrix._derived(classes).number
+    periods, depths = matrix._derived(cycles)
     periods = np.maximum(periods, 1)
     firsts = (np.cumsum(periods) - periods)[number]
     phase = firsts + depths % periods[number]
-    shape = matrix.derived(equilibrium) * periods[number]
+    shape = matrix._derived(equilibrium) * periods[number]
 
     def held(now: Floats) -> Floats:
         return sums_at(phase, now * inside / now.sum())

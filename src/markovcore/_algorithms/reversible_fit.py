@@ -22,8 +22,8 @@ def reversible_estimate(counts: Sparse) -> Sparse:
     indptr, columns, forward, backward = links_of(counts)
     links = Sparse(indptr, columns, forward + backward)
     rows, logs = links.sources(), np.zeros(counts.n)
-    states, starts = counts.derived(members)
-    free = np.sort(np.delete(states, starts[: len(counts.derived(classes).closed)]))
+    states, starts = counts._derived(members)
+    free = np.sort(np.delete(states, starts[: len(counts._derived(classes).closed)]))
     step = 0.0 if len(free) == 0 else np.inf
     for _ in range(500):
         ours = np.exp(-np.logaddexp(0, logs[columns] - logs[rows]))

@@ -16,7 +16,7 @@ _SMALL_CLASS = 400
 
 def masses(matrix: Sparse) -> Scaled:
     """Stationary masses, to a scale of its own in each closed class, and 0 at transient states."""
-    number, closed = matrix.derived(classes)
+    number, closed = matrix._derived(classes)
     if len(closed) == 1:
         return balance(matrix)
     values, powers = closed[number].astype(np.float64), np.zeros(matrix.n, np.int64)
@@ -28,15 +28,15 @@ def masses(matrix: Sparse) -> Scaled:
             values[states], powers[states] = found.split()
             sizes[small] = 0
     for large in np.flatnonzero(sizes > 1):
-        states = matrix.derived(members).of(large)
+        states = matrix._derived(members).of(large)
         values[states], powers[states] = balance(matrix.among(states)[0]).split()
     return Scaled(values, powers)
 
 
 def equilibrium(matrix: Sparse) -> Floats:
     """Each state's stationary probability within its closed class, and 0 if it is transient."""
-    number, closed = matrix.derived(classes)
-    found = matrix.derived(masses)
+    number, closed = matrix._derived(classes)
+    found = matrix._derived(masses)
     if len(closed) == 1:
         shares = found.shares()
     else:

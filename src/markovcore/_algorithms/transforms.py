@@ -21,7 +21,7 @@ SAME = 3e-7
 
 def reversal(matrix: Sparse) -> Sparse:
     """The time reversal of a chain whose states all lie in closed classes."""
-    back = matrix.derived(masses).reverse(matrix)
+    back = matrix._derived(masses).reverse(matrix)
     return stochastic(back if back.data.all() else back.tidied())
 
 

@@ -79,7 +79,7 @@ def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
     """Write each tile of states to its place in an array, or call `sink(rows, step, tile)`."""
     count, length, start = len(run.walkers), run.steps + 1, run.start
     expect(count * length)
-    walker = run.matrix.derived(_walker)
+    walker = run.matrix._derived(_walker)
     sampler = (
         sampler_of(start) if isinstance(start, np.ndarray) and start.dtype.kind == "f" else None
     )

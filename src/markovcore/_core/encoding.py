@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -85,27 +85,34 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
     A missing value becomes `MISSING`. Floats that are all whole, as files with gaps and
     `np.loadtxt` give them, become integers.
     """
-    integers = [found for column in columns.values() if (found := _whole(column)) is not None]
+    integers = [whole for whole in map(_whole, columns.values()) if whole is not None]
     if len(integers) == len(columns) and any(map(len, integers)):
         return _encode_integers(integers)
     first_seen: dict[Any, int] = {}
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
-    labels = list(first_seen)
-    if textual := set(map(type, labels)) <= {str}:
-        labels.sort()
-    else:
-        labels = in_order(label for label in labels if not is_missing(label))
-    place = np.full(len(first_seen), MISSING, np.int32)
-    place[kernels.counts.number(labels, first_seen)] = np.arange(len(labels))
-    if not textual:
-        labels = [plain(label) for label in labels]
+    found = labels = list(first_seen)
+    if not set(map(type, found)) <= {str}:
+        found = list(map(plain, found))
+        labels = [label for label in dict.fromkeys(found) if not is_missing(label)]
         if all(type(label) is float and label.is_integer() for label in labels):
             labels = [int(label) for label in labels]
+    labels = labels if all(map(_is_ordered, columns.values())) else in_order(labels)
+    place = kernels.counts.number(found, dict(zip(labels, range(len(labels)), strict=True)))
+    place[place >= len(labels)] = MISSING
     return States(tuple(labels)), [place.take(column) for column in codes]
 
 
+def _is_ordered(column: Any) -> bool:
+    """Whether a column is a pandas categorical with an order of its own."""
+    return bool(getattr(getattr(column, "dtype", None), "ordered", False))
+
+
 def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> Indices:
-    if not isinstance(column, Iterable) or getattr(column, "ndim", 1) != 1:
+    if (
+        isinstance(column, Mapping)
+        or not isinstance(column, Iterable)
+        or getattr(column, "ndim", 1) != 1
+    ):
         raise InputError(f"{name} is {brief(column)}. Give one list or column of labels.")
     if (found := _categories(column)) is not None:
         return kernels.counts.number(found[0], numbers)[found[1]]
@@ -126,7 +133,7 @@ def _categories(column: Any) -> tuple[list[Any], Indices] | None:
         distinct, codes = ranked(points.astype(np.int64), int(points.max()) + 1)
         return list(map(chr, distinct.tolist())), codes
     if hasattr(column, "factorize"):
-        codes, labels = column.factorize()
+        codes, labels = column.factorize(sort=_is_ordered(column))
         return [*as_list(labels), None], codes
     return None
 
@@ -138,7 +145,7 @@ def _whole(column: Any) -> Ints | None:
     if kind == "f" and column.ndim == 1 and not isinstance(column, np.ma.MaskedArray):
         array = np.asarray(column)
         if (
-            np.abs(array).max(initial=0) < 2.0**53
+            float(np.abs(array).max(initial=0)) < 2.0**53
             and ((whole := array.astype(np.int64)) == array).all()
         ):
             return whole

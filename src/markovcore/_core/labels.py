@@ -20,7 +20,6 @@ S = TypeVar("S", bound=Hashable)
 _FEW = 1024
 # Near matches are sought among this many labels.
 _SUGGESTED_FROM = 20_000
-_SCALARS = (np.number, np.bool_, np.str_, np.bytes_)
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 60
@@ -35,13 +34,17 @@ def listing(labels: Iterable[object], count: int, most: int = 5) -> str:
 
 def is_missing(label: object) -> bool:
     """Whether `label` is None or differs from itself, as NaN, NaT and pandas' NA do."""
-    same: object = label == label
-    return label is None or not (same is True or same is np.True_)
+    try:
+        return label is None or bool(label != label)
+    except TypeError:
+        return True
 
 
 def plain(label: Any) -> Any:
-    """A NumPy scalar as the Python value that it equals."""
-    return label.item() if isinstance(label, _SCALARS) and label.dtype.kind != "m" else label
+    """A scalar of NumPy or of a tensor library as the Python value that it equals."""
+    if getattr(label, "ndim", None) != 0 or isinstance(label, np.datetime64 | np.timedelta64):
+        return label
+    return label.item()
 
 
 def as_list(labels: Any) -> list[Any]:
@@ -106,7 +109,7 @@ class States(Sequence[S], Generic[S]):
                 return states
         items = as_list(labels)
         types = set(map(type, items))
-        if any(issubclass(kind, _SCALARS) for kind in types):
+        if any(hasattr(kind, "ndim") for kind in types):
             items = [plain(label) for label in items]
         states = States(tuple(items))
         try:

@@ -215,7 +215,7 @@ def checked_rows(
 def _checked_indices(indices: NDArray[Any], n: int) -> Indices:
     # Read as unsigned, a negative index is a large one.
     unsigned = indices.view(indices.dtype.str.replace("i", "u"))
-    if not 0 <= unsigned.max(initial=0) < n:
+    if len(indices) and unsigned.max() >= n:
         place = int(unsigned.argmax())
         raise InputError(
             f"the sparse matrix has index {indices[place]} at stored entry {place}, outside 0 to "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from contextlib import suppress
 from itertools import chain, count, islice
@@ -31,6 +32,7 @@ class Sequences(NamedTuple):
     ends: Ints
     low: int = 0
     gaps: bool = False
+    padded: bool = False  # the rows of an array, whose only gaps are at their ends
 
     def starts(self) -> Ints:
         """Where each sequence begins."""
@@ -72,6 +74,7 @@ def _require_data(data: Any) -> None:
     if (
         not isinstance(data, Iterable)
         or isinstance(data, Mapping | Set)
+        or hasattr(data, "tocoo")
         or getattr(data, "ndim", 1) == 0
     ):
         raise InputError(
@@ -115,7 +118,9 @@ def batches(
         yield _from_log(data, groups, times)
     elif getattr(data, "ndim", 1) == 2:
         table = np.asanyarray(data)
-        yield _encoded(table.ravel(), np.arange(1, len(table) + 1) * table.shape[1])
+        rows = _encoded(table.ravel(), np.arange(1, len(table) + 1) * table.shape[1])
+        gaps = rows.codes.reshape(table.shape) == MISSING if rows.gaps else None
+        yield rows._replace(padded=gaps is not None and bool((gaps[:, 1:] >= gaps[:, :-1]).all()))
     else:
         many, data = _told_apart(data)
         if not many:
@@ -208,6 +213,8 @@ def _from_log(data: Any, groups: Any, times: Any) -> Sequences:
 
 def _time_keys(times: Any) -> Ints:
     """Integers from 0 in the order of the times, and `MISSING` for a missing one."""
+    if getattr(getattr(times, "dtype", None), "ordered", False):
+        return encode({"times": times})[1][0].astype(np.int64)
     if getattr(getattr(times, "dtype", None), "tz", None) is not None:
         times = times.to_numpy(f"M8[{times.dtype.unit}]")
     array = (
@@ -226,7 +233,10 @@ def _time_keys(times: Any) -> Ints:
         if moments and isinstance(moments[0], str):
             from datetime import datetime
 
-            moments = list(map(datetime.fromisoformat, moments))
+            # `datetime` stops at microseconds; any further digits break its ties.
+            finer = (re.search(r"[.,]\d{6}(\d+)|$", text) for text in moments)
+            tails = [found and (found[1] or "").rstrip("0") for found in finer]
+            moments = list(zip(map(datetime.fromisoformat, moments), tails, strict=True))
         ranks = {moment: rank for rank, moment in enumerate(sorted(moments))}
         return np.array([*map(ranks.get, moments), MISSING], np.int64)[codes]
     raise InputError(

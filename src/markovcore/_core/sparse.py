@@ -32,7 +32,7 @@ class Cached:
     def __init__(self) -> None:
         self._cache: dict[object, Any] = {}
 
-    def derived(self, build: Callable[[Any], T]) -> T:
+    def _derived(self, build: Callable[[Any], T]) -> T:
         """`build(self)`, computed once. Threads that race may each compute it."""
         key = build, current()
         try:

@@ -8,7 +8,8 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.labels import S, States, as_list, brief, listing
+from markovcore._core.axes import as_array, last_labels, matched
+from markovcore._core.labels import S, States, as_list, brief
 from markovcore._core.limits import require_memory
 from markovcore._core.tables import Vector
 from markovcore._kernels.arrays import Floats, Mask
@@ -36,10 +37,7 @@ Function: TypeAlias = Numbers | Labelled[S] | Callable[[S], float]
 
 def as_floats(values: Any, name: str) -> Floats:
     """Real numbers of any type as a float64 array, which may share the caller's memory."""
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError(f"{name} is ragged. Give rows of equal length.") from None
+    array = as_array(values, name)
     require_memory(8 * array.size, name, "Give less, or a sparse form.")
     if array.dtype.kind in "OUST":
         for place, item in np.ndenumerate(array):
@@ -67,16 +65,14 @@ def is_labelled(values: object) -> bool:
 
 def split_labelled(values: Any, name: str) -> tuple[States[Any], Floats]:
     """The labels and the numbers of a mapping, a Series or a `Vector`."""
-    if isinstance(values, Vector):
-        return values.states, np.asarray(values)
-    if isinstance(values, Mapping) or not hasattr(values, "index"):
+    if not isinstance(values, Vector | Mapping) and not hasattr(values, "iloc"):
         values = dict(values.items())
-        labels, numbers = list(values), as_floats(list(values.values()), name)
-    else:
-        labels, numbers = values.index, as_floats(values, name)
+    labels = last_labels(values)
+    assert labels is not None
+    numbers = as_floats(matched(values, labels, name), name)
     if numbers.ndim != 1:
         raise InputError(f"{name} has several numbers for each label. Give one.")
-    return States.of(labels, name), numbers
+    return labels, numbers
 
 
 def by_state(
@@ -89,16 +85,10 @@ def by_state(
     """
     if is_labelled(values):
         labels, numbers = split_labelled(values, name)
-        if states is not None and labels is not (wanted := States.of(states)):
-            places = wanted.positions(labels, name)
-            if absent is None and len(places) < len(wanted):
-                left = wanted.take(np.setdiff1d(np.arange(len(wanted)), places))
-                raise InputError(
-                    f"{name} has no value for {listing(left, len(left))}. Give one for each state."
-                )
-            placed = np.full(len(wanted), absent or 0.0)
-            placed[places] = numbers
-            numbers, labels = placed, wanted
+        if states is not None:
+            given: Vector[Any] = Vector._wrap(numbers.view(), labels)
+            labels = States.of(states)
+            numbers = matched(given, labels, name, absent)
     else:
         numbers = as_floats(values, name)
         if numbers.ndim != 1:

@@ -70,13 +70,13 @@ class Structure(Motion[S]):
         >>> mc.Chain([[0.5, 0.5], [0, 1]]).classes()[1]
         CommunicatingClass(states=[1], closed=True, period=1)
         """
-        closed = self._matrix.derived(classes.classes).closed
-        periods = self._matrix.derived(classes.cycles).periods
+        closed = self._matrix._derived(classes.classes).closed
+        periods = self._matrix._derived(classes.cycles).periods
 
         def make(number: int) -> CommunicatingClass[S]:
             states = self._states
             if len(closed) > 1:
-                states = states.take(self._matrix.derived(classes.members).of(number))
+                states = states.take(self._matrix._derived(classes.members).of(number))
             return CommunicatingClass(states, closed.item(number), periods.item(number))
 
         return _OnDemand(len(closed), make)
@@ -84,7 +84,7 @@ class Structure(Motion[S]):
     @property
     def is_irreducible(self) -> bool:
         """Whether every state reaches every other."""
-        return len(self._matrix.derived(classes.classes).closed) == 1
+        return len(self._matrix._derived(classes.classes).closed) == 1
 
     @property
     def is_reversible(self) -> bool:
@@ -109,7 +109,7 @@ class Structure(Motion[S]):
         Distribution({0: 0.4, 1: 0.6})
         """
         self._require_one_closed("Use stationary_distributions, or long_run from a start.")
-        return self._distribution(self._matrix.derived(equilibrium))
+        return self._distribution(self._matrix._derived(equilibrium))
 
     def stationary_distributions(self) -> Sequence[Distribution[S]]:
         """One distribution over all states for each closed class, in the order of `classes`.
@@ -117,8 +117,8 @@ class Structure(Motion[S]):
         >>> mc.Chain([[1, 0], [0, 1]]).stationary_distributions()
         [Distribution({0: 1, 1: 0}), Distribution({0: 0, 1: 1})]
         """
-        number, closed = self._matrix.derived(classes.classes)
-        shares, wanted = self._matrix.derived(equilibrium), np.flatnonzero(closed)
+        number, closed = self._matrix._derived(classes.classes)
+        shares, wanted = self._matrix._derived(equilibrium), np.flatnonzero(closed)
         return _OnDemand(len(wanted), lambda k: self._distribution(shares * (number == wanted[k])))
 
     def long_run(self, start: Start[S]) -> Distribution[S]:
@@ -169,11 +169,11 @@ class Structure(Motion[S]):
 
     def _closed_leaders(self) -> States[S]:
         """The first state of each closed class."""
-        states, starts = self._matrix.derived(classes.members)
-        return self._states.take(states[starts[:-1][self._matrix.derived(classes.classes).closed]])
+        states, starts = self._matrix._derived(classes.members)
+        return self._states.take(states[starts[:-1][self._matrix._derived(classes.classes).closed]])
 
     def _require_one_closed(self, remedy: str) -> None:
-        closed = self._matrix.derived(classes.classes).closed
+        closed = self._matrix._derived(classes.classes).closed
         if len(closed) > 1 and (count := np.count_nonzero(closed)) > 1:
             raise NotUniqueError(
                 f"the chain has {count:,} closed classes, those of "

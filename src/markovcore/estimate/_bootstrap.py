@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike
 
 from markovcore._algorithms.counting import room
 from markovcore._algorithms.dead_ends import DeadEnds
-from markovcore._core.labels import States
+from markovcore._core.axes import last_labels, matched
 from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.sequences import gathered
 from markovcore._core.streams import Seed, generator
-from markovcore._core.tables import Vector
-from markovcore._core.vectors import as_floats, by_state
+from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats, sums_at
 from markovcore.errors import InputError
 from markovcore.estimate._counts import Counts
@@ -47,8 +46,8 @@ def bootstrap(
 
     Its quantiles are a confidence interval, which holds at a lag too. The other keywords are
     those of `fit`. A resample that never leaves some state takes that row from all the data, so
-    that every fit has the same states. Where an option still drops a state, a result by state
-    has NaN there.
+    that every fit has the same states; for a state that few sequences visit, use `intervals`. A
+    labelled result keeps the order that it has on all the data, with NaN for a dropped state.
 
     >>> visits = [list("abab"), list("aabb"), list("abba")] * 20
     >>> shares = mc.estimate.bootstrap(lambda chain: chain["a", "b"], visits, 200, rng=0)
@@ -71,10 +70,8 @@ def bootstrap(
     walk = walked(sequences, scheme)
     own = tally_of(walk, scheme)
     tally = tallied(Counts._of(own), None, None, states, scheme)
-    fitted = FittedChain._of(*estimate(tally, estimator))
-    estimator = estimator._replace(
-        largest_class=largest_class or (reversible and fitted.is_irreducible)
-    )
+    whole = statistic(FittedChain._of(*estimate(tally, estimator)))
+    labels = None if isinstance(whole, list | tuple) else last_labels(whole)
 
     pieces, counts, openers = walk.data, tally.matrix, walk.openers()
     place = tally.states().positions(own.states())
@@ -86,11 +83,22 @@ def bootstrap(
     def replicate() -> Any:
         copies = np.bincount(source.integers(many, size=many), minlength=many).astype(np.float64)
         values = sums_at(slots, copies[owners], counts.size)
-        if not prior:
-            values = np.where(counts.row_totals(values)[rows] > 0, values, counts.data)
         starts = sums_at(firsts, copies[walk.owners[openers]], counts.n)
-        resample = tally._replace(matrix=counts.with_data(values).tidied(), starts=starts)
-        return _aligned(statistic(FittedChain._of(*estimate(resample, estimator))), fitted.states)
+        resample, seen = (
+            tally._replace(matrix=counts.with_data(values).tidied(), starts=starts),
+            None,
+        )
+        unseen = counts.row_totals(values)[rows] == 0
+        if not prior and (unseen.any() or reversible):
+            # A trace of all the counts fills empty rows, and keeps a reversible fit connected.
+            filled = counts.with_data(values + 1e-9 * counts.data * (unseen | reversible)).tidied()
+            resample, seen = resample._replace(matrix=filled), resample.matrix
+        return matched(
+            statistic(FittedChain._of(*estimate(resample, estimator, seen))),
+            labels,
+            "the statistic",
+            np.nan,
+        )
 
     results = []
     with progress("resamples", count, count * (1e5 + len(slots))) as advance:
@@ -98,11 +106,3 @@ def bootstrap(
             results.append(replicate())
             advance(1)
     return as_floats(results, "the list of the statistic's values")
-
-
-def _aligned(result: Any, states: States[Any]) -> Any:
-    if isinstance(result, Vector) and result.states != states and any(s in states for s in result):
-        return by_state(
-            {s: v for s, v in result.items() if s in states}, states, "the statistic", np.nan
-        )[0]
-    return np.asarray(result)

@@ -44,6 +44,10 @@ def possible(tally: Tally) -> Sparse:
     require_cells(int(np.diff(ends)[tails].sum()), "a count for every possible transition", _FEWER)
     rows, slots = entries_of(ends, tails)
     columns = np.argsort(heads, kind="stable")[slots].astype(np.int32)
+    if len(ended := tally.ended()):
+        # Where windows do not overlap, nothing else says that an ended sequence stays ended.
+        allowed = (contents[rows, -1] != contents[ended[0], 0]) | (columns == ended[0])
+        rows, columns = rows[allowed], columns[allowed]
     return Sparse(offsets(rows, n), columns, np.ones(len(rows)))
 
 
@@ -59,7 +63,7 @@ def _with_every_window(tally: Tally) -> Tally:
 
 def _largest_class(counts: Sparse) -> Ints:
     """The class with most states; of several, the one with most transitions within it."""
-    number = counts.derived(classes).number
+    number = counts._derived(classes).number
     owners = number[counts.sources()]
     within = sums_at(
         owners, counts.data * (owners == number[counts.indices]), int(number.max()) + 1
@@ -76,9 +80,19 @@ def _weights(tally: Tally, prior: float) -> Sparse:
     return Sparse.sum(parts)
 
 
-def estimate(tally: Tally, estimator: Estimator) -> tuple[Sparse, Tally, States[Any]]:
-    """The transition matrix, the counts among its states, and the states that were dropped."""
+def estimate(
+    tally: Tally, estimator: Estimator, seen: Sparse | None = None
+) -> tuple[Sparse, Tally, States[Any]]:
+    """The transition matrix, the counts among its states, and the states that were dropped.
+
+    The counts that are returned are `seen`, where the tally holds borrowed ones too.
+    """
     prior, dead_ends, reversible, largest_class = estimator
+    if reversible and (tally.scheme.order > 1 or tally.scheme.end is not None):
+        raise InputError(
+            "a chain of tuples, or one that ends, cannot run backward. Leave out reversible, or "
+            "order and end."
+        )
     if prior and tally.scheme.order > 1 and not largest_class:
         tally = _with_every_window(tally)
     whole, kept = tally, np.arange(tally.matrix.n)
@@ -103,5 +117,7 @@ def estimate(tally: Tally, estimator: Estimator) -> tuple[Sparse, Tally, States[
             )
         totals = np.repeat(weights.survey().sums, matrix.lengths())
         matrix = reversible_estimate(matrix.with_data(matrix.data * np.where(totals, totals, 1)))
+    if seen is not None:
+        tally = whole._replace(matrix=seen).among(kept)
     gone = np.delete(np.arange(whole.matrix.n), kept)
     return matrix, tally, whole.among(gone).states() if len(gone) else States(())

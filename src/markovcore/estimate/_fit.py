@@ -131,6 +131,8 @@ class FittedChain(Chain[S]):
         )
         rows, columns = places[counts.sources()], places[counts.indices]
         kept = (rows != -2) & (columns != -2)
+        if data is not None and not kept.any():
+            raise InputError("every transition in data involves a dropped state. Fit with a prior.")
         if (np.minimum(rows, columns)[kept] < 0).any():
             return -np.inf
         with np.errstate(divide="ignore"):

@@ -78,6 +78,13 @@ def with_states(alphabet: States[Any], contents: Indices, like: Tally) -> Tally:
     )
 
 
+def _joined(alphabets: list[States[Any]]) -> States[Any]:
+    """The union: sorted, unless the largest has an order of its own, as a categorical may."""
+    largest = max(alphabets, key=len)
+    union = largest.union(alphabets)
+    return union if union is largest or largest != in_order(largest) else States.of(in_order(union))
+
+
 def added(tallies: list[Tally], alphabet: States[Any] | None = None) -> Tally:
     """The sum, on `alphabet` or else on the union of theirs."""
     first, fixed = tallies[0], alphabet is not None or any(tally.fixed for tally in tallies)
@@ -85,9 +92,7 @@ def added(tallies: list[Tally], alphabet: States[Any] | None = None) -> Tally:
         if len(tallies) == 1:
             return first
         alphabets = [t.alphabet for t in sorted(tallies, key=lambda tally: not tally.fixed)]
-        alphabet = alphabets[0].union(alphabets[1:])
-        if not fixed and alphabet is not alphabets[0]:
-            alphabet = States.of(in_order(alphabet))
+        alphabet = alphabets[0].union(alphabets[1:]) if fixed else _joined(alphabets)
     parts = [
         alphabet.positions(t.alphabet, "the data").astype(np.int32)[t.contents] for t in tallies
     ]
@@ -159,15 +164,27 @@ def walked(data: Sequences, scheme: Scheme) -> Walked:
 
 def _closed(data: Sequences, scheme: Scheme) -> Sequences:
     """Each sequence, followed by enough of the end label that every item has a transition."""
-    alphabet = States.of(in_order(data.states.union([[scheme.end]])))
+    if data.padded:
+        raise InputError(
+            "rows of the array stop early, so those sequences either ended or are unknown from "
+            "there. Give lists instead: without the padding if they ended, and with it if not."
+        )
+    alphabet = _joined([data.states, States((scheme.end,))])
     codes = np.append(alphabet.positions(data.states), -1).astype(np.int32)[data.codes]
     end, filled = alphabet.index(scheme.end), data.ends > data.starts()
-    early = np.flatnonzero((codes[:-1] == end) & (codes[1:] != end)) + 1
-    if not np.isin(early, data.ends).all():
-        raise InputError(
-            f"the end label {brief(scheme.end)} stands inside a sequence, so it would not absorb. "
-            "Choose a new label, or split the sequences there."
-        )
+    if len(written := np.flatnonzero(codes == end)):
+        # What follows an end label that the data holds already is padding.
+        limits = data.ends[data.ends.searchsorted(written, "right")]
+        real = np.append(0, np.cumsum((codes >= 0) & (codes != end)))
+        if (real[limits] > real[written]).any():
+            raise InputError(
+                f"the end label {brief(scheme.end)} stands inside a sequence, so it would not "
+                "absorb. Choose a new label, or split the sequences there."
+            )
+        opened = np.bincount(written, minlength=len(codes) + 1)
+        kept = np.cumsum(opened - np.bincount(limits, minlength=len(opened)))[:-1] == 0
+        codes, data = codes[kept], data._replace(ends=np.append(0, np.cumsum(kept))[data.ends])
+        filled = data.ends > data.starts()
     padding = filled * (scheme.order + scheme.lag - 1)
     require_memory(
         16 * int(padding.sum()), f"closing each sequence at lag {scheme.lag:,}", "Lower it."

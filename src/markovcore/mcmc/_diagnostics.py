@@ -29,6 +29,11 @@ def _draws(x: ArrayLike, least: int = 4) -> Floats:
         raise InputError(
             f"x has shape {draws.shape}. Give (draws,) or (chains, draws): {least} draws or more."
         )
+    if draws.ndim == 2 and draws.shape[1] < min(len(draws) / 10, 100):
+        raise InputError(
+            f"x has shape {draws.shape}, which looks like (draws, chains). Transpose it, or give "
+            "one variable at a time."
+        )
     if not np.isfinite(draws).all():
         raise InputError(f"x{first_place(~np.isfinite(draws))} is not finite. Give numbers.")
     return np.atleast_2d(draws)
@@ -104,8 +109,8 @@ def ess(x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk") -> fl
     """The number of independent draws that x is worth.
 
     `"bulk"` is that of the ranks, `"mean"` that of the values, and `"tail"` that of the 5% and 95%
-    quantiles. If some chain changes its value fewer than ten times, the result is at most those
-    changes for each chain, plus one: a constant is worth 1.
+    quantiles. If some chain stands still for a tenth of its draws and 50 or more, or for all of
+    them, each stretch of equal values counts as one draw at most: a constant is worth 1.
 
     >>> mc.mcmc.ess(np.ones(1000))
     1.0
@@ -116,8 +121,12 @@ def ess(x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk") -> fl
         size = min(_effective_size(_halves(part)) for part in below)
     else:
         size = _effective_size((_normal_scores if method == "bulk" else _standard)(_halves(draws)))
-    moves = int(np.count_nonzero(draws[:, 1:] != draws[:, :-1], axis=1).min())
-    return min(size, len(draws) * moves + 1.0) if moves < min(10, draws.shape[1] / 10) else size
+    fresh = np.ones(draws.shape, np.bool_)
+    np.not_equal(draws[:, 1:], draws[:, :-1], out=fresh[:, 1:])
+    stays, length = np.diff(np.flatnonzero(fresh), append=draws.size), draws.shape[1]
+    if stays.max() < min(max(length / 10, 50), length):
+        return size
+    return min(size, 1 / float(np.square(stays / draws.size).sum()))
 
 
 def _reduction(halves: Floats) -> float:

@@ -11,6 +11,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from markovcore._core.axes import matched
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.labels import States, brief
 from markovcore._core.limits import require_memory, require_states
@@ -94,7 +95,7 @@ def symmetric(table: Table) -> Sparse:
     matrix = matrix.among(np.arange(matrix.n))[0].tidied().tidied()
     rows = matrix.sources()
     back = matrix.at(matrix.indices, rows)
-    if (uneven := abs(matrix.data - back) > 1e-12 * abs(matrix.data).max(initial=0)).any():
+    if (uneven := abs(matrix.data - back) > 3e-7 * abs(matrix.data).max(initial=0)).any():
         slot = int(uneven.argmax())
         raise InputError(
             f"the couplings are not symmetric: {brief(states[rows[slot]])} to "
@@ -189,11 +190,7 @@ class Ising(Cached):
         return f"<Ising: {len(self):,} spins, {self._couplings.size // 2:,} couplings>"
 
     def _spins(self, spins: Any, name: str) -> Spins:
-        array = (
-            as_function(spins, self._sites, name)
-            if is_labelled(spins) and np.ndim(spins) < 2
-            else spins
-        )
+        array = matched(spins, self._sites, name)
         array = array if getattr(array, "dtype", None) == np.int8 else as_floats(array, name)
         if array.shape[-len(self._shape) :] == self._shape:
             array = array.reshape(*array.shape[: -len(self._shape)], len(self))
@@ -293,6 +290,6 @@ class Ising(Cached):
             count * schedule.draws * (len(self) + 16), "this run", "Keep fewer draws with every=."
         )
         spins, energy = _sweeps.run(
-            self.derived(_in_whole_numbers), coldness, starts, count, schedule, generator(rng)
+            self._derived(_in_whole_numbers), coldness, starts, count, schedule, generator(rng)
         )
         return IsingRun(spins, energy, spins.sum(axis=-1, dtype=np.int32) / len(self))

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from markovcore._core.axes import as_array, last_labels, matched
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.labels import States
-from markovcore._core.tables import Matrix, Vector
-from markovcore._core.vectors import Labelled, Numbers, as_floats, by_state
+from markovcore._core.tables import Matrix
+from markovcore._core.vectors import Labelled, Numbers, as_floats
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, TooLargeError
 from markovcore.plot._canvas import LITERAL, MOST_LABELS, axes, caption, name_ticks
@@ -66,17 +68,10 @@ def simplex(
     What `Chain.evolve` gives is a path by default, and shape (paths, steps, 3) is several. Past
     4,000 dots the density is drawn instead. Labelled points are matched to `labels` by label.
     """
-    listed: Any = [points] if isinstance(points, Vector | Matrix) else points
-    if isinstance(listed, list) and listed and isinstance(listed[0], Matrix):
-        labels = listed[0].columns if labels is None else labels
-        listed = [np.asarray(rows)[:, rows.columns.positions(labels, "labels")] for rows in listed]
-    elif isinstance(listed, list) and listed and isinstance(listed[0], Vector):
-        labels = listed[0].states if labels is None else labels
-        listed = [by_state(point, labels, "points")[0] for point in listed]
-    array, names = (
-        np.atleast_2d(as_floats(listed, "points")),
-        States.of(range(3) if labels is None else labels),
-    )
+    own = last_labels(points)
+    names = States.of((range(3) if own is None else own) if labels is None else labels)
+    array = np.atleast_2d(as_floats(matched(points, names, "points", 0.0), "points"))
+    path = isinstance(points, Matrix) if path is None and array.ndim == 2 else path
     if array.shape[-1] != 3 or len(names) != 3 or array.size == 0:
         raise InputError(
             f"points has shape {array.shape}, and a triangle shows three outcomes. Add the others "
@@ -121,7 +116,9 @@ def simplex(
 
 def trace(x: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """A series of numbers or of labels against its steps, or one for each of up to 20 chains."""
-    series: Any = np.atleast_2d(np.asarray(x))
+    if isinstance(x, list) and x and not isinstance(x[0], list | np.ndarray | Real):
+        x = np.fromiter(x, object, len(x))
+    series: Any = np.atleast_2d(as_array(x, "x"))
     if series.ndim != 2 or series.size == 0:
         raise InputError(f"x has shape {np.shape(x)}. Give (draws,) or (chains, draws).")
     if len(series) > _MOST_CHAINS:

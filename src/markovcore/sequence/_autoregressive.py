@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core.axes import last_labels, matched
 from markovcore._core.encoding import encode, ranked
-from markovcore._core.labels import States
+from markovcore._core.labels import States, as_list
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.streams import Seed, generator
@@ -36,13 +37,13 @@ class Place(NamedTuple):
 def _cells(rows: Any) -> NDArray[Any]:
     """Rows as an array whose items are labels."""
     if hasattr(rows, "__array__"):
-        return np.asarray(rows)
+        return np.array(rows, copy=None, subok=np.ma.isMaskedArray(rows))
     rows = list(rows)
-    if not (rows and isinstance(rows[0], list | np.ndarray | tuple)):
+    if not (rows and hasattr(rows[0], "__len__")) or isinstance(rows[0], str | bytes):
         return np.fromiter(rows, object, len(rows))
     if len({len(row) if hasattr(row, "__len__") else None for row in rows}) > 1:
         raise InputError("the rows differ in length. Give rows of one length, or use NGram.")
-    return np.array(rows, object)
+    return np.array(rows if isinstance(rows[0], list | tuple) else list(map(as_list, rows)), object)
 
 
 class Autoregressive:
@@ -53,7 +54,7 @@ class Autoregressive:
     (5, -0.6931)
     """
 
-    __slots__ = ("_order", "_places", "_prior", "_shape", "_states")
+    __slots__ = ("_names", "_order", "_places", "_prior", "_shape", "_states")
 
     def __init__(
         self,
@@ -62,14 +63,10 @@ class Autoregressive:
         order: int | None,
         prior: float,
         places: list[Place],
+        names: States[Any] | None,
     ) -> None:
-        self._states, self._shape, self._order, self._prior, self._places = (
-            states,
-            shape,
-            order,
-            prior,
-            places,
-        )
+        self._states, self._shape, self._names = states, shape, names
+        self._order, self._prior, self._places = order, prior, places
 
     @staticmethod
     def fit(
@@ -84,9 +81,11 @@ class Autoregressive:
         Rows may have several axes, as images do, which are read in C order. `prior` is added to
         every count. Only contexts that occur are stored; after any other, all states are alike.
         """
-        cells = _cells(rows)
+        cells = _cells(matched(rows, names := last_labels(rows), "rows"))
         if cells.ndim < 2 or cells.size == 0:
-            raise InputError(f"rows has shape {cells.shape}. Give a list of rows of one length.")
+            raise InputError(
+                f"rows has shape {cells.shape}. Give a list of rows, each a list or array."
+            )
         labels, (codes,) = encode({"rows": cells.ravel()})
         if codes.min() < 0:
             raise InputError(
@@ -102,7 +101,9 @@ class Autoregressive:
             raise TooLargeError(
                 f"order {reach} has 2^62 cells or more at each place. Lower it, or pass None."
             )
-        model = Autoregressive(labels, cells.shape[1:], reach, real_number(prior, "prior"), [])
+        model = Autoregressive(
+            labels, cells.shape[1:], reach, real_number(prior, "prior"), [], names
+        )
         contexts = np.zeros(len(cells), np.int64)
         for values in codes.reshape(len(cells), -1).T.copy():
             keys = contexts * n + values
@@ -144,7 +145,7 @@ class Autoregressive:
 
     def log_prob(self, rows: Iterable[Any]) -> float | Floats:
         """The log probability of one row, or of each of several."""
-        cells = _cells(rows)
+        cells = _cells(matched(rows, self._names, "rows"))
         batch = cells.shape[: cells.ndim - len(self._shape)]
         if cells.shape[len(batch) :] != self._shape:
             raise InputError(f"rows has shape {cells.shape}. Give rows of shape {self._shape}.")

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from markovcore import logits
 from markovcore._algorithms.softmax import as_rule
-from markovcore._core.labels import S, as_list
+from markovcore._core.labels import S, as_list, plain
+from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.streams import Seed, generator
 from markovcore._core.vectors import Labelled, is_labelled, split_labelled
@@ -29,7 +30,7 @@ def generate(
     top_k: int | None = ...,
     top_p: float | None = ...,
     min_p: float | None = ...,
-    end: Hashable = ...,
+    end: Hashable | list[Any] = ...,
     rng: Seed = ...,
 ) -> list[S]: ...
 @overload
@@ -42,7 +43,7 @@ def generate(
     top_k: int | None = ...,
     top_p: float | None = ...,
     min_p: float | None = ...,
-    end: Hashable = ...,
+    end: Hashable | list[Any] = ...,
     rng: Seed = ...,
 ) -> list[int]: ...
 def generate(
@@ -54,10 +55,10 @@ def generate(
     top_k: int | None = None,
     top_p: float | None = None,
     min_p: float | None = None,
-    end: Hashable = END,
+    end: Hashable | list[Any] = END,
     rng: Seed = None,
 ) -> list[Any]:
-    """The tokens that a model puts after `prefix`, up to `end`, which is left out.
+    """The tokens that a model puts after `prefix`, up to `end` or any of a list, which is left out.
 
     `next_logits` gets a list of the tokens so far. It returns one row of logits, whose positions
     are the tokens; or logits by label; or a `Distribution`. Each token is drawn as
@@ -66,24 +67,30 @@ def generate(
     >>> mc.sequence.generate(lambda tokens: np.eye(5)[tokens[-1] + 1], [0], temperature=0, end=4)
     [1, 2, 3]
     """
-    tokens, source = list(as_list(prefix)), generator(rng)
+    tokens, source = list(map(plain, as_list(prefix))), generator(rng)
     given = len(tokens)
     as_rule(1, temperature, top_k, top_p, min_p)
-    for _ in range(whole_number(max_tokens, "max_tokens")):
-        row, labels = next_logits(tokens.copy()), None
-        if isinstance(row, Distribution):
-            with np.errstate(divide="ignore"):
-                labels, row = row.states, np.log(row.probs)
-        elif is_labelled(row):
-            labels, row = split_labelled(row, "the logits")
-        if np.ndim(row) != 1:
-            raise InputError(
-                f"next_logits gave shape {np.shape(row)}. Return one row: that of the last token."
+    most, stops = (
+        whole_number(max_tokens, "max_tokens"),
+        set(as_list(end)) if isinstance(end, list | set | range) else {plain(end)},
+    )
+    with progress("tokens", None, 1e5 * most) as advance:
+        for _ in range(most):
+            row, labels = next_logits(tokens.copy()), None
+            if isinstance(row, Distribution):
+                with np.errstate(divide="ignore"):
+                    labels, row = row.states, np.log(row.probs)
+            elif is_labelled(row):
+                labels, row = split_labelled(row, "the logits")
+            if np.ndim(row) != 1:
+                raise InputError(
+                    f"next_logits gave shape {np.shape(row)}. Return the last token's row alone."
+                )
+            place = logits.sample(
+                row, temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p, rng=source
             )
-        place = logits.sample(
-            row, temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p, rng=source
-        )
-        if (token := place if labels is None else labels[place]) == end:
-            break
-        tokens.append(token)
+            if (token := place if labels is None else labels[place]) in stops:
+                break
+            tokens.append(token)
+            advance(1)
     return tokens[given:]

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
 import numpy as np
 
 from markovcore._core.files import replacing
-from markovcore._core.labels import S, States, as_list, brief
+from markovcore._core.labels import S, States, as_list, brief, plain
 from markovcore._core.limits import require_memory, require_states
+from markovcore._core.progress import progress
 from markovcore._core.scalars import one_of, real_number, whole_number
 from markovcore._core.sequences import gathered, one_by_one
 from markovcore._core.sparse import Cached
@@ -42,7 +43,11 @@ def _reader(model: NGram[Any]) -> Reader:
 
 
 def _scorer(model: NGram[Any]) -> Scorer:
-    return kernels.ngrams.Scorer(model.derived(_reader))
+    return kernels.ngrams.Scorer(model._derived(_reader))
+
+
+def _has_words(model: NGram[Any]) -> bool:
+    return any(isinstance(token, str) and len(token) > 1 for token in model.tokens)
 
 
 def _cumulative(model: NGram[Any]) -> Floats:
@@ -144,7 +149,8 @@ class NGram(Cached, Generic[S]):
         places = np.column_stack([data.starts(), data.ends]).ravel()
         tokens = np.insert(numbers[codes], places, np.tile([size, size - 2], len(data.ends)))
         del data, codes
-        return NGram(_trie.build(tokens, size, length, kind, setting), labels, length)
+        with progress("n-gram orders", 2 * length - 1, 100 * total) as advance:
+            return NGram(_trie.build(tokens, size, length, kind, setting, advance), labels, length)
 
     @property
     def n(self) -> int:
@@ -160,17 +166,27 @@ class NGram(Cached, Generic[S]):
         sizes = f"{len(self._tokens):,} tokens, {len(self._trie.probs) - 1:,} n-grams"
         return f"<NGram: n = {self._n}, {sizes}>"
 
+    def _listed(self, sequence: Any) -> list[Any]:
+        """One sequence as a list of plain labels."""
+        if type(sequence) is not list:
+            if isinstance(sequence, str) and sequence and self._derived(_has_words):
+                raise InputError(
+                    f"{brief(sequence)} would be read as characters, but this model's tokens are "
+                    "words. Give a list of them."
+                )
+            sequence = as_list(sequence)
+        boxed = sequence and (hasattr(sequence[0], "ndim") or hasattr(sequence[-1], "ndim"))
+        return list(map(plain, sequence)) if boxed else sequence
+
     def _context(self, labels: Iterable[Any]) -> int:
         try:
-            return self.derived(_reader).context(
-                labels if type(labels) in (list, tuple) else as_list(labels)
-            )
+            return self._derived(_reader).context(self._listed(labels))
         except TypeError:
             raise _not_tokens(labels) from None
 
     def next(self, context: Iterable[S | Marker] = ()) -> Distribution[S | Marker]:
         """The distribution of the token after `context`, which is the sequence so far."""
-        return Distribution._wrap(self.derived(_reader).row(self._context(context)), self._tokens)
+        return Distribution._wrap(self._derived(_reader).row(self._context(context)), self._tokens)
 
     def log_prob(self, sequence: Iterable[S | Marker]) -> float:
         """The natural log of the probability of one whole sequence, its `END` included.
@@ -179,9 +195,7 @@ class NGram(Cached, Generic[S]):
         -0.6931
         """
         try:
-            return self.derived(_scorer).score(
-                sequence if type(sequence) is list else as_list(sequence)
-            )
+            return self._derived(_scorer).score(self._listed(sequence))
         except TypeError:
             raise _not_tokens(sequence) from None
 
@@ -190,12 +204,16 @@ class NGram(Cached, Generic[S]):
 
         As in KenLM, each `END` is scored and counted, `START` is not, and unknown tokens are.
         """
-        total, count = 0.0, 0
+        total, count, known = 0.0, 0, False
         for sequence in one_by_one(sequences):
             total += self.log_prob(sequence)
             count += len(sequence) + 1
-        if count == 0:
-            raise InputError("there is nothing to score. Give some tokens.")
+            known = known or any(token in self._tokens for token in self._listed(sequence))
+        if not known:
+            raise InputError(
+                f"the model knows no token of {brief(sequences)}. Give a list of tokens for each "
+                "sequence, split as the corpus was."
+            )
         with np.errstate(over="ignore"):
             return float(np.exp(-total / count))
 
@@ -231,8 +249,8 @@ class NGram(Cached, Generic[S]):
                 rng=source,
             )
         reader, cumulative, context = (
-            self.derived(_reader),
-            self.derived(_cumulative),
+            self._derived(_reader),
+            self._derived(_cumulative),
             self._context(prefix),
         )
         out = reader.generate(cumulative, context, min(most, _STRETCH), source)

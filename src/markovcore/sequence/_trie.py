@@ -13,6 +13,7 @@ import numpy as np
 from markovcore._algorithms.classes import reached
 from markovcore._core.encoding import ranked
 from markovcore._core.limits import require_cells
+from markovcore._core.progress import Advance
 from markovcore._core.sparse import Sparse
 from markovcore._core.weights import stochastic
 from markovcore._kernels import kernels
@@ -37,7 +38,7 @@ class _Level(NamedTuple):
     opening: Mask  # whether it begins with the start token
 
 
-def _levels(tokens: Indices, size: int, n: int) -> list[_Level]:
+def _levels(tokens: Indices, size: int, n: int, advance: Advance) -> list[_Level]:
     """`tokens` holds sequences from the start token, which is `size`, to the end token."""
     alphabet = np.arange(size + 1, dtype=np.int32)
     counts = np.bincount(tokens, minlength=size + 1).astype(np.int32)
@@ -57,6 +58,7 @@ def _levels(tokens: Indices, size: int, n: int) -> list[_Level]:
         levels.append(_Level(parents, lasts, suffixes, counts, levels[-1].opening[parents]))
         nodes = np.zeros(len(tokens), np.int32)
         nodes[whole] = ranks
+        advance(1)
     return levels
 
 
@@ -71,10 +73,15 @@ def _discounts(counts: Indices) -> tuple[float, ...]:
 
 
 def build(
-    tokens: Indices, size: int, n: int, smoothing: Smoothing, setting: tuple[float, ...] | None
+    tokens: Indices,
+    size: int,
+    n: int,
+    smoothing: Smoothing,
+    setting: tuple[float, ...] | None,
+    advance: Advance,
 ) -> Trie:
     """The model, where `setting` is k, or three discounts, or None to estimate them."""
-    levels = _levels(tokens, size, n)
+    levels = _levels(tokens, size, n, advance)
     bases = np.cumsum([0, 1, *(len(level.tokens) for level in levels)]).tolist()
     trie = Trie(
         np.ones(bases[-2] + 1, np.int32),
@@ -112,6 +119,7 @@ def build(
         trie.tokens[own], trie.suffixes[own] = lasts, suffixes + above.start
         kept += spared[parents] * trie.probs[above][suffixes]
         np.divide(kept, totals[parents], out=trie.probs[own])
+        advance(1)
     trie.probs[size + 1] = 0
     return trie
 

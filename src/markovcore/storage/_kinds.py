@@ -194,6 +194,7 @@ def _check_trie(trie: Trie, size: int, n: int) -> None:
 def _write_autoregressive(model: Autoregressive, archive: Archive) -> None:
     archive.header.update(shape=model._shape, order=model._order, prior=model._prior)
     archive.put_states("states", model.states)
+    archive.put_states("names", model._names or States(()))
     archive.arrays.update(
         ends=np.cumsum([len(place.keys) for place in model._places]),
         keys=np.concatenate([place.keys for place in model._places]),
@@ -222,7 +223,14 @@ def _read_autoregressive(archive: Archive) -> Autoregressive:
     places = [Place(own, np.append(0, np.cumsum(seen))) for own, seen in parts]
     require(all((np.diff(place.keys) > 0).all() for place in places), "its keys are not in order")
     require(len({place.running[-1] for place in places}) == 1, "its places count different rows")
-    return Autoregressive(states, shape, order, real_number(header["prior"], "prior"), places)
+    return Autoregressive(
+        states,
+        shape,
+        order,
+        real_number(header["prior"], "prior"),
+        places,
+        archive.states("names") or None,
+    )
 
 
 def _write_ising(model: Ising, archive: Archive) -> None:

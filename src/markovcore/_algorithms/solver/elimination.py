@@ -45,7 +45,7 @@ class Layout(NamedTuple):
 
 def links_of(rates: Sparse) -> Links:
     """The rates there and back between each two linked states."""
-    return kernels.balances.pair(rates.arrays, rates.derived(Sparse.transposed).arrays)
+    return kernels.balances.pair(rates.arrays, rates._derived(Sparse.transposed).arrays)
 
 
 @lru_cache(maxsize=32)
@@ -64,7 +64,7 @@ def layout(rates: Sparse, budget: Budget, most_degree: int | None = None) -> Lay
     n = rates.n
     if most_degree is None and (n <= SMALL or 8 * rates.size > n * n):
         return dense_layout(rates) if n**3 / 3 <= budget.flops and n * n <= budget.cells else None
-    links = rates.derived(links_of)
+    links = rates._derived(links_of)
     indptr, indices = links[:2]
     degrees = np.diff(indptr)
     # A hub's list would be read again for each of its neighbours, so hubs are left for last.

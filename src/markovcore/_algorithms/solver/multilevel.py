@@ -96,12 +96,12 @@ class _Hierarchy:
     """Groups of groups, chosen by the flows under `mass`, an estimate of the balance."""
 
     def __init__(self, rates: Sparse, mass: Floats, style: _Style) -> None:
-        indptr, indices, outward, inward = rates.derived(elimination.links_of)
+        indptr, indices, outward, inward = rates._derived(elimination.links_of)
         ties = Sparse(indptr, indices, mass[indices] * inward)
         ties.data += np.repeat(mass, ties.lengths()) * outward
-        into = rates.derived(Sparse.transposed)
+        into = rates._derived(Sparse.transposed)
         self.rates, self.mass, self.style = rates, mass, style
-        self._inward, self._leaving = into.data, rates.derived(Sparse.survey).sums
+        self._inward, self._leaving = into.data, rates._derived(Sparse.survey).sums
         self._levels: list[_Level] = []
         visited = into.size
         while into.n > _COARSEST:
@@ -194,7 +194,7 @@ def balance(rates: Sparse, guess: Scaled | None) -> Scaled | None:
     stays where it was scattered, so the two runs then disagree.
     """
     if guess is None:
-        guess = Scaled(np.ones(rates.n)).over(Scaled(rates.derived(Sparse.survey).sums))
+        guess = Scaled(np.ones(rates.n)).over(Scaled(rates._derived(Sparse.survey).sums))
     mass = _centred(guess)
     for style in _BOLD, _CAREFUL:
         with (

@@ -23,7 +23,7 @@ _GAP_ACCURACY = 1e-4
 
 def _units(matrix: Sparse) -> Modes:
     """The eigenvalues of modulus 1: the p-th roots of unity for each closed class of period p."""
-    periods = matrix.derived(cycles).periods[matrix.derived(classes).closed]
+    periods = matrix._derived(cycles).periods[matrix._derived(classes).closed]
     turns = np.arange(periods.sum()) - np.repeat(np.cumsum(periods) - periods, periods)
     angles = np.sort(
         turns / np.repeat(periods, periods) - (2 * turns > np.repeat(periods, periods))
@@ -35,8 +35,8 @@ def _units(matrix: Sparse) -> Modes:
 
 def _inner(matrix: Sparse, count: int) -> Modes:
     """At least the `count` largest eigenvalues of modulus below 1, by falling modulus."""
-    number, closed = matrix.derived(classes)
-    periods, sizes = matrix.derived(cycles).periods * closed, np.bincount(number)
+    number, closed = matrix._derived(classes)
+    periods, sizes = matrix._derived(cycles).periods * closed, np.bincount(number)
     lone = (sizes == 1)[number] & ~closed[number]
     leaving = matrix.row_totals(matrix.data * (matrix.indices != matrix.sources()))[lone]
     parts = [Modes(-leaving.astype(complex), np.zeros(len(leaving)))]
@@ -48,7 +48,7 @@ def _inner(matrix: Sparse, count: int) -> Modes:
         )
     for label in solved:
         size = sizes[label]
-        block = Block(*matrix.among(matrix.derived(members).of(label)), int(periods[label]))
+        block = Block(*matrix.among(matrix._derived(members).of(label)), int(periods[label]))
         few = 20 * (count + block.period) < size and 8 * block.rates.size < size * size
         if size > MOST_DENSE or (size > _DENSE and few and find_spec("scipy")):
             try:

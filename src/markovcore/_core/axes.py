@@ -1,0 +1,62 @@
+"""Calls that work on plain arrays may still be given labelled ones. Those are matched by label."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.labels import States, listing
+from markovcore._core.tables import Matrix, Vector
+from markovcore.errors import InputError
+
+
+def as_array(values: Any, name: str) -> NDArray[Any]:
+    """`np.asarray`, with the library's errors."""
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} is ragged. Give rows of equal length.") from None
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            f"NumPy cannot view {name}: {str(error).rstrip('.')}. For a tensor, pass "
+            "x.detach().float().cpu()."
+        ) from error
+
+
+def last_labels(values: Any) -> States[Any] | None:
+    """The labels along the last axis, if there are any. Those of a list are its first row's."""
+    if isinstance(values, np.ndarray):
+        return None
+    if isinstance(values, list | tuple):
+        return last_labels(values[0]) if values else None
+    if isinstance(values, Vector | Matrix):
+        return values.columns if isinstance(values, Matrix) else values.states
+    if isinstance(values, Mapping):
+        return States.of(list(values), "the keys")
+    return States.of(values.axes[-1], "the labels") if hasattr(values, "iloc") else None
+
+
+def matched(values: Any, labels: States[Any] | None, name: str, absent: float | None = None) -> Any:
+    """`values` with their last axis in the order of `labels`, if both sides are labelled.
+
+    A label that they lack gets `absent`, or is an error where that is None.
+    """
+    if labels is None or (own := last_labels(values)) is None:
+        return values
+    if isinstance(values, list | tuple):
+        return [matched(row, labels, name, absent) for row in values]
+    array = as_array(list(values.values()) if isinstance(values, Mapping) else values, name)
+    if own == labels:
+        return array
+    places = labels.positions(own, name)
+    if len(places) == len(labels):
+        return array[..., np.argsort(places)]
+    if absent is None:
+        left = labels.take(np.setdiff1d(np.arange(len(labels)), places))
+        raise InputError(f"{name} has no value for {listing(left, len(left))}. Give one for each.")
+    out = np.full((*array.shape[:-1], len(labels)), absent)
+    out[..., places] = array
+    return out

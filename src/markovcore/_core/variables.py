@@ -1,0 +1,64 @@
+"""The conversion of tables and samples of several named variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from markovcore._core.axes import last_labels, matched
+from markovcore._core.labels import States, as_list, brief
+from markovcore._core.tables import Matrix
+from markovcore._core.vectors import as_floats, by_state, is_labelled
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import InputError
+
+
+def as_table(table: Any, variables: dict[str, States[Any]], name: str) -> Floats:
+    """An array with an axis for each variable. What has labels, or named axes, is matched."""
+    axes, names = list(variables.values()), list(variables)
+    if isinstance(table, Matrix) or hasattr(table, "iterrows"):
+        if len(axes) != 2:
+            raise InputError(f"{name} has two axes for the variables {names}. Give one for each.")
+        if not isinstance(table, Matrix) and (
+            table.index.name == names[1] or table.columns.name == names[0]
+        ):
+            table = table.T
+        rows = table.rows if isinstance(table, Matrix) else States.of(table.index, "the index")
+        out = np.zeros(tuple(map(len, axes)))
+        out[axes[0].positions(rows, name)] = as_floats(matched(table, axes[1], name, 0.0), name)
+        return out
+    if is_labelled(table) and len(axes) == 1:
+        return by_state(table, axes[0], name)[0]
+    if last_labels(table) is not None and len(axes) > 1 and not isinstance(table, list | tuple):
+        raise InputError(f"{name} has one axis for the variables {names}. Give one for each.")
+    return as_floats(matched(table, axes[-1], name, 0.0) if axes else table, name)
+
+
+def as_columns(rows: Any, names: list[str]) -> dict[str, Any]:
+    """The values of each variable. Fields that have names are found by name."""
+    fields = getattr(getattr(rows, "dtype", None), "names", None)
+    if fields or isinstance(rows, Mapping) or hasattr(rows, "iterrows"):
+        States.of(list(fields or rows), "the columns").positions(names, "names")
+        columns = {name: rows[name] for name in names}
+    elif isinstance(rows, np.ndarray) and rows.shape[1:] == (len(names),):
+        columns = dict(zip(names, rows.T, strict=True))
+    else:
+        listed = as_list(rows)
+        if listed and set(names) <= set(getattr(listed[0], "_fields", ())):
+            listed = [row._asdict() for row in listed]
+        if listed and is_labelled(listed[0]):
+            columns = {name: [row.get(name) for row in listed] for name in names}
+        else:
+            for number, row in enumerate(listed):
+                if not hasattr(row, "__len__") or len(row) != len(names):
+                    raise InputError(
+                        f"row {number} is {brief(row)}. Give a value for each of {names}."
+                    )
+            columns = {name: [row[k] for row in listed] for k, name in enumerate(names)}
+    if len(lengths := set(map(len, columns.values()))) != 1 or lengths == {0}:
+        raise InputError(
+            f"the columns have lengths {sorted(lengths)}. Give one or more whole rows."
+        )
+    return columns
