@@ -26,6 +26,7 @@ FILLING = {
     "magnet": lambda: invented.magnet(9, 12),
     "flat_layers": lambda: invented.flat_layers(40, 20),
     "layered_wells": lambda: invented.layered_wells(20, 40, 60),
+    "steep_layers": lambda: invented.steep_layers(20, 40, 1e-4),
     "conveyor": lambda: invented.conveyor(30, 20),
 }
 CASES = {
@@ -94,6 +95,10 @@ def test_iteration_agrees_with_truth_and_with_elimination(name, request, caplog)
         for ours, expected in zip(answers(), eliminated, strict=True):
             assert worst_error(ours, np.asarray(expected)) < 1e-9
     assert "two runs" in caplog.text
+
+
+def test_hitting_times_where_the_masses_are_out_of_range(no_elimination):
+    check(invented.cold_cube(9, 200.0))
 
 
 def test_groups_that_hide_a_weak_link_are_found_out(no_elimination, monkeypatch):

@@ -72,7 +72,7 @@ def test_multiple_and_zero_eigenvalues():
 
 
 def test_sensitive_eigenvalues_are_refused():
-    shift = mc.Chain.from_rule(0, lambda s: {2 * s % 256: 0.3, (2 * s + 1) % 256: 0.7})
+    shift = mc.Chain.from_rule(0, lambda run: {0: 0.1, min(run + 1, 60): 0.9})
     with pytest.raises(mc.ConvergenceError, match="too sensitive"):
         shift.spectral_gap()
 
@@ -145,3 +145,9 @@ def test_worst_start_of_a_sparse_chain():
     close(chain.distance_to_stationarity(3), chain.distance_to_stationarity(3, 0))
     with pytest.raises(mc.TooLargeError, match="start="):
         chain_of(hard_chains.path(20_000)).mixing_time()
+
+
+def test_spectra_that_are_mostly_zero():
+    heads = mc.Chain.from_rule(0, lambda run: {0: 0.5, min(run + 1, 4): 0.5})
+    assert heads.spectral_gap() == 1
+    close(chain_of(hard_chains.star(6000)).eigenvalues(4), [1, -1, 0, 0])

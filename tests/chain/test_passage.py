@@ -119,3 +119,8 @@ def test_variance_of_nearly_fixed_and_of_huge_times():
     close(chain_of(case).hitting_time_variance(999).to_pandas()[:-1], expected, 1e-6)
     well = hard_chains.double_well(200, barrier=150)
     close(chain_of(well).hitting_time_variance(199)[20], well.hitting_times[20] ** 2, 1e-10)
+
+
+def test_variance_of_many_very_slow_stages():
+    line = mc.models.birth_death([1e-149] * 100, [0] * 100, per_state=False)
+    close(line.hitting_time_variance(100)[0], 1e300)

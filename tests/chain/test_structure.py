@@ -116,6 +116,11 @@ def test_variance_and_gradient_of_a_large_chain_by_iteration():
     close(chain.stationary_gradient(f).to_scipy().data, slopes, 0, 1e-8 * slopes.max())
 
 
+def test_a_gradient_past_float64_is_refused():
+    with pytest.raises(mc.ConvergenceError, match="gradient"):
+        mc.Chain([[1, 1e-310], [2e-310, 1]]).stationary_gradient([1, 0])
+
+
 def test_entropy_rate():
     close(mc.Chain([[0.5, 0.5], [1, 0]]).entropy_rate(), 2 / 3 * np.log(2))
     close(mc.Chain([[1, 1e-20], [1e-20, 1]]).entropy_rate(), 1e-20 * (1 + 20 * np.log(10)))

@@ -141,6 +141,20 @@ def layered_wells(width, count, barrier):
     return layers(width, 0.45 * np.exp(-np.maximum(rise, 0)), 0.45 * np.exp(np.minimum(rise, 0)))
 
 
+def steep_layers(width, count, ratio):
+    """Mass falls by `ratio` from each layer to the next, far below any flat first guess."""
+    return layers(width, np.full(count - 1, 0.4 * ratio), np.full(count - 1, 0.4))
+
+
+def cold_cube(dims, cost):
+    """Each raised bit costs energy, so masses leave float64's range. The target is the ground."""
+    ups = np.arange(dims)
+    line = birth_death((dims - ups) / dims, (ups + 1) / dims * np.exp(-cost))
+    level = np.bitwise_count(np.arange(2**dims)).astype(int)
+    case = metropolis(cube_links(dims), cost * level)
+    return replace(case, targets=np.array([0]), hitting_times=line.hitting_times[dims - level])
+
+
 def conveyor(width, count, seed=0):
     """Layers in a one-way ring, to the last: a long period, and no cycle among the rest."""
     rng = np.random.default_rng(seed)
@@ -167,6 +181,8 @@ INVENTED = {
     "magnet_65k": lambda: magnet(16, 8),
     "flat_layers_100k": lambda: flat_layers(2000, 50),
     "layered_wells_120k": lambda: layered_wells(1000, 120, 30),
+    "steep_layers_130k": lambda: steep_layers(1000, 130, 0.1),
+    "cold_cube_65k": lambda: cold_cube(16, 90.0),
     "conveyor_150k": lambda: conveyor(3000, 50),
     "four_queues_60k": lambda: closed_tandem(70, (4, 5, 7, 4.5)),
     "grid3d_uneven_64k": lambda: grid_circulation(40, dims=3, decades=10),

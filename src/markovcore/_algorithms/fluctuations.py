@@ -46,7 +46,7 @@ def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> _Pois
     def solve(given: Floats) -> _Poisson:
         gains, losses = (part.placed(others, matrix.n) for part in solver.parts(given[others]))
         up, down = np.minimum(gains.floats(), 1e300), np.minimum(losses.floats(), 1e300)
-        errors = np.where(up + down < 1e300, solver.accuracy * (up + down), 1e300)
+        errors = np.where(up + down < 1e300, solver.accuracy * (up + down), np.inf)
         return _Poisson(up - down, errors, (gains, losses), solver.accuracy)
 
     found = solve(excess)
@@ -65,9 +65,11 @@ def _surprises(matrix: Sparse, found: _Poisson) -> tuple[Floats, Floats]:
     """For each transition, g at its end less the mean of that over its row, and the error."""
     rows, p = matrix.sources(), matrix.data
     gaps = found.values[matrix.indices] - found.values[rows]
-    doubts = (found.errors[matrix.indices] + found.errors[rows]) * (matrix.indices != rows)
+    doubts = np.where(matrix.indices == rows, 0, found.errors[matrix.indices] + found.errors[rows])
     gaps -= _per_entry(matrix, matrix.row_totals(p * gaps))
-    return gaps, abs((1 - 2 * p) * doubts + _per_entry(matrix, matrix.row_totals(p * doubts)))
+    with np.errstate(invalid="ignore"):
+        doubts = abs((1 - 2 * p) * doubts + _per_entry(matrix, matrix.row_totals(p * doubts)))
+    return gaps, np.where(doubts >= 0, doubts, np.inf)
 
 
 def _unresolved(what: str) -> ConvergenceError:
@@ -116,8 +118,9 @@ def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
     grounds = [int(shares.argmax())]
     while len(grounds) <= _MOST_GROUNDS and grounds[-1] not in grounds[:-1]:
         gaps, doubts = _surprises(matrix, _poisson(matrix, states, grounds[-1], excess))
-        better = flows * doubts < errors
-        values[better], errors[better] = (flows * gaps)[better], (flows * doubts)[better]
+        doubts = flows * np.where(flows > 0, doubts, 0)
+        better = doubts < errors
+        values[better], errors[better] = (flows * gaps)[better], doubts[better]
         unsure = rows[errors > _TOLERANCE * max(scale, float((abs(values) - errors).max()))]
         if not len(unsure):
             return values

@@ -88,14 +88,16 @@ def time_variance(matrix: Sparse, targets: Mask) -> Floats:
         ratio = solver.scaled(mean).over(mean).over(mean).floats()
         relative = 2 * ratio - 1 - 1 / times[states]
         variances[states] = relative * times[states] * times[states]
-    if len(steady := states[relative < 0.05]):
-        starts = np.zeros(matrix.n, np.bool_)
-        starts[steady] = True
-        times = np.minimum(times, 1e150)
+    if (steady := relative < 0.05).any():
+        times = np.minimum(times, 1e307)
         gaps = times[matrix.indices] - times[matrix.sources()]
         gaps -= np.repeat(matrix.row_totals(matrix.data * gaps), matrix.lengths())
-        spread = matrix.row_totals(matrix.data * gaps * gaps)
-        variances[steady] = solver.solve(spread[states])[starts[states]]
+        # The root of each row's variance is in range, where the variance may not be.
+        roots = Scaled(
+            np.hypot.reduceat(np.sqrt(matrix.data) * abs(gaps), matrix.indptr[:-1])[states]
+        )
+        spread = roots.times(roots)
+        variances[states[steady]] = solver.scaled(spread).floats()[steady]
     return variances
 
 

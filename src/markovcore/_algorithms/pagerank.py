@@ -110,6 +110,9 @@ class _Surfer:
             if change < least * self._damping**idle:
                 least, idle = change, 0
             if idle == _PATIENCE:
-                return self._move_to(self.iterate.mass)
+                break
             anderson.improve(point, self.iterate.mass)
             self._move_to(point)
+        while goal < (latest := self.step(exact)) < change:
+            change = latest
+        self._move_to(self.iterate.mass)

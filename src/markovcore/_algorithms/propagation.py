@@ -176,11 +176,13 @@ def accumulate(matrix: Sparse, reward: Floats, steps: int, discount: float = 1) 
         # `reward` is the total over as many steps as `power` and `discount` stand for.
         power, span = matrix.dense(), 1
         while steps:
-            weight = discount**span
+            weight = discount ** min(span, 1e300)
             if steps & 1:
                 total = reward + weight * (power @ total)
             if steps := steps >> 1:
                 reward = reward + weight * (power @ reward)
+                if abs(reward).max() > 1e307:
+                    raise TooLargeError("the total passes float64's range. Take fewer steps.")
                 power, span = dense_product(power, power), 2 * span
         return total
     most = steps if stepping <= _TOO_LONG else int(_WATCHING / step_cost(matrix))

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from contextlib import suppress
 from itertools import chain
+from numbers import Real
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -263,6 +264,13 @@ def _from_mapping(matrix: Mapping[Any, Any]) -> _Entries:
         rows.append(row if type(row) is dict else dict(row.items()))
     targets = list(chain.from_iterable(rows))
     states = States.of(list(matrix), "the matrix").union([targets])
+    if len(states) > len(rows):
+        texts = {str(label): label for label in states[: len(rows)]}
+        if twins := [label for label in states[len(rows) :] if str(label) in texts]:
+            raise InputError(
+                f"there is a row {brief(texts[str(twins[0])])} and a column {brief(twins[0])}. Give "
+                "the labels of both the same type."
+            )
     numbers = list(chain.from_iterable(map(dict.values, rows)))
     sources = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), np.int64, len(rows)))
     with suppress(InputError):
@@ -296,7 +304,8 @@ def _from_graph(graph: Any) -> _Entries:
 def _total_weight(links: Mapping[Any, Mapping[str, Any]]) -> Any:
     """The sum over parallel links, or a bad weight among them, which must not cancel out."""
     weights = [link.get("weight", 1) for link in links.values()]
-    return next((w for w in weights if not hasattr(w, "__float__") or w < 0), None) or sum(weights)
+    bad = [weight for weight in weights if not hasattr(weight, "__float__") or weight < 0]
+    return bad[0] if bad else sum(weights)
 
 
 def _from_frame(frame: Any) -> _Entries:
@@ -306,20 +315,44 @@ def _from_frame(frame: Any) -> _Entries:
     columns = _as_written(columns, rows)
     rows = _as_written(rows, columns)
     advice = "If a column holds the row labels, make it the index: index_col=0, or set_index."
-    for label, dtype in frame.dtypes.items():
-        if dtype.kind not in "fiub" and any(isinstance(cell, str) for cell in frame[label]):
-            raise InputError(f"column {brief(label)} holds text. Give numbers. {advice}")
-    shared = [label in rows for label in columns]
-    unnamed = type(frame.index).__name__ == "RangeIndex" and frame.index.name is None
-    if unnamed and not all(shared) and any(isinstance(label, str) for label in columns):
+    kinds = {dtype.kind for dtype in set(frame.dtypes)}
+    for label, column in frame.items() if kinds - set("fiub") else ():
+        if column.dtype.kind not in "fiub":
+            cell = next(
+                (
+                    c
+                    for c in column.dropna()
+                    if isinstance(c, complex) or not hasattr(c, "__float__")
+                ),
+                None,
+            )
+            if cell is not None:
+                held = "text" if isinstance(cell, str) else brief(cell)
+                raise InputError(f"column {brief(label)} holds {held}. Give numbers. {advice}")
+    if frame.index.name is frame.columns.name is None and isinstance(frame.columns[0], Real):
+        # Nothing was labelled, unless the numbers are other than pandas' default.
+        _require_square(frame.shape if rows.are_positions and columns.are_positions else (1, 1))
+    numbered = [side.array.dtype.kind == "i" for side in (rows, columns)]
+    if numbered[0] != numbered[1] and not any(label in rows for label in columns):
         raise InputError(
-            f"the rows have only numbers, but the columns are {listing(columns, len(columns))}. "
-            f"Label the rows too. {advice} For a list of links use mc.Edges."
+            f"the rows are {listing(rows, len(rows))}, but the columns are "
+            f"{listing(columns, len(columns))}. Label the rows and the columns alike. {advice} "
+            "For a list of links use mc.Edges."
         )
     values = as_floats(frame.to_numpy(np.float64, na_value=np.nan), "the matrix")
-    if rows[-1] == columns[-1] == "All" and np.allclose(values[:, :-1].sum(1), values[:, -1]):
-        raise InputError("row and column 'All' hold totals. Build the table without margins=True.")
+    if _has_margins(values, rows, columns):
+        raise InputError(
+            f"row {brief(rows[-1])} holds totals. Build the table without margins=True."
+        )
     return _from_grid(values, rows, columns)
+
+
+def _has_margins(values: Floats, rows: States[Any], columns: States[Any]) -> bool:
+    """Whether the table is a crosstab with totals. With normalised rows it has no such column."""
+    if rows[-1] != columns[-1]:
+        return bool(rows[-1] == "All" and "All" not in columns)
+    named = isinstance(rows[-1], str) and rows[-1].lower().startswith(("all", "total", "sum"))
+    return named and np.allclose(values[:, :-1].sum(axis=1), values[:, -1])
 
 
 def _as_written(texts: States[Any], others: States[Any]) -> States[Any]:

@@ -78,6 +78,10 @@ class Mixing(Passage[S]):
         6
         """
         level = real_number(eps, "eps", 0, 1, "(]")
+        if level < 1e-14:
+            raise ConvergenceError(
+                f"a distance of {level:g} is below rounding. Ask for a larger eps."
+            )
         mass = self._mixing_start(start)
         if (period := self.period) > 1:
             floor = mixing.periodic_floor(self._matrix, mass)

@@ -64,6 +64,8 @@ class Passage(Structure[S]):
     def hitting_time_variance(self, targets: Targets[S]) -> Vector[S]:
         """From each state, the variance of the steps to a target; infinite where the mean is.
 
+        A variance below 1e-20 of the squared mean is known only to be that small.
+
         >>> mc.Chain([[0.75, 0.25], [0, 1]]).hitting_time_variance(1)
         Vector({0: 12, 1: 0})
         """

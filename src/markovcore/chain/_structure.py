@@ -141,7 +141,8 @@ class Structure(Motion[S]):
     def asymptotic_variance(self, f: Function[S]) -> float:
         """The v for which the mean of f over t steps has a variance near v / t.
 
-        It is good to six digits or more, or raises `ConvergenceError`.
+        It is good to six digits, or to 1e-12 of the variance of f; else this raises
+        `ConvergenceError`.
 
         >>> round(mc.Chain([[0.75, 0.25], [0.25, 0.75]]).asymptotic_variance([0, 1]), 6)
         0.75
@@ -153,8 +154,8 @@ class Structure(Motion[S]):
         """The derivative of the long-run mean of f by the logit of each transition.
 
         Each row is taken as a softmax of its logits, so each row of the result sums to 0. It is
-        sparse like the chain, and good to six digits of its largest entry or more; else this
-        raises `ConvergenceError`.
+        sparse like the chain, and good to six digits of its largest entry, or to 1e-9 of the spread
+        of f; else this raises `ConvergenceError`.
 
         >>> round(mc.Chain([[0.5, 0.5], [0.5, 0.5]]).stationary_gradient([0, 1])[0, 1], 6)
         0.125

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from markovcore._algorithms.classes import reached
@@ -20,6 +18,8 @@ from markovcore.errors import ConvergenceError
 _POWER_STEPS = 400
 # States with at most this many neighbours are eliminated first: aggregation is slow on paths.
 _CHEAP_DEGREE = 3
+# Powers of two that a weight may span, and leave room in float64 for the answer times it.
+_NARROW = 700
 
 
 def _usual_budget(rates: Sparse) -> Budget:
@@ -119,6 +119,7 @@ class Transient:
     def __init__(self, rates: Sparse, exits: Floats) -> None:
         self._rates, self._exits = rates, exits
         self._direct: Elimination | None = None
+        self._reversal: tuple[Sparse, Floats, Scaled] | None = None
         self._stage = 0 if _worth_iterating(rates) else 1
 
     def solve(self, given: Floats, left: bool = False) -> Floats:
@@ -177,13 +178,11 @@ class Transient:
     def _left(self, given: Floats) -> Scaled | None:
         return self._fed(self._rates, self._exits, Scaled(given), None)
 
-    @cached_property
-    def _potential(self) -> Scaled | None:
-        return detailed_balance(self._rates)
-
     def _right(self, given: Floats) -> Scaled | None:
-        if "_reversal" not in self.__dict__:
-            if (weights := self._potential) is not None:
+        if self._reversal is None:
+            weights = detailed_balance(self._rates)
+            # Visits from every start span no more than the hitting times do, unlike a potential.
+            if weights is not None and np.ptp(weights.span()) < _NARROW:
                 self._reversal = self._rates, self._exits, weights
             elif (weights := self._left(np.ones(self._rates.n))) is not None:
                 exits = Scaled(np.ones(len(given))).over(weights).floats()
@@ -215,7 +214,8 @@ class Transient:
         else:
             if guess is not None:
                 start = guess.take(states).floats(sum(guess.span()) // 2)
-                guess = Scaled(np.append(start, start @ exits / feed.floats(shift).sum()))
+                source = float((start * exits).sum()) / float(feed.floats(shift).sum())
+                guess = Scaled(np.append(start, min(max(source, 1e-290), 1e290)))
             found = _aggregated(closed, guess)
         if found is None:
             return None

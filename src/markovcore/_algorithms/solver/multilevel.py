@@ -29,7 +29,7 @@ _COARSEST = 150
 _FAIR_SHARE = 0.5
 # With each pairing a group grows longer, and needs a stronger tie to grow again.
 _GROWING_NEED = 1.4
-_MOST_CYCLES = 400
+_MOST_CYCLES = 700
 # Cycles in which the change must halve, or the run has stalled.
 _PATIENCE = 40
 _DEPTH = 20
@@ -147,6 +147,13 @@ class _Run(NamedTuple):
     cycles: int
 
 
+def _cosine(first: Floats, second: Floats) -> float:
+    dots = [
+        np.einsum("n,n->", a, b) for a, b in ((first, second), (first, first), (second, second))
+    ]
+    return float(dots[0] / np.sqrt(dots[1] * dots[2])) if dots[2] else 0.0
+
+
 def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
     """Cycle until no entry changes by more than the relative `tolerance`.
 
@@ -155,6 +162,7 @@ def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
     hierarchy, mass, cycles = run
     anderson, origin, point = None, mass, np.zeros(len(mass))
     since_grouping, least, idle = 0, np.inf, 0
+    earlier = np.zeros(len(mass))
     while cycles < _MOST_CYCLES and idle < _PATIENCE and not abandoned():
         cycles, since_grouping = cycles + 1, since_grouping + 1
         image = hierarchy.cycle(mass)
@@ -167,10 +175,18 @@ def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
         if not (np.isfinite(image).all() and image.all()):
             break
         least, idle = (size, 0) if size < least / 2 else (least, idle + 1)
+        trend, earlier = _cosine(change, earlier), change
+        if size > 1 and trend > 0.95:
+            # A tail that is far too heavy loses the same factor in every cycle: that is progress.
+            anderson, idle, mass = None, 0, _centred(Scaled(image))
+            continue
         if not size <= 4:
             # Half steps break an oscillation.
-            anderson = None
-            mass = _centred(Scaled(image if idle < 2 else np.sqrt(image) * np.sqrt(mass)))
+            halved = idle >= 2 and trend < 0.5
+            anderson, mass = (
+                None,
+                _centred(Scaled(np.sqrt(image) * np.sqrt(mass) if halved else image)),
+            )
         else:
             if anderson is None:
                 anderson, origin, point = Anderson(len(mass), _DEPTH), mass, np.zeros(len(mass))

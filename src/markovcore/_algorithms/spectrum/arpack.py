@@ -52,12 +52,16 @@ def _deflating(block: Block, matrix: Any, count: int) -> tuple[Complexes, Floats
     for run in range(count + 1):
         k = count if run == 0 else 1
         k += 0 if block.symmetric else 3
+        start = project(random_factors(n, run) - 1)
+        if np.linalg.norm(operator @ start) <= 1e-13 * np.linalg.norm(start):
+            # Nothing is left but zeros, which ARPACK cannot tell from what was projected out.
+            return np.append(values, np.zeros(count)), np.append(errors, np.zeros(count)) + 1e-12
         width = min(max(2 * k + 1, 30), n - 1)
         try:
             found, vectors = (linalg.eigsh if block.symmetric else linalg.eigs)(
                 operator,
                 k,
-                v0=project(random_factors(n, run) - 1),
+                v0=start,
                 ncv=width,
                 tol=1e-12,
                 maxiter=int(_MOST_WORK / (width * (matrix.nnz + width * n))) + 10,
@@ -67,13 +71,18 @@ def _deflating(block: Block, matrix: Any, count: int) -> tuple[Complexes, Floats
                 f"ARPACK does not separate the leading eigenvalues of a class of {n:,} states. "
                 "Lump the chain, or use hitting times or distance_to_stationarity."
             ) from error
-        if run and abs(found).max() <= np.sort(abs(values))[-count] + 1e-11:
+        genuine = abs(found) > 1e-12
+        found, vectors = found[genuine], vectors[:, genuine]
+        if (
+            len(values) >= count
+            and abs(found).max(initial=0) <= np.sort(abs(values))[-count] + 1e-11
+        ):
             break
         residuals = np.linalg.norm(project(matrix @ vectors) - vectors * found, axis=0)
         lone = (found.imag != 0) & (nearest(found.conj(), found) > 0)
         values = np.concatenate([values, found, found[lone].conj()])
         errors = np.concatenate([errors, residuals, residuals[lone]])
-        if count == 1:
+        if count == len(values[:1]):
             break
         spanned, _, _ = np.linalg.svd(project(np.hstack([vectors.real, vectors.imag])), False)
         basis = np.hstack([basis, spanned[:, : len(found) + int(lone.sum())]])

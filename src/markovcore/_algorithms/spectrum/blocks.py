@@ -18,7 +18,7 @@ EPS = float(np.finfo(np.float64).eps)
 # The absolute error of an eigenvalue that is returned.
 ACCURACY = 1e-9
 # Rounding scatters a multiple eigenvalue by a root of EPS; no wider scatter is taken for one.
-_CLUSTER = 3e-4
+_CLUSTER = 0.1
 
 
 class Modes(NamedTuple):
@@ -116,11 +116,15 @@ def _perturbed(dense: Floats, noise: float) -> Modes:
     change = np.random.default_rng(0).standard_normal((n, n)) * (noise / n**0.5)
     moved = np.linalg.eigvals(dense + change).astype(complex)
     errors = noise + 4 * nearest(values, moved)
-    for k in np.flatnonzero((errors > ACCURACY) & (errors < _CLUSTER)):
-        # The mean of the scatter of a multiple eigenvalue is as accurate as a simple one.
-        ours, theirs = (abs(found - values[k]) <= 2 * errors[k] for found in (values, moved))
-        if errors[k] > ACCURACY and ours.sum() == theirs.sum() > 1:
-            mean = values[ours].mean()
-            if (error := noise + 4 * abs(mean - moved[theirs].mean())) <= ACCURACY:
-                values[ours], errors[ours] = mean if abs(mean.imag) > error else mean.real, error
+    for k in np.flatnonzero((errors > ACCURACY) & (errors < _CLUSTER))[:50]:
+        # Rounding scatters a multiple eigenvalue, but hardly changes the scatter's polynomial.
+        for reach in (4, 16) if errors[k] > ACCURACY else ():
+            near = (errors > ACCURACY) & (abs(values - values[k]) <= reach * errors[k])
+            mean = values[near].mean()
+            if near.sum() > 1 and abs(np.poly(values[near] - mean)[1:]).max() <= 100 * noise:
+                values[near], errors[near] = (
+                    mean if abs(mean.imag) > ACCURACY else mean.real,
+                    100 * noise,
+                )
+                break
     return Modes(values, errors)
