@@ -39,11 +39,11 @@ def one_draw(scale: float) -> Job:
     return Job(lambda: [sample(rng=rng) for _ in range(50_000)], peer, same_shares, 50_000)
 
 
-def importing(scale: float) -> Job:
+def importing(code: str, scale: float) -> Job:
     def start(module: str) -> Call:
         return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
 
-    return Job(start("markovcore; markovcore.Chain"), lambda: start("numpy"))
+    return Job(start(code), lambda: start("numpy"))
 
 
 def walks(n: int, walkers: int | None, steps: int, scale: float) -> Job:
@@ -111,7 +111,19 @@ def web(n: int, scale: float) -> Job:
 URN, QUANTECON, BICGSTAB = "SciPy DiscreteAliasUrn", "QuantEcon simulate_indices", "SciPy bicgstab"
 
 ROWS = [
-    Row("start Python and import Chain", importing, "call", "import numpy", 1 / 1.3),
+    Row(
+        "start Python: import markovcore",
+        partial(importing, "markovcore"),
+        "call",
+        "import numpy",
+        1 / 1.3,
+    ),
+    Row(
+        "start Python: and load Chain",
+        partial(importing, "markovcore; markovcore.Chain"),
+        "call",
+        "import numpy",
+    ),
     Row("draws: one a call", one_draw, "draw", "NumPy Generator.choice", 15),
     Row("draws: 1,000 of 10 states", partial(draws, 10, 1000), "draw"),
     Row("draws: 1e7 of 10 states", partial(draws, 10, 10**7), "draw", URN, 4, 0.1),

@@ -61,7 +61,8 @@ def leading(matrix):
 def solved(matrix, given, damping=1.0):
     """BiCGSTAB, which is the fastest of SciPy's solvers here and checks only a residual."""
     system = LinearOperator(matrix.shape, lambda x: x - damping * (matrix @ x), dtype=float)
-    return bicgstab(system, given, rtol=1e-11)[0]
+    # From zero it breaks down on a sparse right-hand side.
+    return bicgstab(system, given, np.linspace(0, 1, len(given)), rtol=1e-11)[0]
 
 
 def dense_stationary(matrix):

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport ceil
 
-from machine cimport i32, i64, prefetch
+from machine cimport BitGenerator, i32, i64, prefetch, source_of
 
 cdef enum:
     BATCH = 1024
@@ -50,7 +50,14 @@ cdef class Sampler:
                     high = middle
         return low
 
-    def find(self, double uniform):
+    def draw(self, generator):
+        bits = generator.bit_generator
+        cdef BitGenerator *source = source_of(bits)
+        cdef double uniform
+        lock = bits.lock
+        lock.acquire()
+        uniform = source.next_double(source.state)
+        lock.release()
         return self.resolve(uniform, answer_of(self.guide[<Py_ssize_t>(uniform * self.buckets)]))
 
     def search(self, const double[::1] uniforms, i64[::1] out):

@@ -1,6 +1,7 @@
 # The types, intrinsics and interrupt check that all kernels share.
 
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 ctypedef int32_t i32
@@ -15,6 +16,18 @@ cdef extern from "machine.h" nogil:
     void prefetch(const void *address)
     void prefetch_once(const void *address)
     uint64_t multiply_high(uint64_t a, uint64_t b)
+
+# The layout of NumPy's bitgen_t, which is part of its stable C interface.
+cdef struct BitGenerator:
+    void *state
+    void *next_uint64
+    void *next_uint32
+    double (*next_double)(void *state) noexcept nogil
+
+
+cdef inline BitGenerator *source_of(bits) except NULL:
+    """The C side of a NumPy bit generator, to be used only while its lock is held."""
+    return <BitGenerator *>PyCapsule_GetPointer(bits.capsule, "BitGenerator")
 
 
 cdef inline int poll(double *since, double work) except -1 nogil:

@@ -9,18 +9,10 @@ import numpy as np
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
-from cpython.pycapsule cimport PyCapsule_GetPointer
 from cython cimport boundscheck
 from libc.math cimport log
 
-from machine cimport i32, multiply_high, prefetch, u64
-
-# The layout of NumPy's bitgen_t, which is part of its stable C interface.
-cdef struct BitGenerator:
-    void *state
-    void *next_uint64
-    void *next_uint32
-    double (*next_double)(void *state) noexcept nogil
+from machine cimport BitGenerator, i32, multiply_high, prefetch, source_of, u64
 
 # An n-gram of two tokens or more, and the context after it. A free slot has parent 0.
 cdef struct Slot:
@@ -133,8 +125,7 @@ cdef class Reader:
 
     def generate(self, const double[::1] cumulative, i32 context, Py_ssize_t most, generator):
         bits = generator.bit_generator
-        cdef BitGenerator *source = <BitGenerator *>PyCapsule_GetPointer(bits.capsule,
-                                                                         "BitGenerator")
+        cdef BitGenerator *source = source_of(bits)
         cdef list out = []
         cdef i32 node
         with bits.lock:

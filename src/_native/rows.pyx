@@ -5,10 +5,18 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from machine cimport i32, i64, poll, prefetch
+from machine cimport i32, i64, poll, prefetch, vectorised
 
 cdef enum:
     RUN = 16
+
+
+cdef vectorised count_stored(const double *row, Py_ssize_t size, i64 *total) noexcept nogil:
+    cdef Py_ssize_t column
+    cdef i64 count = 0
+    for column in range(size):
+        count += row[column] != 0
+    total[0] += count
 
 
 def compress(const double[:, ::1] dense):
@@ -19,8 +27,7 @@ def compress(const double[:, ::1] dense):
     with nogil:
         ends[0] = 0
         for row in range(n):
-            for column in range(dense.shape[1]):
-                size += dense[row, column] != 0
+            count_stored(&dense[row, 0], dense.shape[1], &size)
             ends[row + 1] = size
     indices, data = np.empty(size, np.int32), np.empty(size)
     cdef i32[::1] columns = indices
@@ -28,6 +35,11 @@ def compress(const double[:, ::1] dense):
     with nogil:
         for row in range(n):
             size = ends[row]
+            if ends[row + 1] - size == dense.shape[1]:
+                memcpy(&values[size], &dense[row, 0], dense.shape[1] * sizeof(double))
+                for column in range(dense.shape[1]):
+                    columns[size + column] = column
+                continue
             column = 0
             while size < ends[row + 1]:
                 columns[size] = column

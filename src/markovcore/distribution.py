@@ -14,6 +14,7 @@ from markovcore._algorithms.distances import Metric, distance
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.labels import S, States
+from markovcore._core.limits import require_memory
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.streams import Seed, generator
 from markovcore._core.tables import Vector
@@ -28,7 +29,8 @@ from markovcore._core.vectors import (
     normalised,
     refuse_where,
 )
-from markovcore._kernels.arrays import Floats, contiguous
+from markovcore._kernels import chosen
+from markovcore._kernels.arrays import Floats, contiguous, dot
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,8 +39,17 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound=Hashable)
 
 
+def _likeliest(distribution: Distribution[Any]) -> int:
+    return int(distribution._values.argmax())
+
+
 def _sampler(distribution: Distribution[Any]) -> Sampler:
     return draws.sampler_of(distribution._values)
+
+
+def _drawer(distribution: Distribution[Any]) -> tuple[Any, ...]:
+    """All that one draw needs."""
+    return distribution._derived(_sampler).draw, distribution.states._items, np.random.Generator
 
 
 class Distribution(Vector[S]):
@@ -116,8 +127,12 @@ class Distribution(Vector[S]):
             )
             raise InputError("logits is -inf at every state. Leave at least one unmasked.")
         with np.errstate(over="ignore", under="ignore"):
-            weights = np.exp((values - top) / scale) if scale else (values == top) + 0.0
-        return Distribution._wrap(weights / weights.sum(), labels)
+            weights = values - top
+            if scale not in (0, 1):
+                weights /= scale
+            weights = np.exp(weights, out=weights) if scale else (weights == 0) + 0.0
+        weights /= weights.sum()
+        return Distribution._wrap(weights, labels)
 
     @staticmethod
     def from_samples(samples: Iterable[T]) -> Distribution[T]:
@@ -148,7 +163,10 @@ class Distribution(Vector[S]):
         """
         listed = states if isinstance(states, Iterable) else range(whole_number(states, "states"))
         labels = States.of(listed)
-        return Distribution.from_weights(np.ones(len(labels)), labels)
+        if not labels:
+            raise InputError("states is empty. Give at least one state.")
+        require_memory(8 * len(labels), "this distribution", "Give fewer states.")
+        return Distribution._wrap(np.full(len(labels), 1 / len(labels)), labels)
 
     @property
     def probs(self) -> Floats:
@@ -166,7 +184,7 @@ class Distribution(Vector[S]):
 
     def mode(self) -> S:
         """The likeliest state; of several, the first."""
-        return self._states[int(self._values.argmax())]
+        return self._states[self._derived(_likeliest)]
 
     def entropy(self) -> float:
         """The mean of -ln p, in nats.
@@ -186,8 +204,8 @@ class Distribution(Vector[S]):
         17.5
         """
         values = as_function(f, self._states, finite=False)
-        with np.errstate(invalid="ignore"):
-            mean = float((self._values * np.where(self._values > 0, values, 0)).sum())
+        if np.isnan(mean := dot(self._values, values)):
+            mean = dot(self._values, np.where(self._values > 0, values, 0))
         if np.isnan(mean):
             raise InputError("f is both inf and -inf, so it has no mean. Give finite numbers.")
         return mean
@@ -199,8 +217,9 @@ class Distribution(Vector[S]):
         0.25
         """
         values = as_function(f, self._states)
-        near = np.where(self._values > 0, values - values[self._values.argmax()], 0)
-        return float((self._values * np.square(near - (self._values * near).sum())).sum())
+        near = values - values[self._derived(_likeliest)]
+        near -= dot(self._values, near)
+        return dot(self._values * near, near)
 
     def expectation_gradient(self, f: Function[S]) -> Vector[S]:
         """The derivative of the mean of f by the logit of each state.
@@ -252,12 +271,9 @@ class Distribution(Vector[S]):
         uniforms = as_floats(u, "u")
         for extreme in uniforms.min(initial=0), uniforms.max(initial=0):
             real_number(float(extreme), "u", 0, 1)
-        if uniforms.ndim == 0:
-            return self._states[self._derived(_sampler).find(float(uniforms))]
-        found = draws.labels_at(
-            self._derived(_sampler), self._states, contiguous(uniforms.ravel(), np.float64)
-        )
-        return found.reshape(uniforms.shape)
+        flat = contiguous(uniforms.ravel(), np.float64)
+        found = draws.labels_at(self._derived(_sampler), self._states, flat)
+        return found.reshape(uniforms.shape) if uniforms.ndim else found.item()
 
     @overload
     def sample(self, size: None = None, *, replace: bool = True, rng: Seed = None) -> S: ...
@@ -273,9 +289,12 @@ class Distribution(Vector[S]):
         >>> mc.Distribution([0.25, 0.75], "ab").sample(4, rng=0)
         array(['b', 'b', 'a', 'a'], dtype=object)
         """
-        source = generator(rng)
         if size is None:
-            return self._states[self._derived(_sampler).find(source.random())]
+            # Spelled out, since each further call would add a fifth to the time of one draw.
+            draw, labels, kind = self._cache.get((_drawer, chosen.get())) or self._derived(_drawer)
+            label: S = labels[draw(rng if type(rng) is kind else generator(rng))]
+            return label
+        source = generator(rng)
         shape = array_shape(size)
         if replace:
             return draws.draw(self._derived(_sampler), self._states, prod(shape), source).reshape(
@@ -318,8 +337,10 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
             raise InputError(
                 f"distribution {number} has no labels, and other states than the rest. Label it."
             )
-        total[states.positions(part.states)] += share * part.probs
-    return Distribution.from_weights(total, states)
+        total[slice(None) if part.states == states else states.positions(part.states)] += (
+            share * part.probs
+        )
+    return Distribution._wrap(total, states)
 
 
 def _as_distribution(probs: Any, states: States[Any] | None) -> Distribution[Any]:

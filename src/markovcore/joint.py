@@ -239,9 +239,8 @@ class Joint:
         table, factors = self._summed(names), []
         while names:
             name, past = names.pop(), table.sum(axis=-1, keepdims=True)
-            probs = np.divide(
-                table, past, out=np.full(table.shape, 1 / table.shape[-1]), where=past > 0
-            )
+            probs = table / np.where(past > 0, past, 1)
+            probs[past[..., 0] == 0] = 1 / table.shape[-1]
             factors.append(Factor(name, self._variables[name], probs, tuple(names)))
             table = past[..., 0]
         return factors[::-1]
@@ -289,7 +288,8 @@ class Joint:
     def _summed(self, names: list[str]) -> Floats:
         """The table of these variables alone, with its axes in their order."""
         axes = [list(self._variables).index(name) for name in names]
-        table = self._table.sum(axis=tuple(k for k in range(self._table.ndim) if k not in axes))
+        others = tuple(k for k in range(self._table.ndim) if k not in axes)
+        table = self._table.sum(axis=others) if others else self._table
         return np.transpose(table, np.argsort(np.argsort(axes)))
 
 

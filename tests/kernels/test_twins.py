@@ -77,7 +77,7 @@ def test_draws(seed, n, skew):
     def search(kernels):
         out, sampler = np.empty(len(u), np.int64), kernels.draws.Sampler(cumulative)
         sampler.search(u, out)
-        return out, [sampler.find(x) for x in u[-80:]]
+        return out, [sampler.draw(np.random.default_rng(k)) for k in range(9)]
 
     equal(*both(search))
 

@@ -182,5 +182,5 @@ def test_the_token_loop_round_any_model():
         tokens.append(rule(np.exp(table[tokens[-1]]), uniform))
     assert generate(lambda past: table[past[-1]], [0], 20, rng=1) == tokens[1:]
     assert generate(lambda past: {"a": 0, "stop": 99 * len(past) - 150}, end="stop") == ["a", "a"]
-    with pytest.raises(mc.InputError, match="one row"):
+    with pytest.raises(mc.InputError, match="row alone"):
         generate(lambda past: table)

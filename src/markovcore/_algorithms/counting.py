@@ -84,20 +84,32 @@ def room(data: Sequences) -> Ints:
 
 def windows(data: Sequences, length: int) -> tuple[Sequences, Indices]:
     """The sequences of overlapping windows, and the states in each distinct one, in order."""
-    n = len(data.states)
-    places = np.flatnonzero(room(data) >= length - 1) if length else np.arange(len(data.codes))
-    ranks, contents = np.zeros(len(places), np.int32), np.zeros((1, 0), np.int32)
+    n = max(len(data.states), 1)
+    size = max(len(data.codes) - length + 1, 0)
+    # Windows that cross from one sequence into the next are worked out too, and left out last.
+    whole = (room(data) >= length - 1)[:size] if len(data.ends) > 1 else None
+    codes = data.codes - data.low if data.low else data.codes
+    keys, contents, digits = np.zeros(size, np.int64), np.zeros((1, 0), np.int32), 0
     for offset in range(length):
-        keys = ranks * np.int64(n) + (data.codes[places + offset] - data.low)
-        distinct, ranks = ranked(keys, len(contents) * n)
-        contents = np.column_stack([contents[distinct // n], (distinct % n).astype(np.int32)])
-    return Sequences(States(range(len(contents))), ranks, places.searchsorted(data.ends)), contents
+        keys *= n
+        keys += codes[offset : offset + size]
+        digits += 1
+        last, bound = offset == length - 1, len(contents) * n**digits
+        if last or bound * n >= 2**40 or digits == 30:
+            distinct, ranks = ranked(keys[whole] if last and whole is not None else keys, bound)
+            known, *places = np.unravel_index(distinct, (max(len(contents), 1), *[n] * digits))
+            contents = np.column_stack([contents[known], *places]).astype(np.int32)
+            keys, digits = keys if last else ranks.astype(np.int64), 0
+    lengths = np.maximum(data.ends - data.starts() - length + 1, 0)
+    return Sequences(States(range(len(contents))), ranks, np.cumsum(lengths)), contents
 
 
 def rank_rows(rows: Indices, n: int) -> tuple[Indices, Indices]:
     """The distinct rows of numbers below n, in order, and the rank of each row."""
-    ends = np.arange(1, len(rows) + 1) * rows.shape[1]
-    if not rows.shape[1]:
-        return rows[:1], np.zeros(len(rows), np.int32)
-    found, contents = windows(Sequences(States(range(n)), rows.ravel(), ends), rows.shape[1])
-    return contents, found.codes
+    contents, ranks = rows[:1, :0], np.zeros(len(rows), np.int32)
+    for column in rows.T:
+        distinct, ranks = ranked(ranks * np.int64(n) + column, len(contents) * n)
+        contents = np.column_stack(
+            [contents[distinct // max(n, 1)], (distinct % max(n, 1)).astype(np.int32)]
+        )
+    return contents, ranks

@@ -66,11 +66,15 @@ def draw(
 
 def largest(values: Floats, count: int) -> Ints:
     """The positions of the `count` largest values, falling, with ties in their own order."""
-    places = np.arange(len(values) if count else 0)
-    if 0 < count < len(values):
-        cut = np.partition(values, -count)[-count]
-        above = np.flatnonzero(values > cut)
-        places = np.append(above, np.flatnonzero(values == cut)[: count - len(above)])
+    if not 0 < count < len(values):
+        places = np.arange(len(values) if count else 0)
+    else:
+        # The cut among a few of the values is a floor that spares most from the selection.
+        few = values[:: max(int((len(values) / count) ** 0.5), 1)]
+        places = np.flatnonzero(values >= np.partition(few, -count)[-count])
+        cut = np.partition(high := values[places], -count)[-count]
+        above = places[high > cut]
+        places = np.append(above, places[high == cut][: count - len(above)])
     return places[np.argsort(-values[places], kind="stable")]
 
 

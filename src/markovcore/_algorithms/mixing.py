@@ -23,7 +23,8 @@ _BITS = 56
 
 
 def _distance(rows: Floats, target: Floats) -> float:
-    return 0.5 * float(abs(rows - target).sum(axis=-1).max())
+    gaps = rows - target
+    return 0.5 * float(np.abs(gaps, out=gaps).sum(axis=-1).max())
 
 
 def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
@@ -92,7 +93,7 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
     eps *= 1 + 1e-14
     if start is None:
         require_cells(n * n, "the mixing time from the worst start", _FOR_ONE_START)
-        return _by_doubling(matrix.dense(), np.eye(n), target, eps)
+        return _by_doubling(matrix.dense(), None, target, eps)
     patience = min(10 * squaring_cost(n), _PATIENCE) / (step_cost(matrix) + 4000 + 2 * n)
     earlier = np.inf
 
@@ -123,12 +124,17 @@ def _stuck(distance: float) -> ConvergenceError:
     )
 
 
-def _by_doubling(power: Floats, rows: Floats, target: Floats, eps: float) -> int:
-    if _distance(rows, target) <= eps:
+def _by_doubling(power: Floats, rows: Floats | None, target: Floats, eps: float) -> int:
+    """`rows` is the start, or None for every state."""
+
+    def after(steps: Floats) -> Floats:
+        return steps if rows is None else dense_product(rows, steps)
+
+    if (1 - target.min() if rows is None else _distance(rows, target)) <= eps:
         return 0
     powers: deque[Floats] = deque(maxlen=_BITS)
     doublings = 0
-    while (distance := _distance(dense_product(rows, power), target)) > eps:
+    while (distance := _distance(after(power), target)) > eps:
         powers.append(power)
         require_memory((len(powers) + 4) * power.nbytes, "doubling the steps", "Lump the chain.")
         power = dense_product(power, power)
@@ -138,7 +144,7 @@ def _by_doubling(power: Floats, rows: Floats, target: Floats, eps: float) -> int
     steps = 0
     while powers:
         doublings -= 1
-        ahead = dense_product(rows, powers.pop())
+        ahead = after(powers.pop())
         if _distance(ahead, target) > eps:
             rows, steps = ahead, steps + 2**doublings
     return steps + 1

@@ -13,7 +13,7 @@ import numpy as np
 from markovcore._algorithms.iteration import Anderson, Iterate, Operator
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse, Survey
-from markovcore._kernels.arrays import Floats
+from markovcore._kernels.arrays import Floats, dot
 from markovcore.errors import ConvergenceError
 
 # r: in an exact step each term meets at most 8 roundings of 2^-53, those of P and v included.
@@ -93,7 +93,7 @@ class _Surfer:
         np.maximum(mass, 0, out=mass)
         mass /= mass.sum()
         self.iterate.restart(mass)
-        self._live = float(np.einsum("n,n->", mass, self._alive))
+        self._live = dot(mass, self._alive)
 
     def search(self, goal: float, exact: bool) -> None:
         """Go on until the next change should be below `goal`, or progress stops."""

@@ -99,7 +99,7 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
     labels = labels if all(map(_is_ordered, columns.values())) else in_order(labels)
     place = kernels.counts.number(found, dict(zip(labels, range(len(labels)), strict=True)))
     place[place >= len(labels)] = MISSING
-    return States(tuple(labels)), [place.take(column) for column in codes]
+    return States(tuple(labels)), [place.take(column, mode="wrap") for column in codes]
 
 
 def _is_ordered(column: Any) -> bool:
@@ -115,7 +115,7 @@ def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> Indices:
     ):
         raise InputError(f"{name} is {brief(column)}. Give one list or column of labels.")
     if (found := _categories(column)) is not None:
-        return kernels.counts.number(found[0], numbers)[found[1]]
+        return np.take(kernels.counts.number(found[0], numbers), found[1], mode="wrap")
     items = column if type(column) is list else as_list(column)
     try:
         return kernels.counts.number(items, numbers)
@@ -126,14 +126,20 @@ def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> Indices:
         ) from None
 
 
-def _categories(column: Any) -> tuple[list[Any], Indices] | None:
+def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
     """The labels in use and their codes, for columns that need not be read item by item."""
     if isinstance(column, str) and len(column) > 500:
         points = np.frombuffer(column.encode("utf-32-le", "surrogatepass"), "<u4")
         distinct, codes = ranked(points.astype(np.int64), int(points.max()) + 1)
         return list(map(chr, distinct.tolist())), codes
+    if hasattr(categorical := getattr(column, "array", column), "categories"):
+        # Codes of -1 fall on the last entry.
+        used = np.zeros(len(categorical.categories) + 1, np.bool_)
+        used[codes := categorical.codes.astype(np.intp)] = True
+        labels = [*as_list(categorical.categories), None]
+        return [label if there else None for label, there in zip(labels, used, strict=True)], codes
     if hasattr(column, "factorize"):
-        codes, labels = column.factorize(sort=_is_ordered(column))
+        codes, labels = column.factorize()
         return [*as_list(labels), None], codes
     return None
 

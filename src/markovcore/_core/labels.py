@@ -5,6 +5,7 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any, Generic, SupportsIndex, TypeVar, overload
 
 import numpy as np
@@ -77,20 +78,23 @@ class States(Sequence[S], Generic[S]):
     It equals any list, tuple or range of the same labels in the same order.
     """
 
-    __slots__ = ("_array", "_labels", "_order", "_places")
+    __slots__ = ("_array", "_items", "_labels", "_order", "_places")
 
     def __init__(self, labels: range | Ints | tuple[S, ...]) -> None:
         """Take labels that are known to be distinct; `States.of` checks them."""
         if isinstance(labels, np.ndarray) and len(labels) <= _FEW:
             labels = tuple(labels.tolist())
         self._labels: Any = labels
+        # The labels as Python values, behind the quickest indexing there is.
+        items: Any = labels.data if isinstance(labels, np.ndarray) else labels
+        self._items: Sequence[S] = items
         self._places: dict[Any, int] | None = None
         self._order: tuple[Ints, Ints | None] | None = None
         self._array: NDArray[Any] | None = None
 
     @staticmethod
     def of(labels: Iterable[S], name: str = "states") -> States[S]:
-        """Check a user's labels and keep their order."""
+        """Check a user's labels, or the keys of a dict, and keep their order."""
         if isinstance(labels, States):
             return labels
         if isinstance(labels, range):
@@ -102,6 +106,8 @@ class States(Sequence[S], Generic[S]):
             )
         if not isinstance(labels, Iterable):
             raise InputError(f"{name} is {brief(labels)}. Give a list of labels.")
+        if type(labels).__name__ == "RangeIndex":
+            return States(range(*attrgetter("start", "stop", "step")(labels)))
         if (integers := as_integers(labels)) is not None and len(integers) > _FEW:
             states: States[S] = States(integers.copy())
             ordered = states._sorted()[0]
@@ -112,6 +118,8 @@ class States(Sequence[S], Generic[S]):
         if any(hasattr(kind, "ndim") for kind in types):
             items = [plain(label) for label in items]
         states = States(tuple(items))
+        if type(labels) is dict and types <= {str, int, tuple}:
+            return states
         try:
             distinct = len(states._dictionary()) == len(items)
         except TypeError:
@@ -127,18 +135,17 @@ class States(Sequence[S], Generic[S]):
         return len(self._labels)
 
     def __iter__(self) -> Iterator[S]:
-        labels = self._labels
-        return iter(labels.data if isinstance(labels, np.ndarray) else labels)  # type: ignore[arg-type]
+        return iter(self._items)
 
     @overload
     def __getitem__(self, position: SupportsIndex) -> S: ...
     @overload
     def __getitem__(self, position: slice) -> States[S]: ...
     def __getitem__(self, position: SupportsIndex | slice) -> S | States[S]:
+        if not isinstance(position, slice):
+            return self._items[position.__index__()]
         found = self._labels[position]
-        if isinstance(position, slice):
-            return States(found.copy() if isinstance(found, np.ndarray) else found)
-        return int(found) if isinstance(self._labels, np.ndarray) else found  # type: ignore[return-value]
+        return States(found.copy() if isinstance(found, np.ndarray) else found)
 
     def __contains__(self, label: object) -> bool:
         return self.find(label) >= 0
@@ -147,11 +154,13 @@ class States(Sequence[S], Generic[S]):
         if isinstance(other, States):
             if self is other or type(self._labels) is type(other._labels) is range:
                 return bool(self is other or self._labels == other._labels)
-            if self.array.dtype == other.array.dtype == np.int64:
-                return np.array_equal(self.array, other.array)
+            if isinstance(self._labels, np.ndarray) and isinstance(other._labels, np.ndarray):
+                return np.array_equal(self._labels, other._labels)
         elif not isinstance(other, list | tuple | range):
             return NotImplemented
-        return len(self) == len(other) and tuple(self) == tuple(other)
+        return len(self) == len(other) and tuple(self._items) == tuple(
+            getattr(other, "_items", other)
+        )
 
     def __hash__(self) -> int:
         return hash(tuple(self))
@@ -240,6 +249,8 @@ class States(Sequence[S], Generic[S]):
         """The states at distinct positions."""
         if self.are_positions:
             return States(positions.astype(np.int64))
+        if 16 * len(positions) < len(self):
+            return States(tuple(map(self._items.__getitem__, positions.tolist())))
         if self.array.dtype == np.int64:
             return States(self.array[positions])
         return States(tuple(self.array[positions].tolist()))
@@ -273,6 +284,8 @@ class States(Sequence[S], Generic[S]):
 
     def _integer_positions(self, labels: Ints) -> Ints:
         if self.are_positions:
+            if labels.view(np.uint64).max(initial=0) < len(self):
+                return labels
             return np.where((labels >= 0) & (labels < len(self)), labels, -1)
         ordered, order = self._sorted()
         low, high = int(ordered[0]), int(ordered[-1])

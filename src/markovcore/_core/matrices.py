@@ -111,6 +111,24 @@ class _Entries(NamedTuple):
         return _Entries(wanted, place[self.rows], place[self.columns], self.values)
 
 
+class _Grid(NamedTuple):
+    values: Floats
+    rows: States[Any]
+    columns: States[Any]
+
+    def table(self, states: Iterable[Any] | None) -> Table:
+        labels = self.rows.union([self.columns]) if states is None else States.of(states)
+        rows, columns = (labels.positions(side, "the matrix") for side in self[1:])
+        if not len(labels) == len(rows) == len(columns):
+            i, j = np.nonzero(self.values)
+            return Table(
+                Sparse.from_entries(len(labels), rows[i], columns[j], self.values[i, j]), labels
+            )
+        values = self.values if self.rows == labels else self.values[np.argsort(rows)]
+        values = values if self.columns == labels else values[:, np.argsort(columns)]
+        return Table(Sparse.from_dense(values), labels)
+
+
 def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
     """Any kind of matrix as a `Table`. For labelled input, `states` sets the order."""
     if isinstance(matrix, np.ndarray | list):
@@ -119,11 +137,13 @@ def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
         table = _by_position(_from_scipy(matrix), states, borrowed=matrix.format == "csr")
     elif isinstance(matrix, Square) and states is None:
         table = Table(matrix._matrix, matrix._states)
-    elif (entries := _labelled_entries(matrix)) is not None:
-        labels, rows, columns, values = entries.relabelled(states)
-        table = Table(Sparse.from_entries(len(labels), rows, columns, values), labels)
-    else:
+    elif (found := _labelled(matrix)) is None:
         table = _by_position(_from_array(matrix), states, borrowed=False)
+    elif isinstance(found, _Grid):
+        table = found.table(states)
+    else:
+        labels, rows, columns, values = found.relabelled(states)
+        table = Table(Sparse.from_entries(len(labels), rows, columns, values), labels)
     if table.matrix.n == 0:
         raise InputError("the matrix is empty. Give at least one state.")
     return table
@@ -225,7 +245,7 @@ def _checked_indices(indices: NDArray[Any], n: int) -> Indices:
     return contiguous(indices, np.int32)
 
 
-def _labelled_entries(matrix: Any) -> _Entries | None:
+def _labelled(matrix: Any) -> _Entries | _Grid | None:
     if isinstance(matrix, Edges):
         return matrix._entries
     if isinstance(matrix, Square):
@@ -233,7 +253,7 @@ def _labelled_entries(matrix: Any) -> _Entries | None:
     if isinstance(matrix, Matrix):
         if isinstance(matrix._values, Sparse) and matrix._absent is None:
             return _stored_entries(matrix._values, matrix.rows)
-        return _from_grid(np.asarray(matrix), matrix.rows, matrix.columns)
+        return _Grid(np.asarray(matrix), matrix.rows, matrix.columns)
     if isinstance(matrix, Mapping):
         return _from_mapping(matrix)
     if "pandas" in sys.modules and isinstance(matrix, sys.modules["pandas"].DataFrame):
@@ -245,12 +265,6 @@ def _labelled_entries(matrix: Any) -> _Entries | None:
 
 def _stored_entries(matrix: Sparse, states: States[Any]) -> _Entries:
     return _Entries(states, matrix.sources(), matrix.indices, matrix.data)
-
-
-def _from_grid(values: Floats, rows: States[Any], columns: States[Any]) -> _Entries:
-    states = rows.union([columns])
-    sources, targets = np.nonzero(values)
-    return _Entries(states, sources, states.positions(columns)[targets], values[sources, targets])
 
 
 def _from_mapping(matrix: Mapping[Any, Any]) -> _Entries:
@@ -268,8 +282,8 @@ def _from_mapping(matrix: Mapping[Any, Any]) -> _Entries:
         texts = {str(label): label for label in states[: len(rows)]}
         if twins := [label for label in states[len(rows) :] if str(label) in texts]:
             raise InputError(
-                f"there is a row {brief(texts[str(twins[0])])} and a column {brief(twins[0])}. Give "
-                "the labels of both the same type."
+                f"there is a row {brief(texts[str(twins[0])])} and a column {brief(twins[0])}. "
+                "Give the labels of both the same type."
             )
     numbers = list(chain.from_iterable(map(dict.values, rows)))
     sources = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), np.int64, len(rows)))
@@ -308,7 +322,7 @@ def _total_weight(links: Mapping[Any, Mapping[str, Any]]) -> Any:
     return bad[0] if bad else sum(weights)
 
 
-def _from_frame(frame: Any) -> _Entries:
+def _from_frame(frame: Any) -> _Grid:
     if frame.empty:
         raise InputError("the matrix is empty. Give at least one state.")
     rows, columns = States.of(frame.index, "the index"), States.of(frame.columns, "the header")
@@ -331,7 +345,9 @@ def _from_frame(frame: Any) -> _Entries:
                 raise InputError(f"column {brief(label)} holds {held}. Give numbers. {advice}")
     if frame.index.name is frame.columns.name is None and isinstance(frame.columns[0], Real):
         # Nothing was labelled, unless the numbers are other than pandas' default.
-        _require_square(frame.shape if rows.are_positions and columns.are_positions else (1, 1))
+        _require_square(
+            frame.shape if all(side == range(len(side)) for side in (rows, columns)) else (1, 1)
+        )
     numbered = [side.array.dtype.kind == "i" for side in (rows, columns)]
     if numbered[0] != numbered[1] and not any(label in rows for label in columns):
         raise InputError(
@@ -344,7 +360,7 @@ def _from_frame(frame: Any) -> _Entries:
         raise InputError(
             f"row {brief(rows[-1])} holds totals. Build the table without margins=True."
         )
-    return _from_grid(values, rows, columns)
+    return _Grid(values, rows, columns)
 
 
 def _has_margins(values: Floats, rows: States[Any], columns: States[Any]) -> bool:

@@ -39,11 +39,15 @@ class Sequences(NamedTuple):
         return np.append(0, self.ends)[:-1]
 
     def exact(self) -> Sequences:
-        """The same with int32 positions among just the labels that occur."""
+        """The same with positions among just the labels that occur."""
         if self.gaps or not len(self.codes):
             return self
-        used, (codes,) = encode({"data": self.codes})
-        return Sequences(self.states.take(used.array - self.low), codes, self.ends)
+        codes = self.codes - self.low if self.low else self.codes
+        if (used := np.bincount(codes, minlength=len(self.states)) > 0).all():
+            return Sequences(self.states, codes, self.ends)
+        return Sequences(
+            self.states.take(np.flatnonzero(used)), (np.cumsum(used) - 1)[codes], self.ends
+        )
 
     def split(self) -> Sequences:
         """The same with each gap made a boundary between sequences."""
@@ -137,15 +141,28 @@ def gathered(data: Any, groups: Any = None, times: Any = None) -> Sequences:
 
 
 def _streamed(stream: Iterable[Any], size: float) -> Iterator[Sequences]:
-    held, length = [], 0
+    # A stream may hand out one buffer again and again, so each item is copied as it comes.
+    arrays: list[Any] = []
+    labels: list[Any] = []
+    ends: list[int] = []
+    held = 0
+
+    def taken() -> Iterator[Sequences]:
+        if ends:
+            yield _encoded(labels, np.array(ends))
+        if arrays:
+            yield _joined(arrays)
+
     for sequence in stream:
-        # A stream may hand out one buffer again and again.
-        held.append(sequence.copy() if hasattr(sequence, "copy") else sequence)
-        if (length := length + 8 + len(sequence)) >= size:
-            yield _joined(held)
-            held, length = [], 0
-    if held:
-        yield _joined(held)
+        if type(sequence) is np.ndarray and len(sequence) > 64 and size < np.inf:
+            arrays.append(sequence.copy())
+        else:
+            labels += sequence if type(sequence) is list else as_list(sequence)
+            ends.append(len(labels))
+        if (held := held + 1 + len(sequence)) >= size:
+            yield from taken()
+            arrays, labels, ends, held = [], [], [], 0
+    yield from taken()
 
 
 def _joined(sequences: list[Any]) -> Sequences:
@@ -153,7 +170,7 @@ def _joined(sequences: list[Any]) -> Sequences:
     if kinds != {list} and not (kinds == {np.ndarray} and {s.ndim for s in sequences} == {1}):
         sequences = list(one_by_one(sequences))
     ends = np.cumsum(np.fromiter(map(len, sequences), np.int64, len(sequences)))
-    if kinds == {np.ndarray} and len({s.dtype.kind for s in sequences}) == 1:
+    if kinds == {np.ndarray} and len({dtype.kind for dtype in {s.dtype for s in sequences}}) == 1:
         return _encoded(np.concatenate(sequences), ends)
     lists = sequences if kinds == {list} else map(as_list, sequences)
     return _encoded(list(chain.from_iterable(lists)), ends)

@@ -15,13 +15,13 @@ import numpy as np
 
 from markovcore._core.limits import require_cells
 from markovcore._core.threads import spread
-from markovcore._kernels import current, expect, kernels
+from markovcore._kernels import chosen, expect, kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous
 
 T = TypeVar("T")
 
 # Entries in one job of a pass over the rows.
-_STRETCH = 1 << 19
+_STRETCH = 1 << 18
 
 
 class Cached:
@@ -34,7 +34,7 @@ class Cached:
 
     def _derived(self, build: Callable[[Any], T]) -> T:
         """`build(self)`, computed once. Threads that race may each compute it."""
-        key = build, current()
+        key = build, chosen.get()
         try:
             result: T = self._cache[key]
         except KeyError:

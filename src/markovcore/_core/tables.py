@@ -26,7 +26,11 @@ R = TypeVar("R", bound=Hashable)
 def pandas_index(states: States[Any]) -> pd.Index[Any]:
     """The labels as a flat index, in which a tuple is one label."""
     pandas = optional("pandas", "to_pandas")
-    index: pd.Index[Any] = pandas.Index(states.array, tupleize_cols=False, copy=True)
+    index: pd.Index[Any] = (
+        pandas.RangeIndex(len(states))
+        if states.are_positions
+        else pandas.Index(states.array, tupleize_cols=False, copy=True)
+    )
     return index
 
 
@@ -95,7 +99,7 @@ class Vector(Cached, Generic[S]):
         """A new Series, indexed by label."""
         index = pandas_index(self._states)
         series: pd.Series[float] = optional("pandas", "to_pandas").Series(
-            self._values.copy(), index
+            self._values, index, copy=True
         )
         return series
 

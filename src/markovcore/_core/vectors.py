@@ -69,7 +69,7 @@ def split_labelled(values: Any, name: str) -> tuple[States[Any], Floats]:
         values = dict(values.items())
     labels = last_labels(values)
     assert labels is not None
-    numbers = as_floats(matched(values, labels, name), name)
+    numbers = as_floats(list(values.values()) if isinstance(values, Mapping) else values, name)
     if numbers.ndim != 1:
         raise InputError(f"{name} has several numbers for each label. Give one.")
     return labels, numbers
@@ -113,15 +113,15 @@ def refuse_where(bad: Mask, values: Floats, states: States[Any], name: str, reme
 
 def normalised(values: Floats, states: States[Any], name: str, *, weights: bool) -> Floats:
     """A new array of probabilities, from any `weights` or else from numbers that sum to 1."""
-    top = values.max()
-    if not (values.min() >= 0 and top < np.inf):
+    with np.errstate(all="ignore"):
+        total = float(np.add.reduce(values))
+    if not (np.minimum.reduce(values) >= 0 and total < np.inf):
         bad = ~((values >= 0) & (values < np.inf))
         refuse_where(bad, values, states, name, "Give finite numbers of 0 or more.")
-    if weights and top == 0:
+        if weights:
+            return normalised(values * 2.0**-64, states, name, weights=True)
+    if weights and total == 0:
         raise InputError(f"{name} is 0 at every state. Give at least one positive weight.")
-    if top > 1e290:
-        values = values * 2.0**-64
-    total = float(values.sum())
     if not weights and abs(total - 1) > TOLERANCE:
         raise InputError(
             f"{name} sums to {total:.8g}, not 1. For counts, percentages or rounded figures use "
@@ -190,6 +190,7 @@ def as_function(f: Any, states: States[Any], name: str = "f", *, finite: bool = 
     if callable(f) and not is_labelled(f):
         f = [f(label) for label in states]
     values, _ = by_state(f, states, name, absent=None)
-    bad = ~np.isfinite(values) if finite else np.isnan(values)
-    refuse_where(bad, values, states, name, "Give a finite number for each state.")
+    if not np.isfinite(values).all():
+        bad = ~np.isfinite(values) if finite else np.isnan(values)
+        refuse_where(bad, values, states, name, "Give a finite number for each state.")
     return values

@@ -34,3 +34,16 @@ def contiguous(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     """A caller's array as a kernel needs it: contiguous, aligned and in native byte order."""
     out = np.ascontiguousarray(array, dtype)
     return out if out.flags.aligned else out.copy()
+
+
+def dot(first: Floats, second: Floats) -> float:
+    """The inner product, without the BLAS, whose threads would spin against ours.
+
+    Long vectors are summed in stretches, so that rounding does not grow with their length.
+    """
+    cut = len(first) - len(first) % 1024
+    total = float(np.einsum("n,n->", first[cut:], second[cut:]))
+    if cut:
+        stretches = first[:cut].reshape(-1, 1024), second[:cut].reshape(-1, 1024)
+        total += sum(np.einsum("kn,kn->k", *stretches).tolist())
+    return total

@@ -33,13 +33,14 @@ class _Runs(NamedTuple):
 
 def _runs(data: Any, groups: Any, times: Any, length: int) -> _Runs:
     sequences = gathered(data, groups, times).exact()
-    if (sequences.split().ends - sequences.split().starts()).max(initial=0) < length:
+    pieces = sequences.split()
+    if (pieces.ends - pieces.starts()).max(initial=0) < length:
         raise InputError(
             f"the data, taken for {sequences.describe()}, never has {length} labels in a row. "
             "Give longer sequences, or a lower order."
         )
     require_memory(16 * length * len(sequences.codes), f"runs of {length:,}", "Lower the order.")
-    found, contents = windows(sequences.split(), length)
+    found, contents = windows(pieces, length)
     return _Runs(sequences.states, contents, np.bincount(found.codes).astype(np.float64))
 
 

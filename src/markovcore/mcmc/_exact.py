@@ -69,6 +69,8 @@ def boltzmann(
         energies = as_function(energies, states := States.of(states), "energies", finite=False)
     values, labels = by_state(energies, states, "energies", absent=None)
     _check(values, labels)
+    if 1e-300 < coldness < np.inf:
+        return Distribution.from_logits(-values, labels, temperature=1 / coldness)
     return Distribution.from_logits(_log_ratio(values, float(values.min()), coldness), labels)
 
 

@@ -92,7 +92,8 @@ def symmetric(table: Table) -> Sparse:
             f"the coupling of {pair[0]} and {pair[1]} is {matrix.data[slot]}. Give finite numbers."
         )
     # A second pass removes repeated entries that cancelled.
-    matrix = matrix.among(np.arange(matrix.n))[0].tidied().tidied()
+    matrix = matrix.among(np.arange(matrix.n))[0].tidied()
+    matrix = matrix if matrix.data.all() else matrix.tidied()
     rows = matrix.sources()
     back = matrix.at(matrix.indices, rows)
     if (uneven := abs(matrix.data - back) > 3e-7 * abs(matrix.data).max(initial=0)).any():
@@ -102,6 +103,8 @@ def symmetric(table: Table) -> Sparse:
             f"{brief(states[matrix.indices[slot]])} is {matrix.data[slot]:.15g}, and back is "
             f"{back[slot]:.15g}. If each pair is listed once, add the transpose."
         )
+    if np.array_equal(matrix.data, back):
+        return matrix
     return matrix.with_data(np.where(back != 0, matrix.data / 2 + back / 2, 0)).tidied()
 
 

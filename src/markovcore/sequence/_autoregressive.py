@@ -28,9 +28,6 @@ class Place(NamedTuple):
 
     def below(self, keys: Ints) -> Ints:
         """The total count of smaller keys."""
-        if self.keys[-1] < len(keys):
-            table = self.running[self.keys.searchsorted(np.arange(self.keys[-1] + 2))]
-            return table.take(keys, mode="clip")
         return self.running[self.keys.searchsorted(keys)]
 
 
@@ -107,9 +104,16 @@ class Autoregressive:
         contexts = np.zeros(len(cells), np.int64)
         for values in codes.reshape(len(cells), -1).T.copy():
             keys = contexts * n + values
-            distinct, ranks = ranked(keys, int(keys.max()) + 1)
-            model._places.append(Place(distinct, np.append(0, np.cumsum(np.bincount(ranks)))))
-            contexts = ranks.astype(np.int64) if reach is None else keys % n**reach
+            if reach is not None and n ** (reach + 1) < len(keys):
+                counts = np.bincount(keys)
+                counts = counts[distinct := np.flatnonzero(counts)]
+            else:
+                distinct, ranks = ranked(keys, int(keys.max()) + 1)
+                counts = np.bincount(ranks)
+            model._places.append(Place(distinct, np.append(0, np.cumsum(counts))))
+            contexts = (
+                ranks.astype(np.int64) if reach is None else model._onward(model._places[-1], keys)
+            )
         return model
 
     @property
@@ -129,13 +133,20 @@ class Autoregressive:
     def _onward(self, place: Place, keys: Ints) -> Ints:
         """The contexts at the next place. In a full model, -1 is one that did not occur."""
         if self._order is not None:
-            return keys % int(len(self._states) ** self._order)
+            span = int(len(self._states) ** self._order)
+            return keys - keys // span * span  # several times faster than %
         ranks = place.keys.searchsorted(keys)
         return np.where(place.keys.take(ranks, mode="clip") == keys, ranks, -1)
 
     def _shares(self, place: Place, contexts: Ints, low: Any, high: Any) -> Floats:
-        """The probability of the values from `low` to before `high`."""
-        n, first = len(self._states), contexts * len(self._states)
+        """The probability of the values from `low` to before `high`; `low` is 0 or `high - 1`."""
+        n = len(self._states)
+        if self._order is not None and 4 * (cells := n**self._order * (n + 1)) < len(contexts):
+            # With few contexts, each answer is worked out once.
+            every, tops = np.divmod(np.arange(cells), n + 1)
+            table = self._shares(place, every, 0 if np.isscalar(low) else tops - 1, tops)
+            return np.asarray(table.take(contexts * (n + 1) + high))
+        first = contexts * n
         totals = place.below(first + n) - place.below(first)
         prior = np.where(totals > 0, self._prior, 1.0)
         shares: Floats = (

@@ -21,7 +21,7 @@ from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import abandoned, spread
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
+from markovcore._kernels.arrays import Floats, Indices, Ints, dot, sums_at
 
 # Groups few enough to be eliminated in every cycle.
 _COARSEST = 150
@@ -148,10 +148,7 @@ class _Run(NamedTuple):
 
 
 def _cosine(first: Floats, second: Floats) -> float:
-    dots = [
-        np.einsum("n,n->", a, b) for a, b in ((first, second), (first, first), (second, second))
-    ]
-    return float(dots[0] / np.sqrt(dots[1] * dots[2])) if dots[2] else 0.0
+    return dot(first, second) / ((dot(first, first) * dot(second, second)) ** 0.5 or 1)
 
 
 def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:

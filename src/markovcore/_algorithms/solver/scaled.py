@@ -51,7 +51,10 @@ class Scaled(NamedTuple):
 
     def reverse(self, rates: Sparse) -> Sparse:
         """The rates under which these masses carry every flow the other way."""
-        back = rates.transposed()
+        back, (low, high) = rates.transposed(), self.span()
+        if high - low < 300 and back.data.min(initial=1) > 1e-200:
+            masses = self.floats(high)
+            return back.with_data(back.with_data(masses[back.indices] * back.data).divided(masses))
         flows = self.take(back.indices).times(back.data)
         return back.with_data(flows.over(self.take(back.sources())).floats())
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from markovcore._algorithms.solver.methods import Transient, balance
 from markovcore._algorithms.solver.reversible import detailed_balance
-from markovcore._core.sparse import Sparse
+from markovcore._core.sparse import Cached, Sparse
 from markovcore._kernels.arrays import Floats
 
 Complexes: TypeAlias = NDArray[np.complex128]
@@ -38,11 +38,12 @@ class Modes(NamedTuple):
         return Modes(self.shifts[places], self.errors[places])
 
 
-class Block:
+class Block(Cached):
     """A class, scaled by the root of its masses: that takes out the drift, which would ruin the
     conditioning, and makes a reversible class symmetric. `period` is 0 unless it is closed."""
 
     def __init__(self, rates: Sparse, exits: Floats, period: int) -> None:
+        super().__init__()
         self.rates, self.exits, self.period = rates, exits, period
         self.leaving = rates.survey().sums + exits
         mass = detailed_balance(rates)

@@ -33,6 +33,11 @@ def _units(matrix: Sparse) -> Modes:
     return Modes(shifts, np.zeros(len(shifts)))
 
 
+def _blocks(matrix: Sparse) -> dict[int, Block]:
+    """The classes whose eigenproblems have been set up, and perhaps solved."""
+    return {}
+
+
 def _inner(matrix: Sparse, count: int) -> Modes:
     """At least the `count` largest eigenvalues of modulus below 1, by falling modulus."""
     number, closed = matrix._derived(classes)
@@ -46,9 +51,12 @@ def _inner(matrix: Sparse, count: int) -> Modes:
             f"{count:,} eigenvalues of a class of {sizes[solved].max():,} states are too many; the "
             f"limit is 200 past {MOST_DENSE:,} states. Pass a smaller k."
         )
-    for label in solved:
+    for label in solved.tolist():
         size = sizes[label]
-        block = Block(*matrix.among(matrix._derived(members).of(label)), int(periods[label]))
+        block = matrix._derived(_blocks).get(label) or Block(
+            *matrix.among(matrix._derived(members).of(label)), int(periods[label])
+        )
+        matrix._derived(_blocks)[label] = block
         few = 20 * (count + block.period) < size and 8 * block.rates.size < size * size
         if size > MOST_DENSE or (size > _DENSE and few and find_spec("scipy")):
             try:
@@ -57,7 +65,7 @@ def _inner(matrix: Sparse, count: int) -> Modes:
             except ConvergenceError:
                 if size > MOST_DENSE:
                     raise
-        parts.append(block.all_modes())
+        parts.append(block._derived(Block.all_modes))
     modes = Modes(*map(np.concatenate, zip(*parts, strict=True)))
     # Moduli that differ only by rounding tie, and are ordered by their angle.
     gaps = modes.gaps()

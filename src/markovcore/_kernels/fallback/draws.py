@@ -1,5 +1,7 @@
 """Categorical sampling by cumulative search."""
 
+import numpy as np
+
 from markovcore._kernels.arrays import Floats, Ints
 
 
@@ -9,10 +11,10 @@ class Sampler:
     def __init__(self, cumulative: Floats) -> None:
         self._cumulative = cumulative
 
-    def find(self, uniform: float) -> int:
-        """The first position whose cumulative probability exceeds `uniform`."""
-        return int(self._cumulative.searchsorted(uniform, "right"))
+    def draw(self, generator: np.random.Generator) -> int:
+        """What `search` gives for `generator.random()`."""
+        return int(self._cumulative.searchsorted(generator.random(), "right"))
 
     def search(self, uniforms: Floats, out: Ints) -> None:
-        """Write `find` of each uniform to `out`."""
+        """For each uniform, write the first position whose cumulative probability exceeds it."""
         out[:] = self._cumulative.searchsorted(uniforms, "right")
