@@ -47,11 +47,6 @@ def _sampler(distribution: Distribution[Any]) -> Sampler:
     return draws.sampler_of(distribution._values)
 
 
-def _drawer(distribution: Distribution[Any]) -> tuple[Any, ...]:
-    """All that one draw needs."""
-    return distribution._derived(_sampler).draw, distribution.states._items, np.random.Generator
-
-
 class Distribution(Vector[S]):
     """A probability for each state. It is immutable, and iterates over its labels.
 
@@ -290,8 +285,7 @@ class Distribution(Vector[S]):
         array(['b', 'b', 'a', 'a'], dtype=object)
         """
         if size is None:
-            # Spelled out, since each further call would add a fifth to the time of one draw.
-            draw, labels, kind = self._cache.get((_drawer, chosen.get())) or self._derived(_drawer)
+            draw, labels, kind = self._cache.get(chosen.get()) or self._drawer()
             label: S = labels[draw(rng if type(rng) is kind else generator(rng))]
             return label
         source = generator(rng)
@@ -301,6 +295,12 @@ class Distribution(Vector[S]):
                 shape
             )
         return self._states.array[draws.distinct(self._values, prod(shape), source)].reshape(shape)
+
+    def _drawer(self) -> tuple[Any, ...]:
+        """All that one draw needs, under the cheapest key: any further call would add a fifth."""
+        parts = self._derived(_sampler).draw, self._states._items, np.random.Generator
+        self._cache[chosen.get()] = parts
+        return parts
 
 
 @overload

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._core.encoding import stable_order
+from markovcore._core.encoding import stable_sort
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints, Mask
@@ -55,7 +55,7 @@ def members(matrix: Sparse) -> Members:
     if len(closed) == 1:
         return Members(np.arange(matrix.n), np.array([0, matrix.n]))
     return Members(
-        stable_order(number.astype(np.int64), 31), np.append(0, np.cumsum(np.bincount(number)))
+        stable_sort(number.astype(np.int64), 31)[1], np.append(0, np.cumsum(np.bincount(number)))
     )
 
 

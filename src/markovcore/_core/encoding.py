@@ -39,25 +39,23 @@ def extremes(values: NDArray[Any]) -> tuple[int, int]:
     return min(lows), max(highs)
 
 
-def stable_order(keys: Ints, bits: int) -> Ints:
-    """`argsort(kind="stable")` of keys from 0 to below 2^bits.
+def stable_sort(keys: Ints, bits: int) -> tuple[Ints, Ints]:
+    """Keys from 0 to below 2^bits in order, and `argsort(kind="stable")` of them.
 
     NumPy sorts plain integers several times faster, so each key carries its place in its low
-    bits. Keys too long for that are sorted a part at a time.
+    bits. Keys too long for that are sorted by their low part first.
     """
     room = 63 - (place_bits := len(keys).bit_length())
-    order: Ints | None = None
-    for shift in range(0, max(bits, 1), room):
-        packed = (keys if order is None else keys[order]) >> shift
-        if bits - shift > room:
-            packed &= (1 << room) - 1
-        packed <<= place_bits
-        packed |= np.arange(len(keys))
-        packed.sort()
-        packed &= (1 << place_bits) - 1
-        order = packed if order is None else order[packed]
-    assert order is not None
-    return order
+    if bits > room:
+        low = stable_sort(keys & ((1 << room) - 1), room)[1]
+        order = low[stable_sort(keys[low] >> room, bits - room)[1]]
+        return keys[order], order
+    packed, order = keys << place_bits, np.arange(len(keys))
+    packed |= order
+    packed.sort()
+    np.bitwise_and(packed, (1 << place_bits) - 1, out=order)
+    packed >>= place_bits
+    return packed, order
 
 
 def ranked(keys: Ints, bound: int) -> tuple[Ints, Indices]:
@@ -69,8 +67,8 @@ def ranked(keys: Ints, bound: int) -> tuple[Ints, Indices]:
         if len(distinct) == bound:
             return distinct, keys.astype(np.int32)
         return distinct, (np.cumsum(present, dtype=np.int32) - np.int32(1))[keys]
-    order = stable_order(keys, (bound - 1).bit_length())
-    keys, fresh = keys[order], np.ones(len(keys), np.bool_)
+    keys, order = stable_sort(keys, (bound - 1).bit_length())
+    fresh = np.ones(len(keys), np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
     ranks = np.empty(len(keys), np.int32)
     running = fresh.astype(np.int32)

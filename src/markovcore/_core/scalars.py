@@ -1,4 +1,4 @@
-"""Checks on single numbers. Each is written so that NaN fails it."""
+"""Checks on single numbers and shapes. Each is written so that NaN fails it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import TypeVar, cast
 
+from markovcore._core.limits import require_states
 from markovcore.errors import InputError
 
 T = TypeVar("T")
@@ -54,3 +55,15 @@ def array_shape(size: object, name: str = "size") -> tuple[int, ...]:
     if isinstance(size, tuple | list):
         return tuple(whole_number(length, name) for length in size)
     return (whole_number(size, name),)
+
+
+def require_square(shape: tuple[int, ...]) -> None:
+    """Refuse the shape of an unlabelled matrix unless it is n x n."""
+    if 0 in shape:
+        raise InputError("the matrix is empty. Give at least one state.")
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise InputError(
+            f"the matrix has shape {shape}, which is not square. Give a row and a column for "
+            "each state, or labels: a DataFrame, a dict of dicts, or mc.Edges for a list of links."
+        )
+    require_states(shape[0])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.encoding import MISSING, encode, extremes, stable_order
+from markovcore._core.encoding import MISSING, encode, extremes, stable_sort
 from markovcore._core.labels import States, as_list, brief
 from markovcore._kernels.arrays import Ints, contiguous
 from markovcore.errors import InputError
@@ -222,7 +222,7 @@ def _from_log(data: Any, groups: Any, times: Any) -> Sequences:
             ends = np.cumsum(np.bincount(keys))
         keys = keys if order is None else keys[order]
         if (keys[1:] < keys[:-1]).any():
-            step = stable_order(keys, int(keys.max()).bit_length())
+            step = stable_sort(keys, int(keys.max()).bit_length())[1]
             order = step if order is None else order[step]
     gaps = bool(codes.min(initial=0) == MISSING)
     return Sequences(states, codes if order is None else codes[order], ends, 0, gaps)

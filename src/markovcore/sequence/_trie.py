@@ -51,7 +51,8 @@ def _levels(tokens: Indices, size: int, n: int, advance: Advance) -> list[_Level
         keys = nodes[:-1][whole[1:]] * np.int64(size)
         keys += tokens[whole]
         keys, ranks = ranked(keys, len(levels[-1].tokens) * size)
-        parents, lasts = (part.astype(np.int32) for part in np.divmod(keys, size))
+        parents = (keys // size).astype(np.int32)
+        lasts = (keys - parents * np.int64(size)).astype(np.int32)
         suffixes = np.empty(len(keys), np.int32)
         suffixes[ranks] = nodes[whole]
         counts = np.bincount(ranks).astype(np.int32)

@@ -1,0 +1,86 @@
+"""Reading a DataFrame as a matrix, and catching the usual slips in making one."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from markovcore._core.labels import States, brief, listing
+from markovcore._core.scalars import require_square
+from markovcore._core.vectors import as_floats
+from markovcore._kernels.arrays import Floats
+from markovcore.errors import InputError
+
+
+def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
+    """The values, and the labels of the rows and of the columns."""
+    if frame.empty:
+        raise InputError("the matrix is empty. Give at least one state.")
+    rows, columns = States.of(frame.index, "the index"), States.of(frame.columns, "the header")
+    columns = _as_written(columns, rows)
+    rows = _as_written(rows, columns)
+    advice = "If a column holds the row labels, make it the index: index_col=0, or set_index."
+    kinds = {dtype.kind for dtype in set(frame.dtypes)}
+    for label, column in frame.items() if kinds - set("fiub") else ():
+        if column.dtype.kind not in "fiub":
+            cell = next(
+                (
+                    c
+                    for c in column.dropna()
+                    if isinstance(c, complex) or not hasattr(c, "__float__")
+                ),
+                None,
+            )
+            if cell is not None:
+                held = "text" if isinstance(cell, str) else brief(cell)
+                raise InputError(f"column {brief(label)} holds {held}. Give numbers. {advice}")
+    if frame.index.name is frame.columns.name is None and isinstance(frame.columns[0], Real):
+        # Nothing was labelled, unless the numbers are other than pandas' default.
+        require_square(
+            frame.shape if all(side == range(len(side)) for side in (rows, columns)) else (1, 1)
+        )
+    numbered = [side.array.dtype.kind == "i" for side in (rows, columns)]
+    if numbered[0] != numbered[1] and not any(label in rows for label in columns):
+        raise InputError(
+            f"the rows are {listing(rows, len(rows))}, but the columns are "
+            f"{listing(columns, len(columns))}. Label the rows and the columns alike. {advice} "
+            "For a list of links use mc.Edges."
+        )
+    values = as_floats(frame.to_numpy(np.float64, na_value=np.nan), "the matrix")
+    if _has_margins(values, rows, columns):
+        raise InputError(
+            f"row {brief(rows[-1])} holds totals. Build the table without margins=True."
+        )
+    return values, rows, columns
+
+
+def _has_margins(values: Floats, rows: States[Any], columns: States[Any]) -> bool:
+    """Whether the table is a crosstab with totals. With normalised rows it has no such column."""
+    if rows[-1] != columns[-1]:
+        return bool(rows[-1] == "All" and "All" not in columns)
+    named = isinstance(rows[-1], str) and rows[-1].lower().startswith(("all", "total", "sum"))
+    return named and np.allclose(values[:, :-1].sum(axis=1), values[:, -1])
+
+
+def _as_written(texts: States[Any], others: States[Any]) -> States[Any]:
+    """`texts`, with those that are just the text of the `others` read as those labels.
+
+    A CSV file's header stays text where its first column becomes numbers.
+    """
+    if not any(isinstance(label, str) for label in texts):
+        return texts
+    meant = {str(label): label for label in others if not isinstance(label, str)}
+    numbered = all(type(label) in (int, float) for label in others)
+
+    def read(label: Any) -> Any:
+        if not isinstance(label, str) or label in others:
+            return label
+        for number in (int, float) if numbered and label.strip() not in meant else ():
+            with suppress(ValueError):
+                return number(label)
+        return meant.get(label.strip(), label)
+
+    return States.of([read(label) for label in texts], "the header") if meant else texts
