@@ -31,14 +31,14 @@ The machine is a shared virtual one, where a ratio can move by a fifth from run 
 
 ## Native, fallback and peer
 
-`python bench/run.py` gives the first two columns of times with NumPy alone; `--peers` adds the rest,
-`--row TEXT` picks rows and `--json FILE` saves them.
+`python bench/run.py` gives the first two columns of times with NumPy alone; `--peers` adds the
+rest, `--row TEXT` picks rows and `--json FILE` saves them.
 
-A time is the best of several warm runs of the public call with its defaults, on all cores. The peer
-takes turns with it in the same process, set up as its expert would, and the two answers are checked
-against each other. The ratio is the peer's time over ours. The rows for PageRank, stationary vectors,
-hitting times, classes and fits start from the user's data every time. Draws, walkers and steps use
-tables that the first call built.
+A time is the best of several warm runs of the public call with its defaults, on all cores. The
+peer takes turns with it in the same process, set up as its expert would, and the two answers are
+checked against each other. The ratio is the peer's time over ours. The rows for PageRank,
+stationary vectors, hitting times, classes and fits start from the user's data every time. Draws,
+walkers and steps use tables that the first call built.
 
 {rows}
 
@@ -46,11 +46,11 @@ tables that the first call built.
 
 ## Right, wrong or refused
 
-`python bench/accuracy.py --peers` solves chains whose answers are known in closed form. An answer is
-right if every entry between 1e-290 and 1e290 is within 1e-9 of the truth, relatively, and none is
-negative. An error or a warning is a refusal, and 10 seconds is too slow. markovcore solves each chain
-in its own order and shuffled, and the worse counts. The peers get a dense matrix up to 5,000 states
-and a sparse one beyond; QuantEcon solves only densely, so those count as refused.
+`python bench/accuracy.py --peers` solves chains whose answers are known in closed form. An answer
+is right if every entry between 1e-290 and 1e290 is within 1e-9 of the truth, relatively, and none
+is negative. An error or a warning is a refusal, and 10 seconds is too slow. markovcore solves each
+chain in its own order and shuffled, and the worse counts. The peers get a dense matrix up to 5,000
+states and a sparse one beyond; QuantEcon solves only densely, so those count as refused.
 
 {totals}
 
@@ -59,19 +59,19 @@ and a sparse one beyond; QuantEcon solves only densely, so those count as refuse
 ## Every public call
 
 `python bench/every_call.py [TEXT ...]` times each call on a tiny input, a usual one and ten times
-that. "Cold" is the first call on a new object, and "peak" is the memory that call allocates. Where the
-library keeps the answer, all times are cold. "Plain" is a peer, or the NumPy, SciPy or pandas that a
-user would write: it checks little or nothing, and its answers are not compared. The inputs and their
-sizes are in `bench/sweep/`.
+that. "Cold" is the first call on a new object, and "peak" is the memory that call allocates. Where
+the library keeps the answer, all times are cold. "Plain" is a peer, or the NumPy, SciPy or pandas
+that a user would write: it checks little or nothing, and its answers are not compared. The inputs
+and their sizes are in `bench/sweep/`.
 
 Public calls with no row: {missing}.
 
 ### Where plain code still wins
 
-These {losing} of {compared} compared rows are over a tenth slower than plain code on the usual or the
-large input. The sparse solves run each iteration twice for evidence, and `eigenvalues` solves twice
-to judge its error. Most of the others check their input or keep labels, where the plain code does one
-pass.
+These {losing} of {compared} compared rows are over a tenth slower than plain code on the usual or
+the large input. The sparse solves run each iteration twice for evidence, and `eigenvalues` solves
+twice to judge its error. Most of the others check their input or keep labels, where the plain code
+does one pass.
 
 {slower}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from markovcore._core.encoding import stable_sort
 from markovcore._core.sparse import Sparse
-from markovcore._kernels import kernels
+from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Indices, Ints, Mask
 
 
@@ -40,6 +40,7 @@ class Members(NamedTuple):
 
 def classes(matrix: Sparse) -> Classes:
     """The communicating classes of a tidy matrix."""
+    expect(10 * matrix.size)
     return Classes(*kernels.graphs.components(matrix.indptr, matrix.indices))
 
 

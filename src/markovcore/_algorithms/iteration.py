@@ -6,7 +6,7 @@ import numpy as np
 
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import spread
-from markovcore._kernels import kernels
+from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats
 
 _CHUNK = 1 << 15
@@ -21,6 +21,7 @@ class Operator:
     def __init__(self, matrix: Sparse, share: Floats, level: bool = False) -> None:
         self.share = share
         self.work = work = matrix.size + 2 * matrix.n
+        expect(20 * work)
         self.product = kernels.products.Product(
             matrix.indptr,
             matrix.indices,
