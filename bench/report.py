@@ -69,7 +69,7 @@ Public calls with no row: {missing}.
 ### Where plain code still wins
 
 These {losing} of {compared} compared rows are over a tenth slower than plain code on the usual or
-the large input. The sparse solves run each iteration twice for evidence, and `eigenvalues` solves
+the large input. The sparse solves prove or cross-check their answer, and `eigenvalues` solves
 twice to judge its error. Most of the others check their input or keep labels, where the plain code
 does one pass.
 

@@ -9,7 +9,8 @@ from support import hard_chains as hard, invented_chains as invented
 from support.checks import by_class, chain_of, close, once, worst_error
 
 import markovcore as mc
-from markovcore._algorithms.solver import methods, multilevel
+from markovcore._algorithms.solver import elimination, methods, multilevel
+from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import Budget
 
 FILLING = {
@@ -137,3 +138,17 @@ def test_the_method_is_chosen_and_reported(make, method, caplog):
     with caplog.at_level(logging.INFO, "markovcore"):
         check(make())
     assert caplog.messages[0].startswith(method)
+
+
+@pytest.mark.parametrize("left", [False, True])
+@pytest.mark.parametrize("leak", [100, 10, 1, 1e-2, 1e-9, 1e-30])
+@pytest.mark.parametrize("name", ["hypercube", "random", "ncd", "clusters", "uneven_flows"])
+def test_a_proven_bound_is_true(name, leak, left):
+    rates = chain_of(case_of(name))._matrix.among(np.arange(n := case_of(name).n))[0]
+    exits = leak * np.random.default_rng(0).random(n) ** 4
+    truth = elimination.Elimination(rates, exits, elimination.dense_layout(rates))
+    for given in np.ones(n), np.eye(1, n)[0]:
+        found = Bounded(rates, exits, left).solve(given)
+        assert found or name != "hypercube" or leak < 1 or not given.all()
+        if found:
+            assert worst_error(found[0], truth.solve(given, left).floats()) <= found[1] + 2e-14

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
+
 import numpy as np
 
 from markovcore._algorithms.classes import reached
 from markovcore._algorithms.solver import elimination, multilevel, power
+from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination, Layout
 from markovcore._algorithms.solver.evidence import AGREEMENT, report
 from markovcore._algorithms.solver.reversible import detailed_balance
@@ -108,19 +111,33 @@ def _aggregated(rates: Sparse, guess: Scaled | None) -> Scaled | None:
     return Scaled(values)
 
 
+class _Stage(IntEnum):
+    """The methods for a transient problem, in the order in which they are tried."""
+
+    BOUNDED = 0
+    POWER = 1
+    ELIMINATION = 2
+    AGGREGATION = 3
+    COSTLY_ELIMINATION = 4
+
+
 class Transient:
     """Solves with M on states from each of which an exit can be reached.
 
-    Where elimination is not the way, x M = c is the balance of a chain in which exits lead to a
-    further state that feeds c back in. And M h = b is x M' = w b on the reversal M' of M by a
-    positive w with w M >= 0, for which x = w h. So one kind of iteration serves them all.
+    If neither a proven iteration nor elimination serves, x M = c is the balance of a chain in which
+    exits lead to a further state that feeds c back in. And M h = b is x M' = w b on the reversal M'
+    of M by a positive w with w M >= 0, for which x = w h. So the balance's iterations serve too.
+
+    `accuracy` is the usual relative error of an entry of the solutions so far.
     """
 
     def __init__(self, rates: Sparse, exits: Floats) -> None:
         self._rates, self._exits = rates, exits
+        self._bounded: dict[bool, Bounded] = {}
         self._direct: Elimination | None = None
         self._reversal: tuple[Sparse, Floats, Scaled] | None = None
-        self._stage = 0 if _worth_iterating(rates) else 1
+        self._stage = _Stage.BOUNDED if _worth_iterating(rates) else _Stage.ELIMINATION
+        self.accuracy = 1e-15 * (4 + rates.n**0.25)
 
     def solve(self, given: Floats, left: bool = False) -> Floats:
         """h with M h = given, or x with x M = given; infinite past float64's range."""
@@ -130,11 +147,6 @@ class Transient:
         """The solutions from the right for the positive and the negative part of `given`."""
         gains, losses = np.maximum(given, 0), np.maximum(-given, 0)
         return self.scaled(Scaled(gains)), self.scaled(Scaled(losses))
-
-    @property
-    def accuracy(self) -> float:
-        """The usual relative error of an entry of the solutions so far."""
-        return 1e-15 * (4 + len(self._exits) ** 0.25) if self._direct else AGREEMENT
 
     def scaled(self, given: Scaled, left: bool = False) -> Scaled:
         """`solve` for numbers of any size."""
@@ -152,21 +164,28 @@ class Transient:
         return found.plus(self.scaled(given._replace(values=given.values * small), left))
 
     def prefer_elimination(self) -> None:
-        """Skip power iteration if elimination is affordable, ahead of many solves."""
-        if self._stage == 0 and self._eliminate(_usual_budget(self._rates)):
-            self._stage = 1
+        """Skip the first iterations if elimination is affordable, ahead of many solves."""
+        if self._stage < _Stage.ELIMINATION:
+            self._eliminate(_usual_budget(self._rates))
 
     def _solve(self, given: Floats, left: bool) -> Scaled:
-        """Stages 0 to 3: power iteration, elimination, aggregation, costly elimination."""
         while self._direct is None:
-            if self._stage in (0, 2):
+            if self._stage == _Stage.BOUNDED:
+                if left not in self._bounded:
+                    self._bounded[left] = Bounded(self._rates, self._exits, left)
+                if proven := self._bounded[left].solve(given):
+                    self.accuracy = max(self.accuracy, proven[1])
+                    return Scaled(proven[0])
+                self._bounded.clear()
+            elif self._stage in (_Stage.POWER, _Stage.AGGREGATION):
                 if found := self._left(given) if left else self._right(given):
+                    self.accuracy = max(self.accuracy, AGREEMENT)
                     return found
-            elif self._stage == 4:
+            elif self._stage == _Stage.ELIMINATION:
+                self._eliminate(_usual_budget(self._rates))
+            elif not self._eliminate(_last_budget()):
                 raise _unsolved(self._rates)
-            else:
-                self._eliminate(_usual_budget(self._rates) if self._stage == 1 else _last_budget())
-            self._stage += 1
+            self._stage = _Stage(min(self._stage + 1, _Stage.COSTLY_ELIMINATION))
         return self._direct.solve(given, left)
 
     def _eliminate(self, budget: Budget) -> bool:
@@ -209,7 +228,7 @@ class Transient:
         closed = _with_source(rates, exits, feed.floats(shift))
         if closed.n <= SMALL:
             found: Scaled | None = _eliminated(closed, elimination.dense_layout(closed))
-        elif self._stage == 0:
+        elif self._stage == _Stage.POWER:
             found = power.balance(closed, _POWER_STEPS)
         else:
             if guess is not None:
