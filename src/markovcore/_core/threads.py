@@ -58,13 +58,13 @@ def spread(task: Callable[[int], T], jobs: int, work: float) -> list[T]:
         return [task(job) for job in range(jobs)]
     results: dict[int, T] = {}
     failures: list[BaseException] = []
-    tickets = count()
+    tickets, lent = count(), [task]
 
     def drain() -> None:
         _failures.set(failures)
         try:
             while not failures and (job := next(tickets)) < jobs:
-                results[job] = task(job)
+                results[job] = lent[0](job)
         except BaseException as error:
             failures.append(error)
 
@@ -76,6 +76,8 @@ def spread(task: Callable[[int], T], jobs: int, work: float) -> list[T]:
                 future.result()
     except BaseException as error:
         failures.append(error)
+    # The pool holds on to `drain` for a while, which must not keep the arrays alive.
+    lent.clear()
     if failures:
         raise failures[0]
-    return [results[job] for job in range(jobs)]
+    return [results.pop(job) for job in range(jobs)]
