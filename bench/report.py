@@ -1,4 +1,4 @@
-"""Rewrite docs/benchmarks.md and its chart. It takes a quarter of an hour, on an idle machine."""
+"""Rewrite docs/benchmarks.md and its chart. It takes twenty minutes, on an idle machine."""
 
 from __future__ import annotations
 
