@@ -99,6 +99,14 @@ cdef vectorised exponentiate(real *z, Py_ssize_t n, real top, real scale, real *
         start += 256
 
 
+cdef inline double plus_lanes(double total, real *sums) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(8):
+        total += (((sums[j] + sums[j + 8]) + (sums[j + 16] + sums[j + 24]))
+                  + ((sums[j + 32] + sums[j + 40]) + (sums[j + 48] + sums[j + 56])))
+    return total
+
+
 cdef vectorised weigh(real *z, real *weights, Py_ssize_t n, real low, real high,
                       Tally *tally) noexcept nogil:
     """Tally what lies strictly between `low` and `high`; without weights, only count."""
@@ -118,9 +126,7 @@ cdef vectorised weigh(real *z, real *weights, Py_ssize_t n, real low, real high,
                 for j in range(LANES):
                     sums[j] += weights[at + j] * <real>((z[at + j] > low) & (z[at + j] < high))
                 at += LANES
-            for j in range(8):
-                above += (((sums[j] + sums[j + 8]) + (sums[j + 16] + sums[j + 24]))
-                          + ((sums[j + 32] + sums[j + 40]) + (sums[j + 48] + sums[j + 56])))
+            above = plus_lanes(above, &sums[0])
         for j in range(at, end):
             above += weights[j] * <real>((z[j] > low) & (z[j] < high))
         start = end
@@ -141,9 +147,7 @@ cdef vectorised add_blocks(real *weights, Py_ssize_t n, double *running) noexcep
                 for j in range(LANES):
                     sums[j] += weights[at + j]
                 at += LANES
-            for j in range(8):
-                total += (((sums[j] + sums[j + 8]) + (sums[j + 16] + sums[j + 24]))
-                          + ((sums[j + 32] + sums[j + 40]) + (sums[j + 48] + sums[j + 56])))
+            total = plus_lanes(total, &sums[0])
         for j in range(at, end):
             total += weights[j]
         running[block] = total

@@ -24,9 +24,10 @@ class Bounded:
     """Solves with M from one side."""
 
     def __init__(self, rates: Sparse, exits: Floats, left: bool) -> None:
-        self._rates, self._leaving = rates, rates.survey().sums + exits
+        self._rates, self._leaving = rates, rates._derived(Sparse.survey).sums + exits
         with np.errstate(all="ignore"):
-            operator = Operator(rates if left else rates.transposed(), 1 / self._leaving)
+            matrix = rates if left else rates._derived(Sparse.transposed)
+            operator = Operator(matrix, 1 / self._leaving)
             self._iterate = Iterate(operator, exits)
 
     def solve(self, given: Floats) -> tuple[Floats, float] | None:

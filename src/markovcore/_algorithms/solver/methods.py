@@ -225,7 +225,8 @@ class Transient:
         shift = (low + high) // 2
         if high - shift > 900:
             return None
-        closed = _with_source(rates, exits, feed.floats(shift))
+        inflow = feed.floats(shift)
+        closed = _with_source(rates, exits, inflow)
         if closed.n <= SMALL:
             found: Scaled | None = _eliminated(closed, elimination.dense_layout(closed))
         elif self._stage == _Stage.POWER:
@@ -233,7 +234,7 @@ class Transient:
         else:
             if guess is not None:
                 start = guess.take(states).floats(sum(guess.span()) // 2)
-                source = float((start * exits).sum()) / float(feed.floats(shift).sum())
+                source = float((start * exits).sum()) / float(inflow.sum())
                 guess = Scaled(np.append(start, min(max(source, 1e-290), 1e290)))
             found = _aggregated(closed, guess)
         if found is None:
