@@ -7,6 +7,7 @@ column is the exit; `lower`, b x p; and `rest`, b x (b + 1), which goes to the p
 import numpy as np
 
 from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy
 
 from machine cimport i32, i64, poll, u8, vectorised
 from wide cimport Wide, assign, bias, is_zero, number, over, plus, tight, times
@@ -197,6 +198,17 @@ cdef class Factors:
                     out[self.order[k]] = work[k]
         return values, exponents
 
+    def solve_block(self, given):
+        cdef Py_ssize_t n = given.shape[0], width = given.shape[1], g, widest = 0
+        for g in range(self.fronts):
+            widest = max(widest, self.front(g).size)
+        order, result = np.asarray(self.order), np.empty((n, width))
+        cdef double[:, ::1] x = given.take(order, axis=0), near = np.empty((widest + 1, width))
+        with nogil:
+            substitute_block(self, &x[0, 0], &near[0, 0], width)
+        result[order] = x
+        return result
+
 
 cdef int factor(Factors self, number *upper, links, const double *exits, blocked) except -1:
     cdef const i64[::1] indptr = links[0]
@@ -359,3 +371,37 @@ cdef void substitute(Factors self, number *upper, number *x, const double *given
             for k in reversed(range(p)):
                 own[k] = near[k] = tight(plus(
                     own[k], dot(upper + k * stride + k + 1, near + k + 1, p + b - k - 1)))
+
+
+cdef int substitute_block(Factors self, double *x, double *near, Py_ssize_t width) except -1 nogil:
+    """`substitute` from the right, with a row of `width` numbers for each state."""
+    cdef double *upper = self.cells
+    cdef double *own
+    cdef double *row
+    cdef double since = 0
+    cdef Py_ssize_t g, k, j, p, b
+    cdef Front front
+    for g in range(self.fronts):
+        front = self.front(g)
+        p, b, own = front.count, front.size, x + front.first * width
+        for k in range(p):
+            poll(&since, p * width / 8)
+            accumulate(own + k * width, upper + k * front.stride, own, k, width, width)
+            for j in range(width):
+                own[k * width + j] /= self.divisors[front.first + k]
+        upper += p * front.stride
+        for k in range(b):
+            accumulate(x + front.border[k] * width, upper + k * p, own, p, width, width)
+        upper += b * p
+    for g in reversed(range(self.fronts)):
+        front = self.front(g)
+        p, b, own = front.count, front.size, x + front.first * width
+        upper -= p * (front.stride + b)
+        for k in range(b):
+            memcpy(near + k * width, x + front.border[k] * width, width * sizeof(double))
+        for k in reversed(range(p)):
+            poll(&since, (p + b) * width / 8)
+            row = upper + k * front.stride
+            accumulate(own + k * width, row + p, near, b, width, width)
+            accumulate(own + k * width, row + k + 1, own + (k + 1) * width, p - k - 1, width, width)
+    return 0

@@ -9,6 +9,7 @@ from machine cimport i32, i64, poll, prefetch, vectorised
 
 cdef enum:
     RUN = 16
+    LANES = 16
 
 
 cdef vectorised count_stored(const double *row, Py_ssize_t size, i64 *total) noexcept nogil:
@@ -58,32 +59,51 @@ def expand(const i64[::1] indptr, const i32[::1] indices, const double[::1] data
                 out[row, indices[e]] = data[e]
 
 
-def bucket(Py_ssize_t n, const i32[::1] rows, const i32[::1] columns, const double[::1] values):
-    cdef Py_ssize_t size = rows.shape[0], e, row
+def bucket(Py_ssize_t n, rows, columns, values, Py_ssize_t parts, spread):
+    cdef Py_ssize_t size = len(rows), row, k
+    cdef i64 total = 0
+    result = np.empty(n + 1, np.int64), np.empty(size, np.int32), np.empty(size)
+    table = np.zeros((parts, n + 1), np.int64)
+    cdef i64[:, ::1] cursors = table
+    cdef i64[::1] ends = result[0]
+    spread(lambda k: count_rows(rows, k * size // parts, (k + 1) * size // parts, table[k]), parts)
+    with nogil:
+        for row in range(n + 1):
+            ends[row] = total
+            for k in range(parts):
+                total, cursors[k, row] = total + cursors[k, row], total
+    spread(lambda k: place_entries(rows, columns, values, k * size // parts,
+                                   (k + 1) * size // parts, table[k], result[1], result[2]), parts)
+    return result
+
+
+cdef count_rows(const i32[::1] rows, Py_ssize_t first, Py_ssize_t last, i64[::1] counts):
+    cdef Py_ssize_t e
+    with nogil:
+        for e in range(first, last):
+            prefetch(&rows[e] + 512)
+            counts[rows[e]] += 1
+
+
+cdef place_entries(const i32[::1] rows, const i32[::1] columns, const double[::1] values,
+                   Py_ssize_t first, Py_ssize_t last, i64[::1] cursor, i32[::1] placed_columns,
+                   double[::1] placed_values):
+    cdef Py_ssize_t e
     cdef i64 slot
     cdef double since = 0
-    indptr, indices, data = np.zeros(n + 2, np.int64), np.empty(size, np.int32), np.empty(size)
-    cdef i64[::1] cursor = indptr
-    cdef i32[::1] placed_columns = indices
-    cdef double[::1] placed_values = data
     with nogil:
-        for e in range(size):
-            cursor[<i64>rows[e] + 2] += 1
-        for row in range(n):
-            cursor[row + 2] += cursor[row + 1]
-        for e in range(size):
+        for e in range(first, last):
             if e & 0xFFFF == 0:
                 poll(&since, 0xFFFF)
-            if e + 32 < size:
-                prefetch(&cursor[rows[e + 32] + 1])
-                slot = cursor[rows[e + 16] + 1]
+            if e + 64 < last:
+                prefetch(&cursor[rows[e + 64]])
+                slot = cursor[rows[e + 32]]
                 prefetch(&placed_columns[slot])
                 prefetch(&placed_values[slot])
-            slot = cursor[rows[e] + 1]
-            cursor[rows[e] + 1] = slot + 1
+            slot = cursor[rows[e]]
+            cursor[rows[e]] = slot + 1
             placed_columns[slot] = columns[e]
             placed_values[slot] = values[e]
-    return indptr[:n + 1], indices, data
 
 
 cdef void sort_run(const i32 *columns, const double *values, Py_ssize_t size,
@@ -155,34 +175,112 @@ def tidy(const i64[::1] indptr, const i32[::1] indices, const double[::1] data):
     return result[0], result[1][:kept], result[2][:kept]
 
 
+cdef struct Sum:
+    double total, lost
+
+
+cdef inline Sum plus(Sum known, double value) noexcept nogil:
+    cdef double grown = known.total + value, part = grown - known.total
+    return Sum(grown, known.lost + ((known.total - (grown - part)) + (value - part)))
+
+
+cdef vectorised add_lanes(const double *values, Py_ssize_t rounds, Sum *known) noexcept nogil:
+    """Add `rounds` times LANES values."""
+    cdef double totals[LANES]
+    cdef double losts[LANES]
+    cdef Sum lane
+    cdef Py_ssize_t j, _
+    for j in range(LANES):
+        totals[j] = losts[j] = 0
+    for _ in range(rounds):
+        for j in range(LANES):
+            lane = plus(Sum(totals[j], losts[j]), values[j])
+            totals[j], losts[j] = lane.total, lane.lost
+        values += LANES
+    for j in range(LANES):
+        known[0] = plus(Sum(known.total, known.lost + losts[j]), totals[j])
+
+
+cdef struct Scan:
+    double least
+    i64 changes, falls
+
+
+cdef vectorised scan(const i32 *indices, const double *data, i64 first, i64 last, bint level,
+                     Scan *found) noexcept nogil:
+    """Take in the least value, and how often a value changes or an index fails to rise."""
+    cdef double least[LANES]
+    cdef i64 e, changes = 0, falls = 0, whole = last - (last - first) % LANES
+    cdef Py_ssize_t j
+    for j in range(LANES):
+        least[j] = found.least
+    for e from first <= e < whole by LANES:
+        for j in range(LANES):
+            least[j] = data[e + j] if data[e + j] < least[j] else least[j]
+    for e in range(whole, last):
+        least[0] = min(least[0], data[e])
+    for j in range(LANES):
+        found.least = min(found.least, least[j])
+    if level:
+        for e in range(first + 1, last):
+            changes += data[e] != data[e - 1]
+    if indices != NULL:
+        for e in range(first + 1, last):
+            falls += indices[e] <= indices[e - 1]
+    found.changes, found.falls = changes, falls
+
+
 def survey(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,
            double[::1] sums):
-    cdef Py_ssize_t row, e
-    cdef double total, lost, value, grown, part, least = INFINITY
-    cdef double low = INFINITY, high = -INFINITY
+    cdef Py_ssize_t row, count = sums.shape[0]
+    cdef const i32 *columns = &indices[0] if indices.shape[0] else NULL
+    cdef double total, low = INFINITY, high = -INFINITY
+    cdef i64 e, start, end, scanned = indptr[0], changes = 0, falls = 0
     cdef bint ordered = True, level = True
-    cdef i32 previous
+    cdef Scan found = Scan(INFINITY, 0, 0)
+    cdef Sum known
     with nogil:
-        for row in range(sums.shape[0]):
-            total = lost = 0
-            previous = -1
-            for e in range(indptr[row], indptr[row + 1]):
-                value = data[e]
-                prefetch(&data[e] + 256)
-                prefetch(&indices[e] + 512)
-                grown = total + value
-                part = grown - total
-                lost += (total - (grown - part)) + (value - part)
-                total = grown
-                least = min(least, value)
-                ordered &= previous < indices[e]
-                level &= value == data[indptr[row]]
-                previous = indices[e]
-            total += lost
-            sums[row] = total
+        for row in range(count):
+            start, end, known = indptr[row], indptr[row + 1], Sum(0, 0)
+            prefetch(&data[start] + 256)
+            prefetch(&data[start] + 264)
+            if scanned < start < end:
+                # What the scan will count between two rows is no fault.
+                changes += data[start] != data[start - 1]
+                falls += columns != NULL and columns[start] <= columns[start - 1]
+            if end - start >= 3 * LANES:
+                add_lanes(&data[start], (end - start) // LANES, &known)
+                start = end - (end - start) % LANES
+            for e in range(start, end):
+                known = plus(known, data[e])
+            sums[row] = total = known.total + known.lost
             low = min(low, total)
             high = max(high, total) if total == total else INFINITY
-    return least, low, high, ordered, level
+            if end - scanned > 2048 or row == count - 1:
+                scan(columns, &data[0], scanned, end, level, &found)
+                ordered &= found.falls == falls
+                level &= found.changes == changes
+                scanned, changes, falls = end, 0, 0
+    return found.least, low, high, ordered, level
+
+
+def surprises(matrix, Py_ssize_t first, Py_ssize_t last, const double[::1] values,
+              double[::1] out, double[::1] means):
+    cdef const i64[::1] indptr = matrix[0]
+    cdef const i32[::1] indices = matrix[1]
+    cdef const double[::1] data = matrix[2]
+    cdef Py_ssize_t row, e
+    cdef Sum known
+    cdef double own
+    with nogil:
+        for row in range(first, last):
+            known, own = Sum(0, 0), values[row]
+            for e in range(indptr[row], indptr[row + 1]):
+                out[e] = values[indices[e]] - own
+                known = plus(known, data[e] * out[e])
+            means[row] = own = known.total + known.lost
+            for e in range(indptr[row], indptr[row + 1]):
+                out[e] -= own
 
 
 def divide(const i64[::1] indptr, const double[::1] data, const double[::1] divisors,

@@ -15,6 +15,7 @@ from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.labels import S, States
 from markovcore._core.limits import require_memory
+from markovcore._core.linear import dot
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.streams import Seed, generator
 from markovcore._core.tables import Vector
@@ -30,7 +31,7 @@ from markovcore._core.vectors import (
     refuse_where,
 )
 from markovcore._kernels import chosen
-from markovcore._kernels.arrays import Floats, contiguous, dot
+from markovcore._kernels.arrays import Floats, contiguous
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:

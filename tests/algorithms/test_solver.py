@@ -9,7 +9,7 @@ from support import hard_chains as hard, invented_chains as invented
 from support.checks import by_class, chain_of, close, once, worst_error
 
 import markovcore as mc
-from markovcore._algorithms.solver import elimination, methods, multilevel
+from markovcore._algorithms.solver import elimination, methods, multilevel, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import Budget
 
@@ -77,8 +77,16 @@ def no_elimination(monkeypatch):
     monkeypatch.setattr(methods, "_last_budget", lambda: Budget(0, 0, 0))
 
 
+@pytest.fixture
+def no_proofs(monkeypatch):
+    """Leave only the iterations that rest on the agreement of two runs."""
+    monkeypatch.setattr(series, "solve", lambda *problem: None)
+    monkeypatch.setattr(Bounded, "solve", lambda *problem: None)
+
+
+@pytest.mark.parametrize("proofs", [False, True])
 @pytest.mark.parametrize("name", FILLING)
-def test_iteration_agrees_with_truth_and_with_elimination(name, request, caplog):
+def test_iteration_agrees_with_truth_and_with_elimination(name, proofs, request, caplog):
     case = case_of(name).shuffled(2)
 
     def answers():
@@ -91,11 +99,13 @@ def test_iteration_agrees_with_truth_and_with_elimination(name, request, caplog)
 
     eliminated = answers()
     request.getfixturevalue("no_elimination")
+    if not proofs:
+        request.getfixturevalue("no_proofs")
     with caplog.at_level(logging.INFO, "markovcore"):
         check(case)
         for ours, expected in zip(answers(), eliminated, strict=True):
             assert worst_error(ours, np.asarray(expected)) < 1e-9
-    assert "two runs" in caplog.text
+    assert "two runs" in caplog.text or (proofs and "proven" in caplog.text)
 
 
 def test_hitting_times_where_the_masses_are_out_of_range(no_elimination):

@@ -10,6 +10,7 @@ from support.checks import close, once
 import markovcore as mc
 from markovcore._algorithms.counting import pair_counts
 from markovcore._algorithms.solver import elimination
+from markovcore._core.dense import stored
 from markovcore._core.labels import States
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
@@ -30,6 +31,10 @@ def equal(first, second):
 
 def both(call):
     return call(NATIVE), call(FALLBACK)
+
+
+def backward(task, jobs):
+    return [task(job) for job in reversed(range(jobs))]
 
 
 def entries(seed, most=60):
@@ -121,7 +126,7 @@ def test_products(seed, weighted, exact, most):
             *matrix.arrays[:2],
             matrix.data if weighted else None,
             share,
-            lambda task, jobs: [task(job) for job in reversed(range(jobs))],
+            backward,
         )
         after = np.empty((2, n))
         parts = [
@@ -144,7 +149,7 @@ def test_rows(seed):
     asked = rng.integers(n, size=(2, 50))
 
     def everything(kernels):
-        rough = kernels.rows.bucket(n, rows, columns, values)
+        rough = kernels.rows.bucket(n, rows, columns, values, 1 + seed % 3, backward)
         tidy, sums, dense = kernels.rows.tidy(*rough), np.empty(n), np.zeros((n, n))
         shares = np.empty(len(values))
         facts = kernels.rows.survey(*tidy, sums), kernels.rows.survey(*rough, sums)
@@ -227,7 +232,7 @@ def test_balances(seed, symmetric):
     rng, matrix = graph(seed, ring=True)
     n = matrix.n
     if symmetric:
-        matrix = Sparse.from_dense((matrix.dense() + matrix.dense().T) * rng.random((n, 1)))
+        matrix = stored((matrix.dense() + matrix.dense().T) * rng.random((n, 1)))
     into, needs, start = matrix.transposed(), rng.random(n) / 100, rng.random(n)
 
     def exact_parts(kernels):

@@ -10,7 +10,7 @@ import numpy as np
 from markovcore._core.encoding import stable_sort
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Indices, Ints, Mask
+from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of
 
 
 class Classes(NamedTuple):
@@ -76,6 +76,21 @@ def reached(matrix: Sparse, seeds: Mask, blocked: Mask | None = None) -> Mask:
     """The seeds, and the states that they reach without entering a blocked one."""
     blocked = np.zeros(matrix.n, np.bool_) if blocked is None else blocked
     return kernels.graphs.reach(matrix.indptr, matrix.indices, seeds, blocked)
+
+
+def ball_exceeds(matrix: Sparse, centre: int, radius: int, size: int) -> bool:
+    """Whether more than `size` states lie within `radius` steps of `centre`."""
+    # A state's mark is its place among the latest arrivals, which picks one of any repeats.
+    marks, rim = np.zeros(matrix.n, np.int32), np.array([centre])
+    marks[centre] = 1
+    for _ in range(radius):
+        ahead = matrix.indices[entries_of(matrix.indptr, rim)[1][: 20 * size]]
+        ahead = ahead[marks[ahead] == 0]
+        marks[ahead] = places = np.arange(1, len(ahead) + 1)
+        rim = ahead[marks[ahead] == places]
+        if (size := size - len(rim)) < 0:
+            return True
+    return False
 
 
 def reaching(matrix: Sparse, targets: Mask, blocked: Mask | None = None) -> Mask:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from markovcore._core.dense import stored
 from markovcore._core.encoding import ranked
 from markovcore._core.labels import States
 from markovcore._core.sequences import Sequences
@@ -37,7 +38,7 @@ def pair_counts(data: Sequences, lag: int) -> Sparse:
     if dense:
         tables = np.zeros((parts, n, n), np.int64)
         spread(lambda part: kernels.counts.tabulate(*stretch(part), tables[part]), parts, size)
-        return Sparse.from_dense(tables.sum(axis=0, dtype=np.float64))
+        return stored(tables.sum(axis=0, dtype=np.float64))
 
     bits = (n - 1).bit_length()
     shift = max(bits - min((size // _BUCKET).bit_length(), 10), 0)

@@ -22,9 +22,10 @@ DeadEnds = Literal["error", "absorb", "uniform", "drop"]
 def from_weights(table: Table, dead_ends: DeadEnds) -> tuple[Sparse, States[Any]]:
     """The transition matrix whose rows are proportional to the table's, and its states."""
     one_of(dead_ends, "dead_ends", get_args(DeadEnds))
-    matrix, survey = tidy(*weights_of(table))
+    table, survey = weights_of(table)
+    matrix, survey = tidy(table.matrix, survey)
     if survey.least_sum > 0:
-        return stochastic(matrix, survey), table.states
+        return table.own(stochastic(matrix, survey)), table.states
     if dead_ends == "error":
         raise dead_end_error(table.states, survey)
     if dead_ends == "drop":

@@ -14,34 +14,38 @@ import numpy as np
 from markovcore._algorithms.solver.methods import Transient
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.stationary import equilibrium, masses
+from markovcore._core.linear import dot
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints
 from markovcore.errors import ConvergenceError
 
 _TOLERANCE = 1e-9
 _MOST_GROUNDS = 30
+# A relative error that a rough bound must show, to spare the work of a sharp one.
+_NEGLIGIBLE = 1e-9
 
 
 class _Poisson(NamedTuple):
     values: Floats
     errors: Floats
-    parts: tuple[Scaled, Scaled]  # `values` before refinement, as gains less losses
+    # `values` before refinement as gains less losses, unless one solve gave them together.
+    parts: tuple[Scaled, Scaled] | None
     accuracy: float
-
-
-def _per_entry(matrix: Sparse, values: Floats) -> Floats:
-    return np.repeat(values, matrix.lengths())
 
 
 def _centred(f: Floats, shares: Floats) -> Floats:
     near = f - float(f[shares.argmax()])
-    return near - float((shares * near).sum())
+    return near - dot(shares, near)
 
 
 def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> _Poisson:
     """g on the one closed class `states`, and 0 elsewhere."""
     others = states[states != ground]
     solver = Transient(*matrix.among(others))
+    if proven := solver.signed(excess[others], _NEGLIGIBLE / 50):
+        values, errors = np.zeros((2, matrix.n))
+        values[others], errors[others] = proven
+        return _Poisson(values, errors, None, solver.accuracy)
 
     def solve(given: Floats) -> _Poisson:
         gains, losses = (part.placed(others, matrix.n) for part in solver.parts(given[others]))
@@ -52,8 +56,7 @@ def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> _Pois
     found = solve(excess)
     if not 1e-12 * abs(found.values).max() < found.errors.max() < abs(excess).max():
         return found
-    gaps = found.values[matrix.indices] - _per_entry(matrix, found.values)
-    residual = excess + matrix.row_totals(matrix.data * gaps)
+    residual = excess + matrix.surprises(found.values)[1]
     change = solve(_centred(residual, matrix._derived(equilibrium)))
     errors = change.errors + 2e-16 * abs(found.values)
     if errors.max() > found.errors.max():
@@ -61,15 +64,13 @@ def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> _Pois
     return found._replace(values=found.values + change.values, errors=errors)
 
 
-def _surprises(matrix: Sparse, found: _Poisson) -> tuple[Floats, Floats]:
-    """For each transition, g at its end less the mean of that over its row, and the error."""
+def _doubts(matrix: Sparse, errors: Floats) -> Floats:
+    """The error of each transition's surprise. None passes four times the largest of `errors`."""
     rows, p = matrix.sources(), matrix.data
-    gaps = found.values[matrix.indices] - found.values[rows]
-    doubts = np.where(matrix.indices == rows, 0, found.errors[matrix.indices] + found.errors[rows])
-    gaps -= _per_entry(matrix, matrix.row_totals(p * gaps))
+    doubts = np.where(matrix.indices == rows, 0, errors[matrix.indices] + errors[rows])
     with np.errstate(invalid="ignore"):
-        doubts = abs((1 - 2 * p) * doubts + _per_entry(matrix, matrix.row_totals(p * doubts)))
-    return gaps, np.where(doubts >= 0, doubts, np.inf)
+        doubts = abs((1 - 2 * p) * doubts + matrix.per_entry(matrix.row_totals(p * doubts)))
+    return np.where(doubts >= 0, doubts, np.inf)
 
 
 def _unresolved(what: str) -> ConvergenceError:
@@ -86,24 +87,34 @@ def asymptotic_variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     if not excess[states].any():
         return 0.0
     found = _poisson(matrix, states, int(shares.argmax()), excess)
-    plain = float((shares * excess * excess).sum())
-    mass = matrix._derived(masses)
-    weights = mass.over(mass.take(np.array([shares.argmax()]))).times(shares.max() * excess)
+    plain, doubt = dot(shares * excess, excess), 4 * float(found.errors.max())
+    value, error = np.nan, np.inf
     with np.errstate(over="ignore", invalid="ignore"):
-        # Twice the sum of all covariances less the variance: right however large g is.
-        gains, losses = (weights.times(part).floats() for part in found.parts)
-        summed = 2 * float((gains - losses).sum()) - plain
-        summed_error = 2 * found.accuracy * float((abs(gains) + abs(losses)).sum())
-        # The variance of the steps of a martingale: right however small the result is.
-        gaps, doubts = _surprises(matrix, found)
-        flows = _per_entry(matrix, shares) * matrix.data
-        stepped = float((flows * gaps * gaps).sum())
-        stepped_error = float((flows * doubts * (2 * abs(gaps) + doubts)).sum())
-    if found.errors.max() < 1e150 and stepped_error < summed_error:
-        summed, summed_error = stepped, stepped_error
-    if not summed_error <= 1e-6 * max(summed, 1e-6 * plain):
+        if doubt < 1e150:
+            # The variance of the steps of a martingale: right however small the result is.
+            gaps = matrix.surprises(found.values)[0]
+            value = dot(shares, matrix.row_totals(matrix.data * gaps * gaps))
+            if doubt * (2 * value**0.5 + doubt) <= _NEGLIGIBLE * value < np.inf:
+                return value
+            doubts = _doubts(matrix, found.errors)
+            error = dot(shares, matrix.row_totals(matrix.data * doubts * (2 * abs(gaps) + doubts)))
+        summed, summed_error = _by_covariances(matrix, found, excess)
+    if not error < summed_error:
+        value, error = summed - plain, summed_error
+    if not error <= 1e-6 * max(value, 1e-6 * plain):
         raise _unresolved("asymptotic variance")
-    return summed
+    return value
+
+
+def _by_covariances(matrix: Sparse, found: _Poisson, excess: Floats) -> tuple[float, float]:
+    """Twice the sum of the covariances from lag 0 on, and its error: right however large g is."""
+    shares, mass = matrix._derived(equilibrium), matrix._derived(masses)
+    if found.parts is None:
+        return 2 * dot(shares * excess, found.values), 2 * dot(shares * abs(excess), found.errors)
+    weights = mass.over(mass.take(np.array([shares.argmax()]))).times(shares.max() * excess)
+    gains, losses = (weights.times(part).floats() for part in found.parts)
+    sizes = abs(gains) + abs(losses)
+    return 2 * float((gains - losses).sum()), 2 * found.accuracy * float(sizes.sum())
 
 
 def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
@@ -112,13 +123,21 @@ def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
     excess = _centred(f, shares)
     if not excess[states].any():
         return np.zeros(matrix.size)
-    flows, rows = _per_entry(matrix, shares) * matrix.data, matrix.sources()
-    values, errors = np.zeros(matrix.size), np.full(matrix.size, np.inf)
+    flows = matrix.per_entry(shares) * matrix.data
     scale = 1e-3 * float((shares * abs(excess)).max())
     grounds = [int(shares.argmax())]
+    found = _poisson(matrix, states, grounds[0], excess)
+    gaps = matrix.surprises(found.values)[0]
+    values: Floats = flows * gaps
+    largest = max(scale, values.max(), -values.min())
+    if 4 * found.errors.max() * flows.max() <= _TOLERANCE * largest < np.inf:
+        return values
+    values, errors, rows = np.zeros(matrix.size), np.full(matrix.size, np.inf), matrix.sources()
     while len(grounds) <= _MOST_GROUNDS and grounds[-1] not in grounds[:-1]:
-        gaps, doubts = _surprises(matrix, _poisson(matrix, states, grounds[-1], excess))
-        doubts = flows * np.where(flows > 0, doubts, 0)
+        if len(grounds) > 1:
+            found = _poisson(matrix, states, grounds[-1], excess)
+            gaps = matrix.surprises(found.values)[0]
+        doubts = flows * np.where(flows > 0, _doubts(matrix, found.errors), 0)
         better = doubts < errors
         values[better], errors[better] = (flows * gaps)[better], doubts[better]
         unsure = rows[errors > _TOLERANCE * max(scale, float((abs(values) - errors).max()))]
@@ -132,8 +151,10 @@ def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
 
 def entropy_rate(matrix: Sparse) -> float:
     """The stationary mean of the entropy of a row."""
-    p = matrix.data
-    # An entry near 1 is known better as 1 less the rest of its row.
-    rest = _per_entry(matrix, matrix.row_totals(p * (p < 0.75)))
-    logs = np.where(p < 0.75, np.log(p), np.log1p(-np.minimum(rest, 0.5)))
-    return 0.0 - float((matrix._derived(equilibrium) * matrix.row_totals(p * logs)).sum())
+    p, logs = matrix.data, np.log(matrix.data)
+    if len(likely := np.flatnonzero(p >= 0.75)):
+        # An entry near 1 is known better as 1 less the rest of its row.
+        rests = matrix.row_totals(p * (p < 0.75))
+        logs[likely] = np.log1p(-rests[matrix.indptr.searchsorted(likely, "right") - 1])
+    logs *= p
+    return 0.0 - dot(matrix._derived(equilibrium), matrix.row_totals(logs))

@@ -9,7 +9,6 @@ from __future__ import annotations
 import numpy as np
 
 from markovcore._algorithms.classes import classes, reached, reaching, recurrent
-from markovcore._algorithms.propagation import accumulate
 from markovcore._algorithms.solver.methods import Transient
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.stationary import equilibrium
@@ -20,11 +19,6 @@ from markovcore._kernels.arrays import Floats, Ints, Mask, sums_at
 
 def _transient(matrix: Sparse, states: Ints) -> Transient:
     return Transient(*matrix.among(states))
-
-
-def _into(matrix: Sparse, states: Mask) -> Floats:
-    """Each state's chance of stepping into `states`."""
-    return matrix.row_totals(matrix.data * states[matrix.indices])
 
 
 def _fates(matrix: Sparse, targets: Mask, avoid: Mask) -> tuple[Mask, Mask]:
@@ -38,22 +32,9 @@ def probability(matrix: Sparse, targets: Mask, avoid: Mask) -> Floats:
     possible, certain = _fates(matrix, targets, avoid)
     chances = certain.astype(np.float64)
     if len(open_ := np.flatnonzero(possible & ~certain)):
-        solved = _transient(matrix, open_).solve(_into(matrix, certain)[open_])
+        solved = _transient(matrix, open_).solve(matrix.times(chances)[open_])
         chances[open_] = np.minimum(solved, 1)
     return chances
-
-
-def probability_within(matrix: Sparse, targets: Mask, avoid: Mask, steps: int) -> Floats:
-    """The chance of hitting the targets before `avoid`, in at most `steps`."""
-    stopped = _stopped(matrix, targets | avoid)
-    chances = accumulate(stopped, _into(matrix, targets) * ~(targets | avoid), steps)
-    return np.where(targets, 1.0, np.minimum(chances, 1))
-
-
-def _stopped(matrix: Sparse, stops: Mask) -> Sparse:
-    """The chain in which `stops` absorb."""
-    rows = matrix.sources()
-    return Sparse(matrix.indptr, np.where(stops[rows], rows, matrix.indices), matrix.data).tidied()
 
 
 def _under_way(matrix: Sparse, targets: Mask) -> Ints:
@@ -89,9 +70,7 @@ def time_variance(matrix: Sparse, targets: Mask) -> Floats:
         relative = 2 * ratio - 1 - 1 / times[states]
         variances[states] = relative * times[states] * times[states]
     if (steady := relative < 0.05).any():
-        times = np.minimum(times, 1e307)
-        gaps = times[matrix.indices] - times[matrix.sources()]
-        gaps -= np.repeat(matrix.row_totals(matrix.data * gaps), matrix.lengths())
+        gaps = matrix.surprises(np.minimum(times, 1e307))[0]
         # The root of each row's variance is in range, where the variance may not be.
         roots = Scaled(
             np.hypot.reduceat(np.sqrt(matrix.data) * abs(gaps), matrix.indptr[:-1])[states]
@@ -116,14 +95,10 @@ def absorption(matrix: Sparse) -> Floats:
     chances = np.zeros((matrix.n, count))
     chances[inside, column[inside]] = 1
     if len(states := np.flatnonzero(~inside)):
-        rows, ends = matrix.sources(), column[matrix.indices]
-        leaving = ~inside[rows] & (ends >= 0)
-        np.add.at(chances, (rows[leaving], ends[leaving]), matrix.data[leaving])
-        solver = _transient(matrix, states)
-        if count > 8:
-            solver.prefer_elimination()
-        for k in range(count):
-            chances[states, k] = solver.solve(chances[states, k])
+        arrivals = np.flatnonzero(inside.take(matrix.indices))
+        cells = matrix.sources()[arrivals] * np.int64(count) + column[matrix.indices[arrivals]]
+        steps = sums_at(cells, matrix.data[arrivals], chances.size).reshape(chances.shape)[states]
+        chances[states] = _transient(matrix, states).solve_columns(steps)
         # A row with one possible end becomes exactly 1.
         chances /= chances.sum(axis=1, keepdims=True)
     return chances
@@ -135,7 +110,7 @@ def passages(matrix: Sparse, start: Floats, stops: Mask) -> tuple[Scaled, Floats
     if not start[~stops].any():
         return visits, start
     states = np.flatnonzero(reached(matrix, (start > 0) & ~stops, stops))
-    solved = _transient(matrix, states).scaled(Scaled(start[states]), left=True)
+    solved = Transient(*matrix.among(states), left=True).scaled(Scaled(start[states]))
     visits = solved.placed(states, matrix.n)
     ending = stops[matrix.indices]
     flows = visits.take(matrix.sources()[ending]).times(matrix.data[ending]).floats()
@@ -190,17 +165,10 @@ def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float)
     if len(states := np.flatnonzero(~stops & (endless == 0))):
         rates, exits = matrix.among(states)
         if discount < 1:
-            rates = rates.with_data(discount * rates.data).tidied()
+            rates.data *= discount
+            rates = rates.without_zeros()
             exits = discount * exits + (1 - discount)
         gained, lost = Transient(rates, exits).parts(reward[states])
         with np.errstate(invalid="ignore"):
             endless[states] = gained.floats() - lost.floats()
     return endless
-
-
-def reward_within(
-    matrix: Sparse, reward: Floats, targets: Mask, discount: float, steps: int
-) -> Floats:
-    """The mean discounted total of the first `steps` states, before the targets."""
-    stopped = _stopped(matrix, targets) if targets.any() else matrix
-    return accumulate(stopped, reward * ~targets, steps, discount)

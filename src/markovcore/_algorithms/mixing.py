@@ -8,7 +8,13 @@ import numpy as np
 
 from markovcore._algorithms.classes import cycles, period, recurrent
 from markovcore._algorithms.hitting import passages
-from markovcore._algorithms.propagation import dense_product, follow, squaring_cost, step_cost
+from markovcore._algorithms.propagation import (
+    dense_product,
+    follow,
+    has_settled,
+    squaring_cost,
+    step_cost,
+)
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.sparse import Sparse
@@ -45,10 +51,11 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
         for state in range(n):
             np.maximum(out, distances(matrix, np.eye(1, n, state)[0], steps), out=out)
         return out
-    rows, dense = np.eye(n), matrix.dense()
-    for step in range(steps + 1):
+    rows = dense = matrix.full()
+    out[0] = 1 - target.min()
+    for step in range(1, steps + 1):
+        rows = dense_product(rows, dense) if step > 1 else dense
         out[step] = _distance(rows, target)
-        rows = dense_product(rows, dense)
     return out
 
 
@@ -93,7 +100,7 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
     eps *= 1 + 1e-14
     if start is None:
         require_cells(n * n, "the mixing time from the worst start", _FOR_ONE_START)
-        return _by_doubling(matrix.dense(), None, target, eps)
+        return _by_doubling(matrix.full(), None, target, eps)
     patience = min(10 * squaring_cost(n), _PATIENCE) / (step_cost(matrix) + 4000 + 2 * n)
     earlier = np.inf
 
@@ -114,7 +121,7 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
             f"the distance is still {distance:.3g} after {step:,} steps, and the chain has too "
             "many states to square. Lump it into fewer."
         )
-    return step + _by_doubling(matrix.dense(), now / now.sum(), target, eps)
+    return step + _by_doubling(matrix.full(), now / now.sum(), target, eps)
 
 
 def _stuck(distance: float) -> ConvergenceError:
@@ -139,7 +146,7 @@ def _by_doubling(power: Floats, rows: Floats | None, target: Floats, eps: float)
         require_memory((len(powers) + 4) * power.nbytes, "doubling the steps", "Lump the chain.")
         power = dense_product(power, power)
         doublings += 1
-        if doublings > 950 or (abs(power - powers[-1]) <= 1e-14 * power).all():
+        if doublings > 950 or has_settled(power, powers[-1]):
             raise _stuck(distance)
     steps = 0
     while powers:

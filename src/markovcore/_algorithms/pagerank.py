@@ -11,9 +11,10 @@ from __future__ import annotations
 import numpy as np
 
 from markovcore._algorithms.iteration import Anderson, Iterate, Operator
+from markovcore._core.linear import dot
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse, Survey
-from markovcore._kernels.arrays import Floats, dot
+from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
 
 # r: in an exact step each term meets at most 8 roundings of 2^-53, those of P and v included.

@@ -7,13 +7,13 @@ matrix product. Rounding thus never compounds, however many steps a product stan
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from math import log
 
 import numpy as np
 
 from markovcore._algorithms.classes import classes, cycles, recurrent
 from markovcore._algorithms.iteration import Iterate, Operator
 from markovcore._algorithms.stationary import equilibrium
+from markovcore._core.dense import stored
 from markovcore._core.limits import MAX_CELLS, require_cells, require_memory
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
@@ -24,7 +24,7 @@ from markovcore.errors import TooLargeError
 
 # Costs are in rough nanoseconds. Past the first, `advance` watches for the walk to settle. Past
 # the second it will not go, and it spends no more than the third on watching in that case.
-_LONG, _TOO_LONG, _WATCHING = 3e9, 1e13, 2e10
+_LONG, TOO_LONG, WATCHING = 3e9, 1e13, 2e10
 # The L1 distance from its limit at which a distribution counts as settled.
 _SETTLED = 1e-10
 # Multiplications in one call of the BLAS.
@@ -34,6 +34,10 @@ _SLICE = 5 * 10**9
 def _is_full(matrix: Sparse) -> bool:
     """Whether a dense product is the faster one."""
     return matrix.n**2 <= min(3 * matrix.size + 10_000, MAX_CELLS)
+
+
+def _full(matrix: Sparse) -> Floats:
+    return matrix.full()
 
 
 def _dense_step_cost(n: int) -> float:
@@ -54,7 +58,7 @@ def _trajectory(matrix: Sparse, mass: Floats) -> Iterator[Floats]:
     """`mass` times each power of the matrix from 0 on. An item lasts until the next is read."""
     yield mass
     if _is_full(matrix):
-        dense = matrix._derived(Sparse.dense)
+        dense = matrix._derived(_full)
         while True:
             yield (mass := mass.dot(dense))
     iterate = Iterate(matrix._derived(Operator.of), mass)
@@ -94,7 +98,7 @@ def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     stepping = min(steps, 1e30) * step_cost(matrix)
     squaring = steps.bit_length() * squaring_cost(matrix.n)
     if min(stepping, squaring) > _LONG:
-        budget = stepping if stepping <= min(squaring, _TOO_LONG) else min(squaring / 8, _WATCHING)
+        budget = stepping if stepping <= min(squaring, TOO_LONG) else min(squaring / 8, WATCHING)
         mass, steps = _until_settled(matrix, mass, steps, int(budget / step_cost(matrix)) + 1)
         if steps and squaring == np.inf:
             raise TooLargeError(
@@ -102,7 +106,7 @@ def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
                 "distribution has not settled. Take fewer steps, or use long_run."
             )
     if steps and squaring < stepping:
-        mass = _by_squaring(matrix.dense(), mass, steps)
+        mass = _by_squaring(matrix.full(), mass, steps)
     else:
         mass = follow(matrix, mass, steps, lambda step, now: False)[1]
     result: Floats = mass / mass.sum()
@@ -122,17 +126,20 @@ def dense_product(first: Floats, second: Floats) -> Floats:
     return product
 
 
-def _by_squaring(power: Floats, mass: Floats, steps: int) -> Floats:
-    """`mass`, a vector or a matrix, times `power` to the `steps`."""
-    while steps:
+def has_settled(power: Floats, earlier: Floats) -> bool:
+    """Whether squaring changed nothing. An entry on its way doubles, however small it is."""
+    parts = (power[0], earlier[0]), (power, earlier)
+    return all((abs(now - before) <= 1e-14 * now).all() for now, before in parts)
+
+
+def _by_squaring(power: Floats, mass: Floats | None, steps: int) -> Floats:
+    """`mass`, a vector or a matrix or None for the identity, times `power` to the `steps`."""
+    while steps > 1:
         if steps & 1:
-            mass = dense_product(mass, power)
-        if steps := steps >> 1:
-            power, earlier = dense_product(power, power), power
-            # An entry that is still on its way doubles, however small it is.
-            if steps > 8 and (abs(power - earlier) <= 1e-14 * power).all():
-                steps = 1
-    return mass
+            mass = power if mass is None else dense_product(mass, power)
+        power, earlier = dense_product(power, power), power
+        steps = 1 if steps > 3 and has_settled(power, earlier) else steps >> 1
+    return power if mass is None else dense_product(mass, power)
 
 
 def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple[Floats, int]:
@@ -166,39 +173,6 @@ def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple
     return held(now)[firsts + (depths - turns[number]) % periods[number]] * shape, 0
 
 
-def accumulate(matrix: Sparse, reward: Floats, steps: int, discount: float = 1) -> Floats:
-    """The sum of (discount * matrix)^t @ reward over t below `steps`."""
-    if discount < 1:
-        steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
-    total = np.zeros(matrix.n)
-    stepping = min(steps, 1e30) * step_cost(matrix)
-    if steps.bit_length() * squaring_cost(matrix.n) < stepping:
-        # `reward` is the total over as many steps as `power` and `discount` stand for.
-        power, span = matrix.dense(), 1
-        while steps:
-            weight = discount ** min(span, 1e300)
-            if steps & 1:
-                total = reward + weight * (power @ total)
-            if steps := steps >> 1:
-                reward = reward + weight * (power @ reward)
-                if abs(reward).max() > 1e307:
-                    raise TooLargeError("the total passes float64's range. Take fewer steps.")
-                power, span = dense_product(power, power), 2 * span
-        return total
-    most = steps if stepping <= _TOO_LONG else int(_WATCHING / step_cost(matrix))
-
-    def add(step: int, term: Floats) -> bool:
-        total[:] += term if discount == 1 else discount**step * term
-        return step % 64 == 63 and not term.any()
-
-    if steps and follow(matrix.transposed(), reward, most - 1, add)[1].any() and most < steps:
-        raise TooLargeError(
-            f"{steps:,} steps are too many to take one by one, and the chain has too many states "
-            "to square. Take fewer, or leave the horizon out."
-        )
-    return total
-
-
 def power(matrix: Sparse, steps: int) -> Sparse:
     """The transition matrix of `steps` steps."""
     if steps == 0:
@@ -209,9 +183,9 @@ def power(matrix: Sparse, steps: int) -> Sparse:
     result: Sparse | None = None
     while steps:
         if steps > 1 and _is_full(matrix):
-            dense = matrix.dense()
-            first, left = (dense, steps - 1) if result is None else (result.dense(), steps)
-            return Sparse.from_dense(_by_squaring(dense, first, left))
+            return stored(
+                _by_squaring(matrix.full(), None if result is None else result.full(), steps)
+            )
         if steps & 1:
             result = matrix if result is None else _product(result, matrix)
         if steps := steps >> 1:
@@ -223,7 +197,7 @@ def power(matrix: Sparse, steps: int) -> Sparse:
 def _product(first: Sparse, second: Sparse) -> Sparse:
     terms = int(second.lengths()[first.indices].sum())
     if squaring_cost(first.n) < 5 * terms:
-        return Sparse.from_dense(dense_product(first.dense(), second.dense()))
+        return stored(dense_product(first.full(), second.full()))
     rows = kernels.rows.multiply(first.arrays, second.arrays, MAX_CELLS)
     if rows is None:
         raise _too_full()
@@ -256,7 +230,6 @@ def damped(matrix: Sparse, damping: float) -> Sparse:
     if damping == 1:
         return matrix
     require_cells(matrix.n**2, "a damped chain", "mc.pagerank ranks it without storing the jumps.")
-    dense = matrix.dense()
-    dense *= damping
-    dense += (1 - damping) / matrix.n
-    return stochastic(Sparse.from_dense(dense))
+    mixed = matrix.full() * damping
+    mixed += (1 - damping) / matrix.n
+    return stored(mixed)

@@ -21,8 +21,7 @@ SAME = 3e-7
 
 def reversal(matrix: Sparse) -> Sparse:
     """The time reversal of a chain whose states all lie in closed classes."""
-    back = matrix._derived(masses).reverse(matrix)
-    return stochastic(back if back.data.all() else back.tidied())
+    return stochastic(matrix._derived(masses).reverse(matrix).without_zeros())
 
 
 def lumped(matrix: Sparse, states: States[Any], group: Indices, names: States[Any]) -> Sparse:

@@ -23,7 +23,8 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
     columns = _as_written(columns, rows)
     rows = _as_written(rows, columns)
     advice = "If a column holds the row labels, make it the index: index_col=0, or set_index."
-    kinds = {dtype.kind for dtype in set(frame.dtypes)}
+    dtypes = set(frame.dtypes.tolist())
+    kinds = {dtype.kind for dtype in dtypes}
     for label, column in frame.items() if kinds - set("fiub") else ():
         if column.dtype.kind not in "fiub":
             cell = next(
@@ -49,7 +50,9 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
             f"{listing(columns, len(columns))}. Label the rows and the columns alike. {advice} "
             "For a list of links use mc.Edges."
         )
-    values = as_floats(frame.to_numpy(np.float64, na_value=np.nan), "the matrix")
+    # Asked to replace missing values, pandas copies and searches the whole table.
+    gaps = {} if dtypes == {np.dtype(np.float64)} else {"na_value": np.nan}
+    values = as_floats(frame.to_numpy(np.float64, **gaps), "the matrix")
     if _has_margins(values, rows, columns):
         raise InputError(
             f"row {brief(rows[-1])} holds totals. Build the table without margins=True."
@@ -70,7 +73,7 @@ def _as_written(texts: States[Any], others: States[Any]) -> States[Any]:
 
     A CSV file's header stays text where its first column becomes numbers.
     """
-    if not any(isinstance(label, str) for label in texts):
+    if texts == others or not any(isinstance(label, str) for label in texts):
         return texts
     meant = {str(label): label for label in others if not isinstance(label, str)}
     numbered = all(type(label) in (int, float) for label in others)

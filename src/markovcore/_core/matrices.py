@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core.dense import Dense, stored
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.frames import from_frame
 from markovcore._core.labels import S, States, brief
@@ -97,6 +98,10 @@ class Table(NamedTuple):
     states: States[Any]
     borrowed: bool = False  # the arrays are the caller's: copy them before keeping them
 
+    def own(self, made: Sparse) -> Sparse:
+        """A matrix that was made from this one, sharing nothing with the caller."""
+        return made.apart_from(self.matrix) if self.borrowed else made
+
 
 class _Entries(NamedTuple):
     states: States[Any]
@@ -125,21 +130,35 @@ class _Grid(NamedTuple):
             return Table(
                 Sparse.from_entries(len(labels), rows[i], columns[j], self.values[i, j]), labels
             )
-        values = self.values if self.rows == labels else self.values[np.argsort(rows)]
-        values = values if self.columns == labels else values[:, np.argsort(columns)]
-        return Table(Sparse.from_dense(values), labels)
+        values = self.values
+        if self.rows != labels or self.columns != labels:
+            values = _reordered(values, np.argsort(rows), np.argsort(columns))
+        matrix = stored(values)
+        return Table(matrix, labels, _holds(matrix, self.values))
+
+
+def _reordered(values: Floats, rows: Ints, columns: Ints) -> Floats:
+    """Rows are picked first in the order of memory, which for a DataFrame is that of columns."""
+    if abs(values.strides[0]) < abs(values.strides[1]):
+        return _reordered(values.T, columns, rows).T
+    values = values if (np.diff(rows) > 0).all() else values[rows]
+    return values if (np.diff(columns) > 0).all() else values.take(columns, axis=1)
+
+
+def _holds(matrix: Sparse, array: Floats) -> bool:
+    return isinstance(matrix, Dense) and np.may_share_memory(matrix.full(), array)
 
 
 def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
     """Any kind of matrix as a `Table`. For labelled input, `states` sets the order."""
     if isinstance(matrix, np.ndarray | list):
-        table = _by_position(_from_array(matrix), states, borrowed=False)
+        table = _from_array(matrix, states)
     elif hasattr(matrix, "tocoo") and not hasattr(matrix, "iterrows"):
         table = _by_position(from_scipy(matrix), states, borrowed=matrix.format == "csr")
     elif isinstance(matrix, Square) and states is None:
         table = Table(matrix._matrix, matrix._states)
     elif (found := _labelled(matrix)) is None:
-        table = _by_position(_from_array(matrix), states, borrowed=False)
+        table = _from_array(matrix, states)
     elif isinstance(found, _Grid):
         table = found.table(states)
     else:
@@ -170,7 +189,7 @@ def _by_position(matrix: Sparse, states: Iterable[Any] | None, borrowed: bool) -
     return Table(matrix, labels, borrowed)
 
 
-def _from_array(matrix: Any) -> Sparse:
+def _from_array(matrix: Any, states: Iterable[Any] | None) -> Table:
     try:
         array = as_floats(matrix, "the matrix")
     except InputError:
@@ -182,7 +201,8 @@ def _from_array(matrix: Any) -> Sparse:
                 ) from None
         raise
     require_square(array.shape)
-    return Sparse.from_dense(array)
+    full = stored(array)
+    return _by_position(full, states, not isinstance(matrix, list) and _holds(full, array))
 
 
 def _labelled(matrix: Any) -> _Entries | _Grid | None:

@@ -1,20 +1,18 @@
-"""The one storage of square matrices: compressed sparse rows.
-
-Every kind of input becomes the same arrays, so results cannot depend on the kind. Algorithms that
-run faster on a full array ask for one with `dense`.
-"""
+"""Square matrices as compressed sparse rows. `dense.Dense` has the same interface."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovcore._core.limits import require_cells
-from markovcore._core.threads import spread
+from markovcore._core.threads import spread, threads_for
 from markovcore._kernels import chosen, expect, kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous
 
@@ -22,6 +20,7 @@ T = TypeVar("T")
 
 # Entries in one job of a pass over the rows.
 _STRETCH = 1 << 18
+_WINDOW = 128
 
 
 class Cached:
@@ -72,21 +71,14 @@ class Sparse(Cached):
         return Sparse, self.arrays
 
     @staticmethod
-    def from_dense(matrix: Floats) -> Sparse:
-        """The tidy form of a square array."""
-        return Sparse(*kernels.rows.compress(contiguous(matrix, np.float64)))
-
-    @staticmethod
     def from_entries(n: int, rows: Ints | Indices, columns: Ints | Indices, data: Floats) -> Sparse:
         """Entries grouped by row, not yet tidy."""
-        return Sparse(
-            *kernels.rows.bucket(
-                n,
-                contiguous(rows, np.int32),
-                contiguous(columns, np.int32),
-                contiguous(data, np.float64),
-            )
+        places = contiguous(rows, np.int32), contiguous(columns, np.int32)
+        parts = min(threads_for(len(data)), max(len(data) // (n + 1), 1))
+        grouped = kernels.rows.bucket(
+            n, *places, contiguous(data, np.float64), parts, partial(spread, work=len(data))
         )
+        return Sparse(*grouped)
 
     @staticmethod
     def sum(parts: list[Sparse]) -> Sparse:
@@ -113,15 +105,24 @@ class Sparse(Cached):
 
     def sources(self) -> Indices:
         """The row of each entry."""
-        return np.repeat(np.arange(self.n, dtype=np.int32), self.lengths())
+        return self.per_entry(np.arange(self.n, dtype=np.int32))
 
     def with_data(self, data: Floats) -> Sparse:
         """Other values in the same places."""
         return Sparse(self.indptr, self.indices, data)
 
+    def apart_from(self, other: Sparse) -> Sparse:
+        """The same matrix, with copies of those arrays that are `other`'s too."""
+        pairs: Iterable[tuple[Any, Any]] = zip(self.arrays, other.arrays, strict=True)
+        return Sparse(*(own.copy() if own is theirs else own for own, theirs in pairs))
+
     def tidied(self) -> Sparse:
-        """A tidy copy, with repeated entries added up."""
+        """The tidy form, with repeated entries added up."""
         return Sparse(*kernels.rows.tidy(*self.arrays))
+
+    def without_zeros(self) -> Sparse:
+        """The tidy form of a matrix whose only fault may be stored zeros."""
+        return self if self.data.all() else self.tidied()
 
     def transposed(self) -> Sparse:
         """The transpose, tidy if this is."""
@@ -135,6 +136,10 @@ class Sparse(Cached):
         )
         kernels.rows.expand(*self.arrays, out)
         return out
+
+    def full(self) -> Floats:
+        """`dense` for those who will not write to it, which spares some a copy."""
+        return self.dense()
 
     def slots(self, rows: Ints | Indices, columns: Ints | Indices) -> Ints:
         """Where a tidy matrix stores each (row, column), or -1."""
@@ -156,6 +161,12 @@ class Sparse(Cached):
         slot = bisect_left(self.indices.data, column, self.indptr.item(row), end)
         return self.data.item(slot) if slot < end and self.indices.item(slot) == column else absent
 
+    def row(self, state: int) -> Floats:
+        """One row of a tidy matrix, as a full vector."""
+        stored, out = slice(*self.indptr[state : state + 2]), np.zeros(self.n)
+        out[self.indices[stored]] = self.data[stored]
+        return out
+
     def submatrix(self, states: Ints) -> Sparse:
         """The rows and columns of rising `states`, diagonal included."""
         place = np.full(self.n, -1, np.int32)
@@ -171,9 +182,42 @@ class Sparse(Cached):
         indptr, indices, data, exits = kernels.rows.restrict(*self.arrays, states, place)
         return Sparse(indptr, indices, data), exits
 
+    def per_entry(self, values: NDArray[Any]) -> NDArray[Any]:
+        """One value for each row, repeated for each of its entries."""
+        return np.repeat(values, self.lengths())
+
+    def surprises(self, values: Floats) -> tuple[Floats, Floats]:
+        """How much each entry's step changes `values` beyond its row's mean, and those means."""
+        surprises, out, means = kernels.rows.surprises, np.empty(self.size), np.empty(self.n)
+        self._by_stretch(
+            lambda first, last: surprises(self.arrays, first, last, values, out, means)
+        )
+        return out, means
+
     def row_totals(self, values: Floats) -> Floats:
         """The sum over each row of one value for each entry."""
         return self.with_data(values).survey().sums
+
+    def times(
+        self,
+        x: Floats,
+        scale: Floats | None = None,
+        base: Floats | None = None,
+        out: Floats | None = None,
+    ) -> Floats:
+        """`scale * (self @ x) + base`, for a contiguous vector or pair of columns."""
+        pull, rows = kernels.products.pull, self._derived(_by_length)
+        result = np.empty(x.shape) if out is None else out
+        flat = x.ravel(), scale, None if base is None else base.ravel(), result.ravel()
+        self._by_stretch(lambda a, b: pull(self.arrays, rows[a:b], *flat))
+        return result
+
+    def times_exactly(self, x: Floats, diagonal: Floats, base: Floats) -> Floats:
+        """`self @ x + diagonal * x + base`, as the kernel `pull_exactly` describes."""
+        pull, out = kernels.products.pull_exactly, np.empty((3, self.n))
+        rows = self._derived(_by_length)
+        self._by_stretch(lambda a, b: pull(self.arrays, rows[a:b], x, diagonal, base, out))
+        return out
 
     def survey(self) -> Survey:
         """Row sums that are right to the last place, and the extremes that checks need."""
@@ -182,25 +226,38 @@ class Sparse(Cached):
             return Survey(sums, *survey(*self.arrays, sums))
         expect(self.size)
         parts = self._by_stretch(
-            lambda ends, rows: survey(ends, self.indices, self.data, sums[rows])
+            lambda a, b: survey(self.indptr[a : b + 1], self.indices, self.data, sums[a:b])
         )
         least, low, high, ordered, level = zip(*parts, strict=True)
         return Survey(sums, min(least), min(low), max(high), all(ordered), all(level))
 
-    def divided(self, divisors: Floats) -> Floats:
-        """The values, each over the divisor of its row."""
+    def divided(self, divisors: Floats) -> Sparse:
+        """Each row over its divisor."""
         divide, out = kernels.rows.divide, np.empty(self.size)
-        self._by_stretch(lambda ends, rows: divide(ends, self.data, divisors[rows], out))
-        return out
+        self._by_stretch(lambda a, b: divide(self.indptr[a : b + 1], self.data, divisors[a:b], out))
+        return self.with_data(out)
 
-    def _by_stretch(self, task: Callable[[Ints, slice], T]) -> list[T]:
-        """Run `task(offsets, rows)` on stretches of rows."""
+    def _by_stretch(self, task: Callable[[int, int], T]) -> list[T]:
+        """Run `task(first, last)` on stretches of rows."""
         if self.size <= _STRETCH:
-            return [task(self.indptr, slice(None))]
-        cuts = np.searchsorted(self.indptr, np.arange(_STRETCH, self.size, _STRETCH))
-        spans = list(pairwise(sorted({0, *cuts.tolist(), self.n})))
-        return spread(
-            lambda k: task(self.indptr[spans[k][0] : spans[k][1] + 1], slice(*spans[k])),
-            len(spans),
-            self.size,
-        )
+            return [task(0, self.n)]
+        spans = self._derived(_spans)
+        return spread(lambda k: task(*spans[k]), len(spans), self.size)
+
+
+def _spans(matrix: Sparse) -> list[tuple[int, int]]:
+    """Stretches of rows with about as many entries each, and an even number of them."""
+    count = -(-matrix.size // (2 * _STRETCH)) * 2
+    cuts = np.searchsorted(matrix.indptr, np.arange(count) * matrix.size // count)
+    return list(pairwise(sorted({*cuts.tolist(), matrix.n})))
+
+
+def _by_length(matrix: Sparse) -> Indices:
+    """The rows, sorted by length within windows, so that a processor foresees where each ends."""
+    rows, lengths = np.arange(matrix.n, dtype=np.int32), matrix.lengths()
+    if matrix.n > 2048 and np.count_nonzero(lengths[1:] != lengths[:-1]) > matrix.n // 8:
+        whole = matrix.n - matrix.n % _WINDOW
+        windows = rows[:whole].reshape(-1, _WINDOW)
+        order = lengths[:whole].astype(np.uint8).reshape(-1, _WINDOW).argsort(kind="stable")
+        np.add(windows[:, :1].copy(), order, out=windows, casting="unsafe")
+    return rows

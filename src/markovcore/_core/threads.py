@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 # Waking a thread costs about as much as this many elementary steps of a kernel.
 _WORTH_A_THREAD = 150_000
+_CHUNK = 1 << 16
 
 # The failures of the `spread` that the current job belongs to.
 _failures: ContextVar[list[BaseException] | None] = ContextVar("markovcore.failures", default=None)
@@ -81,3 +82,13 @@ def spread(task: Callable[[int], T], jobs: int, work: float) -> list[T]:
     if failures:
         raise failures[0]
     return [results.pop(job) for job in range(jobs)]
+
+
+def by_chunk(task: Callable[[int, int], T], length: int, work_each: float) -> list[T]:
+    """`task(first, last)` on each fixed chunk of `range(length)`."""
+    if length <= _CHUNK:
+        return [task(0, length)]
+    jobs = -(-length // (2 * _CHUNK)) * 2
+    return spread(
+        lambda job: task(job * length // jobs, (job + 1) * length // jobs), jobs, length * work_each
+    )

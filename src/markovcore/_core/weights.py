@@ -44,35 +44,31 @@ def weights_of(table: Table) -> tuple[Table, Survey]:
         return table, survey
     largest = np.zeros(matrix.n)
     np.maximum.at(largest, matrix.sources(), matrix.data)
-    matrix = matrix.with_data(matrix.divided(np.where(largest > 0, largest, 1)))
+    matrix = matrix.divided(np.where(largest > 0, largest, 1))
     return table._replace(matrix=matrix), matrix.survey()
 
 
-def tidy(table: Table, survey: Survey) -> tuple[Sparse, Survey]:
-    """A tidy matrix that shares nothing with the caller, and its survey."""
-    matrix = table.matrix
-    if not (survey.ordered and survey.least_value > 0):
-        matrix = matrix.tidied()
-        return matrix, matrix.survey()
-    if table.borrowed:
-        matrix = Sparse(matrix.indptr.copy(), matrix.indices.copy(), matrix.data.copy())
-    return matrix, survey
+def tidy(matrix: Sparse, survey: Survey) -> tuple[Sparse, Survey]:
+    """The tidy form, and its survey."""
+    if (survey.ordered and survey.least_value > 0) or (tidied := matrix.tidied()) is matrix:
+        return matrix, survey
+    return tidied, tidied.survey()
 
 
-def stochastic(matrix: Sparse, survey: Survey | None = None) -> Sparse:
-    """A tidy matrix with no empty row, each row over its sum."""
+def stochastic(matrix: Sparse, survey: Survey | None = None, slack: float = ROUNDING) -> Sparse:
+    """A tidy matrix with no empty row, each row over its sum unless that is within `slack` of 1."""
     sums, least, low, high, _, _ = survey or matrix.survey()
-    if not (low >= 1 - ROUNDING and high <= 1 + ROUNDING):
-        matrix = matrix.with_data(matrix.divided(np.where(abs(sums - 1) <= ROUNDING, 1.0, sums)))
+    if not (low >= 1 - slack and high <= 1 + slack):
+        matrix = matrix.divided(np.where(abs(sums - 1) <= slack, 1.0, sums))
     return matrix if least / high > 0 else matrix.tidied()
 
 
-def transitions_of(table: Table) -> Sparse:
+def transitions_of(table: Table, slack: float = ROUNDING) -> Sparse:
     """The table as a tidy transition matrix; its rows must sum to 1 already."""
     survey = surveyed(table)
     if not (survey.least_sum >= 1 - TOLERANCE and survey.greatest_sum <= 1 + TOLERANCE):
         raise _not_stochastic(table, survey)
-    return stochastic(*tidy(table, survey))
+    return table.own(stochastic(*tidy(table.matrix, survey), slack))
 
 
 def _not_stochastic(table: Table, survey: Survey) -> InputError:

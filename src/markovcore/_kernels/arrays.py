@@ -1,4 +1,4 @@
-"""The array types that kernels take and give."""
+"""The arrays that kernels take and give, and the indexing of compressed rows."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -36,14 +36,18 @@ def contiguous(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return out if out.flags.aligned else out.copy()
 
 
-def dot(first: Floats, second: Floats) -> float:
-    """The inner product, without the BLAS, whose threads would spin against ours.
+def sources(indptr: Ints) -> Ints:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
 
-    Long vectors are summed in stretches, so that rounding does not grow with their length.
-    """
-    cut = len(first) - len(first) % 1024
-    total = float(np.einsum("n,n->", first[cut:], second[cut:]))
-    if cut:
-        stretches = first[:cut].reshape(-1, 1024), second[:cut].reshape(-1, 1024)
-        total += sum(np.einsum("kn,kn->k", *stretches).tolist())
-    return total
+
+def entries_of(indptr: Ints, rows: Ints | Indices) -> tuple[Ints, Ints]:
+    """For each entry of the given rows: which of them it is in, and where it is stored."""
+    lengths = indptr[rows + 1] - indptr[rows]
+    owner = np.repeat(np.arange(len(rows)), lengths)
+    return owner, np.arange(len(owner)) + (indptr[rows] - np.cumsum(lengths) + lengths)[owner]
+
+
+def offsets(rows: Ints | Indices, n: int) -> Ints:
+    """Where each row starts, once entries in these rows are grouped."""
+    return np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=n))])

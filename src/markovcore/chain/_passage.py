@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from markovcore._algorithms import hitting
+from markovcore._algorithms import hitting, horizons
 from markovcore._core.labels import S, brief
 from markovcore._core.scalars import real_number, whole_number
 from markovcore._core.tables import Matrix, Vector
@@ -48,7 +48,7 @@ class Passage(Structure[S]):
         if within is None:
             return self._vector(hitting.probability(self._matrix, wanted, shunned))
         steps = whole_number(within, "within")
-        return self._vector(hitting.probability_within(self._matrix, wanted, shunned, steps))
+        return self._vector(horizons.probability(self._matrix, wanted, shunned, steps))
 
     def hitting_time(self, targets: Targets[S]) -> Vector[S]:
         """From each state, the mean steps to a target.
@@ -106,7 +106,7 @@ class Passage(Structure[S]):
         factor = 1.0 if discount is None else real_number(discount, "discount", 0, 1, brackets)
         if steps is not None:
             count = whole_number(steps, "steps")
-            return self._vector(hitting.reward_within(self._matrix, reward, ends, factor, count))
+            return self._vector(horizons.reward(self._matrix, reward, ends, factor, count))
         totals = hitting.reward_until(self._matrix, reward, ends, factor)
         if (undefined := np.isnan(totals)).any():
             raise InputError(

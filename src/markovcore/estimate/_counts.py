@@ -31,7 +31,7 @@ class Counts(Square[S]):
 
     def __init__(self, matrix: AnyMatrix, states: Iterable[S] | None = None) -> None:
         table = convert(matrix, states)
-        counts, n = tidy(table, surveyed(table))[0], table.matrix.n
+        counts, n = table.own(tidy(table.matrix, surveyed(table))[0]), table.matrix.n
         contents = np.arange(n, dtype=np.int32)[:, None]
         self._adopt(Tally(Scheme(), table.states, True, contents, counts, np.zeros(n)))
 

@@ -14,8 +14,7 @@ from markovcore._core.labels import States, listing
 from markovcore._core.limits import require_cells
 from markovcore._core.matrices import Table
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Ints, sums_at
-from markovcore._kernels.fallback.rows import entries_of, offsets
+from markovcore._kernels.arrays import Ints, entries_of, offsets, sums_at
 from markovcore.errors import InputError
 from markovcore.estimate._tally import Tally, added, with_states
 

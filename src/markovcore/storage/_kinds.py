@@ -12,6 +12,7 @@ from markovcore._algorithms.counting import rank_rows
 from markovcore._core.labels import States
 from markovcore._core.matrices import Table
 from markovcore._core.scalars import array_shape, real_number, whole_number
+from markovcore._core.sparse import Sparse
 from markovcore._core.weights import surveyed, tidy, transitions_of
 from markovcore._kernels.arrays import Floats, sums_at
 from markovcore._kernels.fallback.ngrams import Trie
@@ -40,10 +41,13 @@ Model: TypeAlias = (
     | Ising
 )
 
+# Probabilities whose sum is this near 1 are read to the last bit.
+_ROUNDING = 1e-12
+
 
 def _probabilities(stored: Floats, checked: Any) -> Floats:
     """What was stored, to the last bit, unless its sum is off by more than rounding."""
-    return stored if abs(stored.sum() - 1) < 1e-12 else np.asarray(checked)
+    return stored if abs(stored.sum() - 1) < _ROUNDING else np.asarray(checked)
 
 
 def _write_distribution(model: Distribution[Any], archive: Archive) -> None:
@@ -89,14 +93,19 @@ def _read_joint(archive: Archive) -> Joint:
     return Joint._wrap(_probabilities(table, Joint(table, variables)), variables)
 
 
+def _transitions(archive: Archive, states: States[Any]) -> Sparse:
+    require(states, "it has no state")
+    return transitions_of(Table(archive.sparse("matrix", len(states)), states), _ROUNDING)
+
+
 def _write_chain(model: Chain[Any], archive: Archive) -> None:
     archive.put_states("states", model.states)
     archive.put_sparse("matrix", model._matrix)
 
 
 def _read_chain(archive: Archive) -> Chain[Any]:
-    require(states := archive.states("states"), "it has no state")
-    return Chain._wrap(transitions_of(Table(archive.sparse("matrix", len(states)), states)), states)
+    states = archive.states("states")
+    return Chain._wrap(_transitions(archive, states), states)
 
 
 def _write_counts(model: Counts[Any], archive: Archive) -> None:
@@ -128,7 +137,7 @@ def _read_tally(archive: Archive) -> Tally:
         starts,
     )
     table = Table(tally.matrix, tally.states())
-    return tally._replace(matrix=tidy(table, surveyed(table))[0]) if len(starts) else tally
+    return tally._replace(matrix=tidy(tally.matrix, surveyed(table))[0]) if len(starts) else tally
 
 
 def _write_fitted(model: FittedChain[Any], archive: Archive) -> None:
@@ -138,9 +147,8 @@ def _write_fitted(model: FittedChain[Any], archive: Archive) -> None:
 
 
 def _read_fitted(archive: Archive) -> FittedChain[Any]:
-    require(states := (tally := _read_tally(archive)).states(), "it has no state")
-    matrix = transitions_of(Table(archive.sparse("matrix", len(states)), states))
-    return FittedChain._of(matrix, tally, archive.states("dropped"))
+    tally = _read_tally(archive)
+    return FittedChain._of(_transitions(archive, tally.states()), tally, archive.states("dropped"))
 
 
 def _write_ngram(model: NGram[Any], archive: Archive) -> None:

@@ -1,101 +1,146 @@
-"""Transient problems that mix or leak fast, by BiCGSTAB and then a proof.
+"""Transient problems by BiCGSTAB, and then a proof.
 
-In terms of flows the equation is u = u K + b, with nothing negative in K. So if the residual is at
-most r in every entry, the error is at most any t with t >= t K + r. The iteration is trusted with
-nothing: it only supplies u and t, and that inequality is checked with rounding included.
+The inverse of M has no negative entry. So if a `cover` t has M t >= m > 0, and the residual is at
+most c m in every entry, then the error is at most c t. The iteration is trusted with nothing: it
+only supplies x and t, and residuals are worked out with 23 further bits and a bound on the rest.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
 import numpy as np
 
-from markovcore._algorithms.iteration import Iterate, Operator
-from markovcore._algorithms.solver.evidence import report
+from markovcore._algorithms.solver.evidence import BOUND, random_factors, report
+from markovcore._algorithms.solver.krylov import bicgstab
+from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Floats, dot
+from markovcore._kernels.arrays import Floats
 
-# The largest relative error that is accepted in any entry.
-BOUND = 4e-10
-# In an exact step each term meets at most 6 roundings of 2^-53, those of K included.
-_STEP_ROUNDING = 6.5 * 2.0**-53
+# Solves for what the ones before have left, which rounding may make necessary.
+_ROUNDS = 3
+# A walk that takes longer to leave has a weak link, which the search will not resolve.
+_MOST_JUMPS = 1e10
+
+# The error that an x and its residual prove.
+Judge = Callable[[Floats, Floats], float]
+
+
+class _Cover(NamedTuple):
+    values: Floats
+    margins: Floats
+
+    def factor(self, residual: Floats) -> float:
+        return float((abs(residual) / self.margins).max())
 
 
 class Bounded:
     """Solves with M from one side."""
 
     def __init__(self, rates: Sparse, exits: Floats, left: bool) -> None:
-        self._rates, self._leaving = rates, rates._derived(Sparse.survey).sums + exits
-        with np.errstate(all="ignore"):
-            matrix = rates if left else rates._derived(Sparse.transposed)
-            operator = Operator(matrix, 1 / self._leaving)
-            self._iterate = Iterate(operator, exits)
+        self._rates, self._exits, self._left = rates, exits, left
+        self._matrix = rates._derived(Sparse.transposed) if left else rates
+        ones = np.ones(rates.n)
+        self._diagonal = -rates.times_exactly(ones, np.zeros((2, rates.n)), exits)[:2]
+        self._rounding = (rates.lengths() + self._matrix.lengths() + 8) * 2.0**-76
+        # The search is on the chain of jumps: for flows from the left, and by rows from the right.
+        with np.errstate(over="ignore"):
+            stays = -1 / self._diagonal[0]
+        self._inward: Floats = ones if left else stays
+        self._outward: Floats = stays if left else ones
+        self._shadow = random_factors(rates.n, 0) - 1
+        self._scale = -self._inward
+        self._iterations = 0
 
     def solve(self, given: Floats) -> tuple[Floats, float] | None:
         """The solution and a bound on its relative errors, if that is within `BOUND`."""
         with np.errstate(all="ignore"):
-            flows = np.zeros(len(given))
-            for _ in range(2):
-                residual = given + self._applied(flows) if flows.any() else given
-                found = self._searched(residual, 1e-10 * float(given.min()), flows)
-                if found is None or not found.min() > 0:
-                    return None
-                if (bound := self._error(flows := found, given)) <= BOUND:
-                    report("BiCGSTAB", self._rates, "every entry is proven to %.1e", bound)
-                    return flows / self._leaving, bound
-                if not bound < 1e-7:
-                    break
-        return None
+            if self._is_even(given):
+                # The solution is its own cover.
+                return self._proven(given, lambda x, residual: float((abs(residual) / given).max()))
+            if (cover := self._cover) is None:
+                return None
 
-    def _applied(self, x: Floats) -> Floats:
-        """x K - x."""
-        self._iterate.restart(x)
-        self._iterate.step(1, None, -1)
-        return self._iterate.mass.copy()
+            def error(x: Floats, residual: Floats) -> float:
+                least = float((x / cover.values).min())
+                return cover.factor(residual) / least if least > 0 else inf
 
-    def _searched(self, given: Floats, goal: float, start: Floats) -> Floats | None:
-        """`start` plus x with x = x K + given, unless the residual falls too slowly."""
-        x, residual, direction = start.copy(), given.copy(), given.copy()
-        shadow = given + np.abs(given).mean()
-        overlap, first, least = np.float64(dot(shadow, residual)), dot(given, given) ** 0.5, np.inf
-        for done in range(1, 80):
-            image = self._applied(direction)
-            alpha = -overlap / dot(shadow, image)
-            residual += alpha * image
-            other = self._applied(residual)
-            omega = -np.float64(dot(other, residual)) / (dot(other, other) or 1)
-            x += alpha * direction + omega * residual
-            residual += omega * other
-            size = dot(residual, residual) ** 0.5
-            if size <= max(goal, 5e-17 * dot(x, x) ** 0.5):
-                return x
-            least = min(least, size)
-            if not np.isfinite(size) or (done >= 7 and least > first * 10 ** (-done / 4)):
-                break
-            earlier, overlap = overlap, np.float64(dot(shadow, residual))
-            direction += omega * image
-            direction *= overlap / earlier * alpha / omega
-            direction += residual
-        return None
+            return self._proven(given, error)
 
-    def _excess(self, x: Floats, given: Floats) -> tuple[Floats, Floats]:
-        """x K + given - x, and a bound on its rounding."""
-        scale = 2.0 ** -int(np.frexp(x.max())[1])
-        self._iterate.restart(x * scale)
-        self._iterate.step(1, given, scale, exact=True)
-        image = self._iterate.mass / scale
-        return image - x, _STEP_ROUNDING * image + len(x) ** 2 * 2.0**-104 / scale
+    def signed(self, given: Floats, goal: float) -> tuple[Floats, float] | None:
+        """The same for `given` of both signs, with errors relative to the largest entry."""
+        with np.errstate(all="ignore"):
+            if (cover := self._cover) is None:
+                return None
+            reach = cover.values.max()
+            return self._proven(
+                given, lambda x, r: float(cover.factor(r) * reach / abs(x).max()), goal
+            )
 
-    def _error(self, flows: Floats, given: Floats) -> float:
-        excess, rounding = self._excess(flows, given)
-        residual = abs(excess) + rounding
-        # The solution itself serves as t if b is positive. Else a rough solve for the flows does.
-        if (bound := float((residual / given).max())) <= BOUND:
-            return bound
-        cover = self._searched(flows, 0.3 * float(flows.min()), np.zeros(len(flows)))
-        if cover is None or not cover.min() > 0:
-            return np.inf
-        excess, rounding = self._excess(cover, np.zeros(len(flows)))
-        margin = -excess - rounding
-        return (
-            float((residual / margin).max() * (cover / flows).max()) if margin.min() > 0 else np.inf
+    def _is_even(self, given: Floats) -> bool:
+        """Whether `given` would serve as the margins of a cover."""
+        scaled = given * self._inward
+        return bool(scaled.min() > 1e-3 * scaled.max())
+
+    @cached_property
+    def _cover(self) -> _Cover | None:
+        if not self._left and self._is_even(self._exits):
+            return _Cover(np.ones(len(self._exits)), self._exits)
+        given = 1 / self._inward
+        values = self._searched(
+            given, lambda x, residual: float((abs(residual) / given).max()), 0.5
         )
+        if values is None:
+            return None
+        residual, rounding = self._residual(values, given)
+        margins = given - residual - rounding
+        return _Cover(values, margins) if (margins > 0.1 * given).all() else None
+
+    def _proven(
+        self, given: Floats, error: Judge, goal: float = BOUND
+    ) -> tuple[Floats, float] | None:
+        """The residual is that of the exact sum of the rounds, so its rounding sets no floor."""
+        x, doubts = np.zeros((2, len(given)))
+        for _ in range(_ROUNDS):
+            change = self._searched(given, lambda more, rest: error(x + more, rest), 0.8 * goal)
+            if change is None:
+                return None
+            given, rounding = self._residual(change, given)
+            np.add(x, change, out=x)
+            doubts += rounding
+            if (bound := error(x, abs(given) + doubts) + 1e-15) <= goal:
+                evidence = "after %d iterations every entry is proven to %.1e"
+                report("BiCGSTAB", self._rates, evidence, self._iterations, bound)
+                return x, bound
+        return None
+
+    def _searched(self, given: Floats, error: Judge, goal: float) -> Floats | None:
+        """An x whose error seems to be within the goal. Judging is dear, and so is done seldom."""
+        scaled = given * self._inward
+        unit = float(abs(scaled).max())
+        inward, outward = self._inward / unit, self._outward * unit
+        patience, wanted = int(40 + len(given) ** (1 / 3)), inf
+        with progress("BiCGSTAB iterations", None, 100 * self._rates.size) as advance:
+            for x, residual, size in bicgstab(self._apply, scaled / unit, self._shadow, patience):
+                advance(1)
+                self._iterations += 1
+                if self._iterations % 8 == 0 and abs(x).max() > _MOST_JUMPS:
+                    break
+                if size <= wanted:
+                    if (excess := error(found := x * outward, residual / inward) / goal) <= 1:
+                        return found
+                    if size < 1e-12 and not size > 1e-24 * excess:
+                        break  # some entries are too small beside the others
+                    wanted = size / (excess if excess < 1e5 else 1e5)
+        return None
+
+    def _apply(self, x: Floats, out: Floats) -> None:
+        self._matrix.times(x * self._outward if self._left else x, self._scale, x, out=out)
+
+    def _residual(self, x: Floats, given: Floats) -> tuple[Floats, Floats]:
+        """`given` less M applied to x, and a bound on its rounding."""
+        residual, rest, magnitudes = self._matrix.times_exactly(x, self._diagonal, given)
+        return residual, self._rounding * magnitudes + abs(rest) + 1e-300

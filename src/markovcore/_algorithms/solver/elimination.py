@@ -9,12 +9,14 @@ a wide exponent.
 from __future__ import annotations
 
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
+from markovcore._core.threads import spread
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Links, Mask, Plan
 
@@ -26,6 +28,8 @@ SAFE_FLOW = 1e-285
 # Up to this many states, ordering them costs more than it saves.
 SMALL = 160
 _MOST_HUBS = 2000
+# Columns that are solved for together.
+_BLOCK = 64
 
 
 class Budget(NamedTuple):
@@ -123,16 +127,16 @@ def balance(arranged: Layout, classes: int = 1) -> Scaled:
         given[order] = factors.roots
         values, powers = factors.solve(given, True)
         if factors.pivots is None or (
-            np.count_nonzero(given) == classes and is_safe(values[order], factors.pivots)
+            np.count_nonzero(given) == classes and _are_safe(values[order], factors.pivots)
         ):
             break
     return Scaled(values, powers)
 
 
-def is_safe(values: Floats, pivots: Floats) -> bool:
-    """Whether the flows of an answer, in the order of elimination, are clear of underflow."""
+def _are_safe(values: Floats, pivots: Floats) -> Any:
+    """Whether the flows of an answer, or of each of its columns, are clear of underflow."""
     top = np.maximum.reduce(values, initial=1.0)
-    return bool(top < 1e290 and np.minimum.reduce(values * pivots, initial=1.0) > SAFE_FLOW * top)
+    return (top < 1e290) & (np.minimum.reduce(values * pivots, initial=1.0) > SAFE_FLOW * top)
 
 
 class Elimination:
@@ -148,21 +152,41 @@ class Elimination:
 
     def solve(self, given: Floats, left: bool) -> Scaled:
         """x with x M = given, or M x = given."""
-        factors, order = self._narrow, self._arranged.plan[0]
-        assert factors.pivots is not None
-        if not factors.roots.any():
-            values, _ = factors.solve(given, left)
-            ordered = values[order]
-            if is_safe(ordered, factors.pivots):
-                return Scaled(values)
-            positive = ordered != 0
-            if is_safe(ordered[positive], factors.pivots[positive]) and self._are_true_zeros(
-                values == 0, given, left
-            ):
+        if not self._narrow.roots.any():
+            values, _ = self._narrow.solve(given, left)
+            if self._is_sound(values, given, left):
                 return Scaled(values)
         return Scaled(*self._wide.solve(given, left))
 
+    def solve_columns(self, given: Floats) -> tuple[Floats, list[int]]:
+        """x with M x = given in float64 alone, and the columns that underflow may have touched."""
+        n, count = given.shape
+        out, factors = np.empty((n, count)), self._narrow
+        if factors.roots.any():
+            return out, list(range(count))
+        assert factors.pivots is not None
+        pivots = np.empty((n, 1))
+        pivots[self._arranged.plan[0], 0] = factors.pivots
+        jobs = -(-count // (2 * _BLOCK)) * 2 if count > _BLOCK else 1
+
+        def job(number: int) -> list[int]:
+            part = slice(number * count // jobs, (number + 1) * count // jobs)
+            out[:, part] = values = factors.solve_block(given[:, part])
+            doubtful = np.arange(part.start, part.stop)[~_are_safe(values, pivots)].tolist()
+            return [k for k in doubtful if not self._is_sound(out[:, k], given[:, k], False)]
+
+        return out, list(chain.from_iterable(spread(job, jobs, 20 * given.size)))
+
+    def _is_sound(self, values: Floats, given: Floats, left: bool) -> bool:
+        ordered, pivots = values[self._arranged.plan[0]], self._narrow.pivots
+        assert pivots is not None
+        if _are_safe(ordered, pivots):
+            return True
+        positive = ordered != 0
+        safe = _are_safe(ordered[positive], pivots[positive])
+        return bool(safe and self._are_true_zeros(values == 0, given, left))
+
     def _are_true_zeros(self, zero: Mask, given: Floats, left: bool) -> bool:
         """Whether nothing positive feeds the zeros, so that none is an underflow."""
-        rows, columns = np.repeat(zero, self._rates.lengths()), zero[self._rates.indices]
+        rows, columns = self._rates.per_entry(zero), zero[self._rates.indices]
         return not given[zero].any() and not (columns > rows if left else rows > columns).any()

@@ -9,6 +9,8 @@ import numpy as np
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
+# The largest proven relative error that is accepted in any entry.
+BOUND = 4e-10
 # Runs from unrelated starts must agree this well in every entry, relatively.
 AGREEMENT = 1e-10
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from enum import IntEnum, auto
+from functools import cached_property
 
 import numpy as np
 
-from markovcore._algorithms.classes import reached
-from markovcore._algorithms.solver import elimination, multilevel, power
+from markovcore._algorithms.classes import ball_exceeds, reached
+from markovcore._algorithms.solver import elimination, multilevel, power, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination, Layout
 from markovcore._algorithms.solver.evidence import AGREEMENT, report
@@ -15,10 +16,9 @@ from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.limits import physical_memory
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Floats
+from markovcore._kernels.arrays import Floats, sums_at
 from markovcore.errors import ConvergenceError
 
-_POWER_STEPS = 400
 # States with at most this many neighbours are eliminated first: aggregation is slow on paths.
 _CHEAP_DEGREE = 3
 # Powers of two that a weight may span, and leave room in float64 for the answer times it.
@@ -39,8 +39,19 @@ def _most_cells() -> int:
     return min(2**30, physical_memory() // 40)
 
 
-def _worth_iterating(rates: Sparse) -> bool:
-    return rates.n > SMALL and rates.n**3 > 3000 * rates.size
+def _fills_in(rates: Sparse) -> bool:
+    """Whether elimination looks dearer than iteration.
+
+    It is cheap on a line or a plane, so the test is whether a ball grows faster than a disc.
+    """
+    n = rates.n
+    if n <= SMALL or n**3 <= 3000 * rates.size:
+        return False
+    enough = min(4000, n // 2)
+    return any(
+        ball_exceeds(rates, centre, int(1.3 * enough ** (1 / 3)), enough)
+        for centre in (n // 2, int(rates.lengths().argmax()))
+    )
 
 
 def _report_elimination(rates: Sparse, arranged: Layout) -> None:
@@ -71,15 +82,28 @@ def balance(rates: Sparse) -> Scaled:
     if (found := detailed_balance(rates)) is not None:
         report("detailed balance", rates, "the flows along every edge agree both ways")
         return found
-    if _worth_iterating(rates) and (found := power.balance(_off_diagonal(rates), _POWER_STEPS)):
+    fills_in = _fills_in(rates)
+    if fills_in and (found := _iterated(rates)):
         return found
     if arranged := elimination.layout(rates, _usual_budget(rates)):
         return _eliminated(rates, arranged)
+    if not fills_in and (found := _iterated(rates)):
+        return found
     if found := _aggregated(rates, None):
         return found
     if arranged := elimination.layout(rates, _last_budget()):
         return _eliminated(rates, arranged)
     raise _unsolved(rates)
+
+
+def _iterated(rates: Sparse) -> Scaled | None:
+    """The balance by power iteration, or else as the visits between those to a busy state."""
+    if found := power.balance(_off_diagonal(rates)):
+        return found
+    ground = int(sums_at(rates.indices, rates.data * (rates.indices != rates.sources())).argmax())
+    others = np.delete(np.arange(rates.n), ground)
+    proven = Bounded(*rates.among(others), left=True).solve(rates.row(ground)[others])
+    return proven and Scaled(np.insert(proven[0], ground, 1))
 
 
 def balance_apart(rates: Sparse, classes: int) -> Scaled | None:
@@ -112,17 +136,36 @@ def _aggregated(rates: Sparse, guess: Scaled | None) -> Scaled | None:
 
 
 class _Stage(IntEnum):
-    """The methods for a transient problem, in the order in which they are tried."""
+    """The methods for a transient problem."""
 
-    BOUNDED = 0
-    POWER = 1
-    ELIMINATION = 2
-    AGGREGATION = 3
-    COSTLY_ELIMINATION = 4
+    SERIES = auto()
+    BOUNDED = auto()
+    POWER = auto()
+    ELIMINATION = auto()
+    AGGREGATION = auto()
+    COSTLY_ELIMINATION = auto()
+
+
+def _stages(rates: Sparse, exits: Floats, left: bool) -> list[_Stage]:
+    """The methods in the order in which they are tried."""
+    first = (
+        [_Stage.POWER, _Stage.BOUNDED] if left else [_Stage.SERIES, _Stage.BOUNDED, _Stage.POWER]
+    )
+    last = [_Stage.AGGREGATION, _Stage.COSTLY_ELIMINATION]
+    if _fills_in(rates) or _leaks_fast(rates, exits):
+        return [*first, _Stage.ELIMINATION, *last]
+    return [_Stage.ELIMINATION, *first, *last]
+
+
+def _leaks_fast(rates: Sparse, exits: Floats) -> bool:
+    """Whether a large problem that is wider than a line is left within some tens of jumps."""
+    if rates.n < 5000 or not 3 * rates.n < rates.size < rates.n**2 // 8 or exits.mean() < 1e-3:
+        return False
+    return bool(np.mean(exits / rates.times(np.ones(rates.n), base=exits)) > 0.05)
 
 
 class Transient:
-    """Solves with M on states from each of which an exit can be reached.
+    """Solves with M, from the right or the `left`, on states that can all reach an exit.
 
     If neither a proven iteration nor elimination serves, x M = c is the balance of a chain in which
     exits lead to a further state that feeds c back in. And M h = b is x M' = w b on the reversal M'
@@ -131,68 +174,94 @@ class Transient:
     `accuracy` is the usual relative error of an entry of the solutions so far.
     """
 
-    def __init__(self, rates: Sparse, exits: Floats) -> None:
-        self._rates, self._exits = rates, exits
-        self._bounded: dict[bool, Bounded] = {}
+    def __init__(self, rates: Sparse, exits: Floats, left: bool = False) -> None:
+        self._rates, self._exits, self._from_left = rates, exits, left
         self._direct: Elimination | None = None
         self._reversal: tuple[Sparse, Floats, Scaled] | None = None
-        self._stage = _Stage.BOUNDED if _worth_iterating(rates) else _Stage.ELIMINATION
+        self._stages = _stages(rates, exits, left)
         self.accuracy = 1e-15 * (4 + rates.n**0.25)
 
-    def solve(self, given: Floats, left: bool = False) -> Floats:
+    def solve(self, given: Floats) -> Floats:
         """h with M h = given, or x with x M = given; infinite past float64's range."""
-        return self.scaled(Scaled(given), left).floats()
+        return self.scaled(Scaled(given)).floats()
 
     def parts(self, given: Floats) -> tuple[Scaled, Scaled]:
         """The solutions from the right for the positive and the negative part of `given`."""
         gains, losses = np.maximum(given, 0), np.maximum(-given, 0)
         return self.scaled(Scaled(gains)), self.scaled(Scaled(losses))
 
-    def scaled(self, given: Scaled, left: bool = False) -> Scaled:
+    def scaled(self, given: Scaled) -> Scaled:
         """`solve` for numbers of any size."""
         top = np.maximum.reduce(given.values)
         if top == 0:
             return Scaled(np.zeros(len(given.values)))
         if given.powers is None and 1e-20 < top < 1e20:
-            return self._solve(given.values, left)
+            return self._solve(given.values)
         # The largest entries are solved for at a scale of 1, and those too small beside them apart.
         shift = given.span()[1]
         small = given.split()[1] < shift - 1000
-        found = self._solve(np.where(small, 0, given.floats(shift)), left).shifted(shift)
+        found = self._solve(np.where(small, 0, given.floats(shift))).shifted(shift)
         if not given.values[small].any():
             return found
-        return found.plus(self.scaled(given._replace(values=given.values * small), left))
+        return found.plus(self.scaled(given._replace(values=given.values * small)))
 
-    def prefer_elimination(self) -> None:
-        """Skip the first iterations if elimination is affordable, ahead of many solves."""
-        if self._stage < _Stage.ELIMINATION:
+    def signed(self, given: Floats, bound: float) -> tuple[Floats, float] | None:
+        """One solve in place of `parts`, where it can be proven, and its largest error.
+
+        That is at most `bound` times the largest entry.
+        """
+        if self._stages[0] > _Stage.BOUNDED:
+            return None
+        if (proven := self._bounded.signed(given, bound)) is None:
+            return None
+        return proven[0], proven[1] * float(abs(proven[0]).max())
+
+    def solve_columns(self, given: Floats) -> Floats:
+        """`solve` from the right for each column. For many, elimination is tried first."""
+        out, left = np.empty(given.shape), list(range(given.shape[1]))
+        if self._direct is None and (len(left) > 8 or self._stages[0] is _Stage.ELIMINATION):
+            self._stages = [stage for stage in self._stages if stage is not _Stage.ELIMINATION]
             self._eliminate(_usual_budget(self._rates))
+        if self._direct is not None and len(left) > 2:
+            out, left = self._direct.solve_columns(given)
+        for k in left:
+            out[:, k] = self.solve(given[:, k].copy())
+        return out
 
-    def _solve(self, given: Floats, left: bool) -> Scaled:
+    @cached_property
+    def _bounded(self) -> Bounded:
+        return Bounded(self._rates, self._exits, self._from_left)
+
+    def _solve(self, given: Floats) -> Scaled:
         while self._direct is None:
-            if self._stage == _Stage.BOUNDED:
-                if left not in self._bounded:
-                    self._bounded[left] = Bounded(self._rates, self._exits, left)
-                if proven := self._bounded[left].solve(given):
-                    self.accuracy = max(self.accuracy, proven[1])
-                    return Scaled(proven[0])
-                self._bounded.clear()
-            elif self._stage in (_Stage.POWER, _Stage.AGGREGATION):
-                if found := self._left(given) if left else self._right(given):
-                    self.accuracy = max(self.accuracy, AGREEMENT)
-                    return found
-            elif self._stage == _Stage.ELIMINATION:
-                self._eliminate(_usual_budget(self._rates))
-            elif not self._eliminate(_last_budget()):
+            if not self._stages:
                 raise _unsolved(self._rates)
-            self._stage = _Stage(min(self._stage + 1, _Stage.COSTLY_ELIMINATION))
-        return self._direct.solve(given, left)
+            match self._stages[0]:
+                case _Stage.SERIES:
+                    if proven := series.solve(self._rates, self._exits, given):
+                        self.accuracy = max(self.accuracy, proven[1])
+                        return Scaled(proven[0])
+                case _Stage.BOUNDED:
+                    if proven := self._bounded.solve(given):
+                        self.accuracy = max(self.accuracy, proven[1])
+                        return Scaled(proven[0])
+                    del self._bounded
+                case _Stage.POWER | _Stage.AGGREGATION:
+                    if found := self._left(given) if self._from_left else self._right(given):
+                        self.accuracy = max(self.accuracy, AGREEMENT)
+                        return found
+                case _Stage.ELIMINATION:
+                    self._eliminate(_usual_budget(self._rates))
+                case _Stage.COSTLY_ELIMINATION:
+                    self._eliminate(_last_budget())
+            if self._direct is None:
+                self._stages.pop(0)
+        return self._direct.solve(given, self._from_left)
 
-    def _eliminate(self, budget: Budget) -> bool:
+    def _eliminate(self, budget: Budget) -> None:
         if arranged := elimination.layout(self._rates, budget):
             _report_elimination(self._rates, arranged)
             self._direct = Elimination(self._rates, self._exits, arranged)
-        return arranged is not None
 
     def _left(self, given: Floats) -> Scaled | None:
         return self._fed(self._rates, self._exits, Scaled(given), None)
@@ -229,8 +298,8 @@ class Transient:
         closed = _with_source(rates, exits, inflow)
         if closed.n <= SMALL:
             found: Scaled | None = _eliminated(closed, elimination.dense_layout(closed))
-        elif self._stage == _Stage.POWER:
-            found = power.balance(closed, _POWER_STEPS)
+        elif self._stages[0] is _Stage.POWER:
+            found = power.balance(closed)
         else:
             if guess is not None:
                 start = guess.take(states).floats(sum(guess.span()) // 2)

@@ -18,11 +18,12 @@ from markovcore._algorithms.solver import elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.encoding import stable_sort
+from markovcore._core.linear import dot
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import abandoned, spread
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints, dot, sums_at
+from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
 
 # Groups few enough to be eliminated in every cycle.
 _COARSEST = 150

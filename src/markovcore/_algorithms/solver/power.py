@@ -19,9 +19,10 @@ from markovcore._core.sparse import Sparse
 # The share of flow held back at each step once a chain seems periodic, or nearly so.
 _HOLDING = 0.25
 _ROUND = 4
+_MOST_STEPS = 250
 
 
-def balance(rates: Sparse, most_steps: int) -> Scaled | None:
+def balance(rates: Sparse) -> Scaled | None:
     """The balance of irreducible rates, or None as soon as it seems out of reach."""
     survey = rates.survey()
     if survey.least_sum < 1e-280:
@@ -29,7 +30,7 @@ def balance(rates: Sparse, most_steps: int) -> Scaled | None:
     totals = rates.lengths() if survey.level else survey.sums
     operator = Operator(rates, 1 / totals, survey.level)
     first = Iterate(operator, random_factors(rates.n, 0))
-    schedule = _settle(first, most_steps)
+    schedule = _settle(first)
     if schedule is None:
         return None
     second = Iterate(operator, random_factors(rates.n, 1))
@@ -46,7 +47,7 @@ def balance(rates: Sparse, most_steps: int) -> Scaled | None:
         if gap <= AGREEMENT:
             break
         # A far tail stays wrong until the flow gets there, and then converges like the rest.
-        if steps > most_steps or 0.8 * earlier < gap < 1e-2:
+        if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2:
             return None
         for _ in range(lead):
             first.step(1 - holding, None, holding)
@@ -57,7 +58,7 @@ def balance(rates: Sparse, most_steps: int) -> Scaled | None:
     return Scaled(flows / survey.sums)
 
 
-def _settle(iterate: Iterate, most_steps: int) -> list[float] | None:
+def _settle(iterate: Iterate) -> list[float] | None:
     """Step until the L1 change is tiny; return each step's holding, or None if that is far off."""
     schedule: list[float] = []
     changes: list[float] = []
@@ -70,7 +71,7 @@ def _settle(iterate: Iterate, most_steps: int) -> list[float] | None:
             return schedule
         if len(changes) > _ROUND:
             rate = log(changes[-1] / changes[-1 - _ROUND]) / _ROUND
-            if rate * (most_steps - len(schedule)) > log(AGREEMENT / 8 / changes[-1]):
+            if rate * (_MOST_STEPS - len(schedule)) > log(AGREEMENT / 8 / changes[-1]):
                 if holding:
                     return None
                 holding, changes = _HOLDING, []

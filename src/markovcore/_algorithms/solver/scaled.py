@@ -54,7 +54,7 @@ class Scaled(NamedTuple):
         back, (low, high) = rates.transposed(), self.span()
         if high - low < 300 and back.data.min(initial=1) > 1e-200:
             masses = self.floats(high)
-            return back.with_data(back.with_data(masses[back.indices] * back.data).divided(masses))
+            return back.with_data(masses[back.indices] * back.data).divided(masses)
         flows = self.take(back.indices).times(back.data)
         return back.with_data(flows.over(self.take(back.sources())).floats())
 

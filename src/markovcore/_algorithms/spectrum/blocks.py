@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from markovcore._algorithms.solver.methods import Transient, balance
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._core.sparse import Cached, Sparse
+from markovcore._core.threads import spread
 from markovcore._kernels.arrays import Floats
 
 Complexes: TypeAlias = NDArray[np.complex128]
@@ -82,10 +83,8 @@ class Block(Cached):
         states = np.delete(np.arange(n), shares.argmax()) if self.period else np.arange(n)
         rates, exits = self.rates.among(states)
         solver = Transient(rates, exits + self.exits[states])
-        solver.prefer_elimination()
         inverse = np.zeros((n, n))
-        for k, state in enumerate(states):
-            inverse[states, state] = solver.solve(np.eye(1, len(states), k)[0])
+        inverse[np.ix_(states, states)] = solver.solve_columns(np.eye(len(states)))
         if not inverse.max() < 1e300:
             return modes
         scale = float(inverse.sum(axis=1).max())
@@ -113,9 +112,10 @@ def nearest(values: Complexes, others: Complexes) -> Floats:
 def _perturbed(dense: Floats, noise: float) -> Modes:
     """Eigenvalues, with errors judged by how far a random change of norm `noise` moves them."""
     n = len(dense)
-    values = np.linalg.eigvals(dense).astype(complex)
     change = np.random.default_rng(0).standard_normal((n, n)) * (noise / n**0.5)
-    moved = np.linalg.eigvals(dense + change).astype(complex)
+    values, moved = spread(
+        lambda k: np.linalg.eigvals(dense + change if k else dense).astype(complex), 2, n**3
+    )
     errors = noise + 4 * nearest(values, moved)
     for k in np.flatnonzero((errors > ACCURACY) & (errors < _CLUSTER))[:50]:
         # Rounding scatters a multiple eigenvalue, but hardly changes the scatter's polynomial.

@@ -6,8 +6,8 @@ from operator import mul
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Rows, sums_at
-from markovcore._kernels.fallback.rows import locate, offsets, sources
+from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Rows, offsets, sources, sums_at
+from markovcore._kernels.fallback.rows import locate
 
 
 def potential(indptr: Ints, indices: Indices, rates: Floats) -> tuple[Floats, Ints, int] | None:

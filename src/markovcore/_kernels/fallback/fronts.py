@@ -13,8 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Mask, Plan
-from markovcore._kernels.fallback.rows import entries_of
+from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Mask, Plan, entries_of
 
 # Floats, or Decimals where the exponent must be wide.
 Numbers: TypeAlias = NDArray[Any]
@@ -124,7 +123,7 @@ class Factors:
             for (own, border), (upper, lower) in fronts:
                 part, pivots = x[own], self._pivots[own]
                 for k in range(len(part)):
-                    part[k] += part[:k] @ (upper[:k, k] if left else upper[k, :k])
+                    part[k] += (upper[:k, k] if left else upper[k, :k]) @ part[:k]
                     part[k] /= 1 if left else pivots[k]
                 x[border] += part @ upper[:, len(part) : -1] if left else lower @ part
             for (own, border), (upper, lower) in reversed(fronts):
@@ -132,7 +131,7 @@ class Factors:
                 p = len(part)
                 part += x[border] @ lower if left else upper[:, p:-1] @ x[border]
                 for k in reversed(range(p)):
-                    part[k] += part[k + 1 :] @ (upper[k + 1 :, k] if left else upper[k, k + 1 : p])
+                    part[k] += (upper[k + 1 :, k] if left else upper[k, k + 1 : p]) @ part[k + 1 :]
                     part[k] /= pivots[k] if left else 1
             x = x[np.argsort(order)]
             if not self._wide:
@@ -140,3 +139,7 @@ class Factors:
             powers = [int((value.adjusted() + 1) * log2(10)) if value else -(2**50) for value in x]
             values = [value and value / Decimal(2) ** k for value, k in zip(x, powers, strict=True)]
         return np.array(values, np.float64), np.array(powers, np.int64)
+
+    def solve_block(self, given: Floats) -> Floats:
+        """x with M x = given, for several columns at once, in float64."""
+        return self.solve(given, False)[0]

@@ -4,8 +4,7 @@ from math import gcd
 
 import numpy as np
 
-from markovcore._kernels.arrays import Indices, Ints, Mask
-from markovcore._kernels.fallback.rows import sources
+from markovcore._kernels.arrays import Indices, Ints, Mask, sources
 
 
 def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:

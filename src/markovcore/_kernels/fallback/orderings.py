@@ -7,8 +7,7 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from markovcore._kernels.arrays import Indices, Ints, Mask
-from markovcore._kernels.fallback.rows import entries_of
+from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of
 
 
 def minimum_degree(

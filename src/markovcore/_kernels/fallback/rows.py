@@ -7,24 +7,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, sums_at
-
-
-def sources(indptr: Ints) -> Ints:
-    """The row of each entry."""
-    return np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
-
-
-def entries_of(indptr: Ints, rows: Ints | Indices) -> tuple[Ints, Ints]:
-    """For each entry of the given rows: which of them it is in, and where it is stored."""
-    lengths = indptr[rows + 1] - indptr[rows]
-    owner = np.repeat(np.arange(len(rows)), lengths)
-    return owner, np.arange(len(owner)) + (indptr[rows] - np.cumsum(lengths) + lengths)[owner]
-
-
-def offsets(rows: Ints | Indices, n: int) -> Ints:
-    """Where each row starts, once entries in these rows are grouped."""
-    return np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=n))])
+from markovcore._kernels.arrays import (
+    Floats,
+    Indices,
+    Ints,
+    Rows,
+    Spread,
+    entries_of,
+    offsets,
+    sources,
+    sums_at,
+)
 
 
 def running_sums(indptr: Ints, data: Floats) -> Floats:
@@ -38,6 +31,17 @@ def running_sums(indptr: Ints, data: Floats) -> Floats:
     return out
 
 
+def compensated_sums(indptr: Ints, data: Floats) -> tuple[Floats, Floats]:
+    """The sum of each row, and what its roundings lost (Knuth's two-sum)."""
+    filled = indptr[1:] > indptr[:-1]
+    grown = running_sums(indptr, data)
+    before = np.roll(grown, 1)
+    before[indptr[:-1][filled]] = 0
+    part, totals = grown - before, np.zeros(len(filled))
+    totals[filled] = grown[indptr[1:][filled] - 1]
+    return totals, sums_at(sources(indptr), (before - (grown - part)) + (data - part), len(filled))
+
+
 def compress(dense: Floats) -> Rows:
     """The entries of a matrix that are not zero."""
     rows, columns = np.nonzero(dense)
@@ -49,8 +53,10 @@ def expand(indptr: Ints, indices: Indices, data: Floats, out: Floats) -> None:
     out[sources(indptr), indices] = data
 
 
-def bucket(n: int, rows: Indices, columns: Indices, values: Floats) -> Rows:
-    """Group entries by row, each row in the order given."""
+def bucket(
+    n: int, rows: Indices, columns: Indices, values: Floats, parts: int, spread: Spread
+) -> Rows:
+    """Group entries by row, each row in the order given. The work may be spread in `parts`."""
     order = np.argsort(rows, kind="stable")
     return offsets(rows, n), columns[order], values[order]
 
@@ -69,27 +75,36 @@ def survey(
     """Write the compensated sum (Knuth's two-sum) of each row of a stretch of rows.
 
     Returns the least value, the least sum, the greatest sum (infinite if any is NaN), whether
-    all columns rise, and whether the values within each row are equal.
+    all columns rise, and whether the values within each row are equal. Without `indices`,
+    the columns are taken to rise.
     """
     indices, data = indices[indptr[0] : indptr[-1]], data[indptr[0] : indptr[-1]]
     indptr = indptr - indptr[0]
     rows = sources(indptr)
     inner = rows[1:] == rows[:-1]
     with np.errstate(over="ignore", invalid="ignore"):
-        grown = running_sums(indptr, data)
-        total = np.zeros(len(data))
-        total[1:] = np.where(inner, grown[:-1], 0)
-        part = grown - total
-        sums[:] = np.bincount(rows, (total - (grown - part)) + (data - part), len(sums))
-        filled = indptr[1:] > indptr[:-1]
-        sums[filled] += grown[indptr[1:][filled] - 1]
+        np.add(*compensated_sums(indptr, data), out=sums)
     return (
         float(np.fmin.reduce(data, initial=np.inf)),
         float(np.fmin.reduce(sums, initial=np.inf)),
         np.inf if np.isnan(sums).any() else float(sums.max()),
-        not (inner & (indices[1:] <= indices[:-1])).any(),
+        not (len(indices) and (inner & (indices[1:] <= indices[:-1])).any()),
         not (inner & (data[1:] != data[:-1])).any(),
     )
+
+
+def surprises(
+    matrix: Rows, first: int, last: int, values: Floats, out: Floats, means: Floats
+) -> None:
+    """For the rows from `first` to before `last`, write the weighted sum of the changes of `values`
+    from row to column, and for each entry its change less that sum."""
+    indptr, stored = matrix[0][first : last + 1], slice(matrix[0][first], matrix[0][last])
+    with np.errstate(all="ignore"):
+        changes = values[matrix[1][stored]] - np.repeat(values[first:last], np.diff(indptr))
+        np.add(
+            *compensated_sums(indptr - indptr[0], matrix[2][stored] * changes), means[first:last]
+        )
+        out[stored] = changes - np.repeat(means[first:last], np.diff(indptr))
 
 
 def divide(indptr: Ints, data: Floats, divisors: Floats, out: Floats) -> None:

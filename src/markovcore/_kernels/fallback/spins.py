@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._kernels.arrays import Floats, Indices, Ints
-from markovcore._kernels.fallback.rows import entries_of
+from markovcore._kernels.arrays import Floats, Indices, Ints, entries_of
 
 
 class Graph(NamedTuple):

@@ -11,5 +11,6 @@ from . import (
     rows as rows,
     spins as spins,
     uniforms as uniforms,
+    vectors as vectors,
     walks as walks,
 )

@@ -1,0 +1,111 @@
+"""M h = b on a chain that mixes fast, as a series whose tail is known.
+
+With Q the chain of jumps, h is the sum of terms d = Q^k b. The chances w = Q^k e of leaving at each
+jump sum to exactly 1. Q has no negative entry, so once d lies between two multiples of w, the rest
+of the one series lies between the same multiples of the rest of the other. Mixing brings the
+multiples together, however rarely the walk leaves.
+"""
+
+from __future__ import annotations
+
+from math import ceil, inf, log
+from typing import NamedTuple
+
+import numpy as np
+
+from markovcore._algorithms.solver.evidence import BOUND, report
+from markovcore._core.linear import combine
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+
+# Past this many steps, BiCGSTAB is the faster.
+_MOST_STEPS = 60
+
+
+class _Sum(NamedTuple):
+    values: Floats
+    error: float  # relative, and without rounding
+    multiple: float  # the larger of the two
+
+
+class _Terms:
+    """w and d side by side, where stepping both costs little more than stepping one."""
+
+    def __init__(self, rates: Sparse, exits: Floats, given: Floats) -> None:
+        self._rates, self._stays = rates, 1 / rates.times(np.ones(rates.n), base=exits)
+        self._now = np.column_stack([exits * self._stays, given * self._stays])
+        self._next, self._totals = np.zeros((2, rates.n, 2))
+        self.steps = 0
+
+    @property
+    def leaving(self) -> Floats:
+        return self._now[:, 0]
+
+    def step(self, count: int) -> None:
+        totals = self._totals.ravel()
+        for _ in range(count):
+            combine([1, 1], [totals, self._now.ravel()], totals)
+            self._now, self._next = (
+                self._rates.times(self._now, self._stays, out=self._next),
+                self._now,
+            )
+        self.steps += count
+
+    def summed(self) -> _Sum:
+        ratios = self._now[:, 1] / self.leaving
+        least, most = ratios.min(), ratios.max()
+        staying = np.maximum(1 - self._totals[:, 0], 0)
+        lower = self._totals[:, 1] + least * staying
+        staying *= (most - least) / 2
+        error = np.divide(staying, lower, out=ratios).max()
+        return _Sum(lower + staying, float(error), float(most))
+
+
+def solve(rates: Sparse, exits: Floats, given: Floats) -> tuple[Floats, float] | None:
+    """The solution and a bound on its relative errors, if that is within `BOUND`."""
+    # A step rounds each term once for each entry of its row, and as often again in dividing.
+    rounding = (2 * int(rates.lengths().max()) + 6) * 2.0**-53
+    if 8 * _MOST_STEPS * rounding > BOUND:
+        return None
+    with np.errstate(all="ignore"):
+        terms = _Terms(rates, exits, given)
+        if not _spread(terms) or (found := _converged(terms)) is None:
+            return None
+    least = float(found.values.min())
+    if not (terms.leaving.min() > 1e-200 and least > 1e-100):
+        return None
+    bound = found.error + (terms.steps + 1) * rounding * (1 + 3 * found.multiple / least)
+    if not bound <= BOUND:
+        return None
+    report("series", rates, "after %d steps every entry is proven to %.1e", terms.steps, bound)
+    return found.values, bound
+
+
+def _spread(terms: _Terms) -> bool:
+    """Step until the walk can leave from every state, for as long as their share grows fast."""
+    odds, n = inf, len(terms.leaving)
+    while 0 < (able := int(np.count_nonzero(terms.leaving))) < n:
+        earlier, odds = odds, n / able - 1
+        if odds > earlier / 3:
+            return False
+        terms.step(2)
+    return able == n
+
+
+def _converged(terms: _Terms) -> _Sum | None:
+    """Step until the error is small, or until its pace shows that to be far off."""
+    earlier, count = inf, 3
+    while terms.steps < _MOST_STEPS:
+        terms.step(count)
+        found = terms.summed()
+        if found.error <= BOUND / 2:
+            return found
+        if not found.error < earlier:
+            return None
+        if earlier < inf:
+            needed = count * log(2 * found.error / BOUND) / log(earlier / found.error)
+            if terms.steps + needed > _MOST_STEPS:
+                return None
+            count = max(min(ceil(needed), terms.steps), 2)
+        earlier = found.error
+    return None

@@ -1,0 +1,24 @@
+"""Inner products and weighted sums of up to 32 vectors, on their entries from `first` to `last`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from markovcore._kernels.arrays import Floats
+
+
+def inner(vectors: Sequence[Floats], other: Floats, first: int, last: int) -> list[float]:
+    """The inner product of each vector with `other`."""
+    with np.errstate(all="ignore"):
+        return [float((vector[first:last] * other[first:last]).sum()) for vector in vectors]
+
+
+def combine(
+    weights: Sequence[float], vectors: Sequence[Floats], out: Floats, first: int, last: int
+) -> None:
+    """Write the sum of the vectors times their weights to `out`, which may be one of them."""
+    with np.errstate(all="ignore"):
+        total = weights[0] * vectors[0][first:last]
+        for weight, vector in zip(weights[1:], vectors[1:], strict=True):
+            total += weight * vector[first:last]
+    out[first:last] = total

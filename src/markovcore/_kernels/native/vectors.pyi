@@ -1,0 +1,8 @@
+from collections.abc import Sequence
+
+from markovcore._kernels.arrays import Floats
+
+def inner(vectors: Sequence[Floats], other: Floats, first: int, last: int) -> list[float]: ...
+def combine(
+    weights: Sequence[float], vectors: Sequence[Floats], out: Floats, first: int, last: int
+) -> None: ...
