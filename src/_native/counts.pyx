@@ -1,12 +1,12 @@
-"""Numbering labels, and counting the pairs in sequences."""
+"""Counting and renumbering codes, and counting the pairs in sequences."""
 
-import numpy as np
+from machine cimport i8, i16, i32, i64, prefetch, u8, u32, u64
 
-from cpython.dict cimport PyDict_GetItemWithError
-from cpython.list cimport PyList_GET_ITEM
-from cpython.object cimport PyObject
-
-from machine cimport i32, i64, prefetch, u32, u64
+ctypedef fused integer:
+    i8
+    i16
+    i32
+    i64
 
 ctypedef fused code:
     i32
@@ -17,22 +17,27 @@ ctypedef fused key:
     u64
 
 
-def number(list items, dict numbers):
-    cdef Py_ssize_t size = len(items), k
-    cdef PyObject *found
-    result = np.empty(size, np.int32)
-    cdef i32[::1] codes = result
-    for k in range(size):
-        if len(items) != size:
-            raise RuntimeError("the list changed while it was read")
-        prefetch(PyList_GET_ITEM(items, min(k + 16, size - 1)))
-        item = items[k]
-        found = PyDict_GetItemWithError(numbers, item)
-        if found == NULL:
-            codes[k] = numbers[item] = len(numbers)
-        else:
-            codes[k] = <object>found
-    return result
+def tally(const integer[::1] codes, i64 low, i64[::1] counts):
+    cdef Py_ssize_t k
+    with nogil:
+        for k in range(codes.shape[0]):
+            prefetch(&codes[k] + 512)
+            counts[codes[k] - low] += 1
+
+
+def mark(const integer[::1] codes, i64 low, u8[::1] present):
+    cdef Py_ssize_t k
+    cdef u8 *marks = &present[0]
+    with nogil:
+        for k in range(codes.shape[0]):
+            marks[codes[k] - low] = 1
+
+
+def recode(const integer[::1] codes, i64 low, const i32[::1] table, i32[::1] out):
+    cdef Py_ssize_t k
+    with nogil:
+        for k in range(codes.shape[0]):
+            out[k] = table[codes[k] - low]
 
 
 # Each kernel below visits the pairs whose first item lies in one stretch of the codes.

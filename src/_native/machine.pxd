@@ -2,8 +2,10 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+ctypedef int8_t i8
+ctypedef int16_t i16
 ctypedef int32_t i32
 ctypedef int64_t i64
 ctypedef uint8_t u8

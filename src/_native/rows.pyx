@@ -302,6 +302,10 @@ def locate(const i64[::1] indptr, const i32[::1] indices, const i64[::1] rows,
     cdef i64[::1] slots = result
     with nogil:
         for k in range(size):
+            if k + 24 < size:
+                prefetch(&indptr[rows[k + 24]])
+                prefetch(&indices[indptr[rows[k + 12]]])
+                prefetch(&indices[indptr[rows[k + 12] + 1] - 1])
             low = indptr[rows[k]]
             length = indptr[rows[k] + 1] - low
             while length > 1:

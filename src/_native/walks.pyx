@@ -277,11 +277,3 @@ cdef void move(Walker walker, word *table, Group group) noexcept nogil:
     if done < group.steps:
         walk_group(walker, table, Group(1, group.steps - done, 0, 0, group.current,
                                         group.uniforms + done, group.out + done))
-
-
-def tally(const i64[:, ::view.contiguous] visited, i64[::1] counts):
-    cdef Py_ssize_t w, t
-    with nogil:
-        for w in range(visited.shape[0]):
-            for t in range(visited.shape[1]):
-                counts[visited[w, t]] += 1

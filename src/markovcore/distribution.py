@@ -15,7 +15,7 @@ from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.labels import S, States
 from markovcore._core.limits import require_memory
-from markovcore._core.linear import dot
+from markovcore._core.linear import combine, dot
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.streams import Seed, generator
 from markovcore._core.tables import Vector
@@ -212,10 +212,15 @@ class Distribution(Vector[S]):
         >>> mc.Distribution([0.5, 0.5]).variance([1e9, 1e9 + 1])
         0.25
         """
-        values = as_function(f, self._states)
-        near = values - values[self._derived(_likeliest)]
-        near -= dot(self._values, near)
+        near = self._centred(f)
         return dot(self._values * near, near)
+
+    def _centred(self, f: Function[S]) -> Floats:
+        """f less its mean, which measuring from the likeliest state keeps from losing digits."""
+        values = as_function(f, self._states)
+        near: Floats = values - values[self._derived(_likeliest)]
+        near -= dot(self._values, near)
+        return near
 
     def expectation_gradient(self, f: Function[S]) -> Vector[S]:
         """The derivative of the mean of f by the logit of each state.
@@ -223,9 +228,9 @@ class Distribution(Vector[S]):
         >>> mc.Distribution([0.5, 0.5]).expectation_gradient([1, 0])
         Vector({0: 0.25, 1: -0.25})
         """
-        return Vector._wrap(
-            softmax.pullback(self._values, as_function(f, self._states)), self._states
-        )
+        slopes = self._centred(f)
+        slopes *= self._values
+        return Vector._wrap(slopes, self._states)
 
     def truncate(
         self, *, top_k: int | None = None, top_p: float | None = None, min_p: float | None = None
@@ -331,16 +336,16 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
         raise InputError("distributions is empty. Give at least one.")
     states = parts[0].states.union([part.states for part in parts[1:]])
     total = np.zeros(len(states))
-    for number, (given, part, share) in enumerate(
-        zip(listed, parts, _shares(weights, len(parts)), strict=True)
-    ):
-        if not is_labelled(given) and part.states != states:
+    for number, share in enumerate(_shares(weights, len(parts))):
+        part = parts[number]
+        if part.states == states:
+            combine([1, share], [total, part.probs], total)
+        elif is_labelled(listed[number]):
+            total[states.positions(part.states)] += share * part.probs
+        else:
             raise InputError(
                 f"distribution {number} has no labels, and other states than the rest. Label it."
             )
-        total[slice(None) if part.states == states else states.positions(part.states)] += (
-            share * part.probs
-        )
     return Distribution._wrap(total, states)
 
 

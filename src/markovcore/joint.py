@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovcore._algorithms.distances import distance
-from markovcore._core.batches import as_points, first_place
+from markovcore._core.batches import as_points, as_shares
 from markovcore._core.display import SHOWN, as_html, corner
 from markovcore._core.encoding import encode
 from markovcore._core.labels import States, brief
@@ -64,11 +64,8 @@ class Joint:
                 f"table has shape {probs.shape}, and the variables have {shape} states. Give one "
                 "axis for each variable, and each at least one state."
             )
-        if (bad := ~(probs >= 0)).any():
-            raise InputError(
-                f"table{first_place(bad)} is {probs[bad][0]:g}. Give numbers of 0 or more."
-            )
-        self._adopt(as_points(probs.ravel(), probs.size, "table").reshape(shape).copy(), named)
+        whole = tuple(range(probs.ndim))
+        self._adopt(np.array(as_shares(probs, whole, "table"), order="C"), named)
 
     def _adopt(self, table: Floats, variables: dict[str, States[Any]]) -> None:
         table.setflags(write=False)
@@ -122,13 +119,11 @@ class Joint:
                     f"the factor of {name!r} has shape {np.shape(values)}. Give {shape}."
                 )
             require_cells(table.size * shape[-1], "the joint table", _TOO_MANY)
-            probs = as_points(values, shape[-1], f"the factor of {name!r}").transpose(
-                np.argsort(axes)
-            )
-            table = table[..., None] * np.expand_dims(
-                probs, [k for k in range(len(variables)) if k not in axes]
-            )
-        return Joint(table, variables)
+            probs = as_points(values, shape[-1], f"the factor of {name!r}")
+            others = [k for k in range(len(variables)) if k not in axes]
+            spread = np.expand_dims(probs.transpose(np.argsort(axes)), others)
+            table = np.multiply(table[..., None], spread, order="C")
+        return Joint._wrap(table, variables)
 
     @staticmethod
     def count_parameters(sizes: Iterable[int], order: int | None = None) -> int:
@@ -225,8 +220,9 @@ class Joint:
                 f"{given!r} = {brief(rows[totals.argmin()])} has probability 0, so nothing follows "
                 "from it. Pass impossible='drop' to leave such rows out."
             )
-        kept = np.flatnonzero(totals)
-        return Matrix(table[kept] / totals[kept, None], rows.take(kept), self._variables[name])
+        if len(kept := np.flatnonzero(totals)) < len(totals):
+            table, totals, rows = table[kept], totals[kept], rows.take(kept)
+        return Matrix(table / totals[:, None], rows, self._variables[name])
 
     def factorize(self, order: Sequence[str] | None = None) -> list[Factor]:
         """The chain rule: each variable given all before it, in `order` or that of the axes.

@@ -72,11 +72,12 @@ def birth_death(up: Numbers, down: Numbers, *, per_state: bool | None = None) ->
         "Give chances that sum to 1 at most.",
     )
     # A remainder that is only rounding would hide a period of 2.
-    data = np.column_stack([deaths, np.where(leaving < 1 - ROUNDING, 1 - leaving, 0), births])
-    columns = np.clip(np.arange(n)[:, None] + [-1, 0, 1], 0, n - 1).astype(np.int32)
-    return Chain._wrap(
-        stochastic(Sparse(3 * np.arange(n + 1), columns.ravel(), data.ravel()).tidied()), states
-    )
+    data = np.column_stack([deaths, (1 - leaving) * (leaving < 1 - ROUNDING), births])
+    columns = np.column_stack([np.arange(k, n + k, dtype=np.int32) for k in (-1, 0, 1)])
+    # The first state has no way down, and the last none up.
+    ends = np.clip(np.arange(-1, 3 * n, 3), 0, 3 * n - 2)
+    matrix = Sparse(ends, columns.ravel()[1:-1], data.ravel()[1:-1])
+    return Chain._wrap(stochastic(matrix.without_zeros()), states)
 
 
 def riffle_shuffle(cards: int) -> Chain[int]:

@@ -100,7 +100,7 @@ class Simplex:
         return points
 
     def project(self, x: ArrayLike) -> Floats:
-        """The nearest point of the simplex to each point, by one sort.
+        """The nearest point of the simplex to each point.
 
         >>> mc.Simplex(3).project([0.9, 0.6, -1])
         array([0.65, 0.35, 0.  ])
@@ -111,18 +111,15 @@ class Simplex:
             raise InputError(
                 f"x{first_place(~np.isfinite(top[..., 0]))} is not finite. Give numbers."
             )
-        # The answer is x less a level, cut at 0. Entries 1 below the top are always cut.
+        # The answer is x less a level, cut at 0.
         with np.errstate(over="ignore"):
-            points = np.maximum(points - top, -1)
-        falling = np.sort(points, axis=-1)[..., ::-1]
-        levels = np.cumsum(falling, axis=-1)
-        levels -= 1
-        levels /= np.arange(1, self.n + 1)
-        points -= levels.max(axis=-1, keepdims=True)
+            points = points - top
+        level, highest = _level(points)
         # The running sum rounds badly over many entries: share out what it missed.
-        kept = points > 0
-        excess = np.maximum(points, 0).sum(axis=-1, keepdims=True) - 1
-        points -= kept * (excess / kept.sum(axis=-1, keepdims=True))
+        kept = np.maximum(highest - level, 0)
+        excess = (kept.sum(axis=-1, keepdims=True) - 1) / (kept > 0).sum(axis=-1, keepdims=True)
+        points -= level
+        np.subtract(points, excess, out=points, where=points > 0)
         projected: Floats = np.maximum(points, 0, out=points)
         return projected
 
@@ -203,6 +200,21 @@ class Simplex:
     def expected_loss(self) -> float:
         """The mean of -ln p for an entry of a uniform point: about ln n + 0.577."""
         return _harmonic(self.n - 1)
+
+
+def _level(points: Floats) -> tuple[Floats, Floats]:
+    """The level that entries of 0 or less pass by 1 in all, and at least the entries that do."""
+    if points.shape[-1] > 2048 and points.size:
+        # The level of a few entries is no higher, and spares most from the sort.
+        floor = np.maximum(_level(points[..., ::32])[0] - 1e-9, -1)
+        count = int(np.max(np.count_nonzero(points >= floor, axis=-1)))
+        points = np.partition(points, -count)[..., -count:]
+    # Entries 1 below the top are always cut.
+    falling = np.sort(np.maximum(points, -1))[..., ::-1]
+    levels = np.cumsum(falling, axis=-1)
+    levels -= 1
+    levels /= np.arange(1, points.shape[-1] + 1)
+    return levels.max(axis=-1, keepdims=True), falling
 
 
 def _harmonic(n: int) -> float:

@@ -104,7 +104,7 @@ def test_walks_even_on_the_edges_of_intervals(monkeypatch, narrow_pairs, seed, s
     def walk(kernels):
         current, out, counts = start.copy(), np.empty(shape, np.int64), np.zeros(matrix.n, np.int64)
         kernels.walks.Walker(*matrix.arrays).walk(current, u, out)
-        kernels.walks.tally(out, counts)
+        kernels.counts.tally(out.ravel(), 0, counts)
         return current, out, counts
 
     equal(*both(walk))
@@ -271,7 +271,7 @@ def test_counts(seed, n, lag):
 
     def everything(kernels):
         with mc.options(backend=kernels.name):
-            return pair_counts(data, lag).arrays, kernels.counts.number(codes.tolist(), {5: 0})
+            return pair_counts(data, lag).arrays, kernels.lists.number(codes.tolist(), {5: 0})
 
     equal(*both(everything))
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.codes import occurrences, packed, ranked_rows
 from markovcore._core.dense import stored
-from markovcore._core.encoding import ranked
 from markovcore._core.labels import States
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Indices, Ints
+from markovcore._kernels.arrays import Indices, Ints, Mask
 
 _PARTS = 8
 # Pairs in a bucket that is sorted within the cache.
@@ -83,34 +86,29 @@ def room(data: Sequences) -> Ints:
     return np.repeat(data.ends - 1, data.ends - data.starts()) - np.arange(len(data.codes))
 
 
+def _sliding(data: Sequences, length: int) -> tuple[NDArray[Any], Mask | None]:
+    """A row for each window of exact data, and which of them lie within one sequence."""
+    if len(data.codes) < length:
+        return np.zeros((0, length), np.int32), None
+    rows = np.lib.stride_tricks.sliding_window_view(data.codes, length)
+    return rows, (room(data) >= length - 1)[: len(rows)] if len(data.ends) > 1 else None
+
+
 def windows(data: Sequences, length: int) -> tuple[Sequences, Indices]:
     """The sequences of overlapping windows, and the states in each distinct one, in order."""
-    n = max(len(data.states), 1)
-    size = max(len(data.codes) - length + 1, 0)
-    # Windows that cross from one sequence into the next are worked out too, and left out last.
-    whole = (room(data) >= length - 1)[:size] if len(data.ends) > 1 else None
-    codes = data.codes - data.low if data.low else data.codes
-    keys, contents, digits = np.zeros(size, np.int64), np.zeros((1, 0), np.int32), 0
-    for offset in range(length):
-        keys *= n
-        keys += codes[offset : offset + size]
-        digits += 1
-        last, bound = offset == length - 1, len(contents) * n**digits
-        if last or bound * n >= 2**40 or digits == 30:
-            distinct, ranks = ranked(keys[whole] if last and whole is not None else keys, bound)
-            known, *places = np.unravel_index(distinct, (max(len(contents), 1), *[n] * digits))
-            contents = np.column_stack([contents[known], *places]).astype(np.int32)
-            keys, digits = keys if last else ranks.astype(np.int64), 0
+    rows, whole = _sliding(data, length)
+    contents, ranks = ranked_rows(rows, len(data.states), whole)
     lengths = np.maximum(data.ends - data.starts() - length + 1, 0)
     return Sequences(States(range(len(contents))), ranks, np.cumsum(lengths)), contents
 
 
-def rank_rows(rows: Indices, n: int) -> tuple[Indices, Indices]:
-    """The distinct rows of numbers below n, in order, and the rank of each row."""
-    contents, ranks = rows[:1, :0], np.zeros(len(rows), np.int32)
-    for column in rows.T:
-        distinct, ranks = ranked(ranks * np.int64(n) + column, len(contents) * n)
-        contents = np.column_stack(
-            [contents[distinct // max(n, 1)], (distinct % max(n, 1)).astype(np.int32)]
-        )
-    return contents, ranks
+def window_counts(data: Sequences, length: int) -> tuple[Indices, Ints]:
+    """The states in each distinct window, in order, and how often it occurs."""
+    (rows, whole), n = _sliding(data, length), len(data.states)
+    if length > 30 or n**length > len(rows):
+        contents, ranks = ranked_rows(rows, n, whole)
+        return contents, occurrences(ranks, len(contents))
+    keys = packed(list(rows.T), n)
+    counts = occurrences(keys if whole is None else keys[whole], n**length)
+    seen = np.flatnonzero(counts)
+    return np.indices((n,) * length, np.int32).reshape(length, -1).take(seen, 1).T, counts[seen]

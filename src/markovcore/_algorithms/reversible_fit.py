@@ -21,24 +21,24 @@ def reversible_estimate(counts: Sparse) -> Sparse:
     """The estimate for tidy counts all of whose classes are closed."""
     indptr, columns, forward, backward = links_of(counts)
     links = Sparse(indptr, columns, forward + backward)
-    rows, logs = links.sources(), np.zeros(counts.n)
+    logs = np.zeros(counts.n)
     states, starts = counts._derived(members)
     free = np.sort(np.delete(states, starts[: len(counts._derived(classes).closed)]))
     step = 0.0 if len(free) == 0 else np.inf
     for _ in range(500):
-        ours = np.exp(-np.logaddexp(0, logs[columns] - logs[rows]))
-        theirs = np.exp(-np.logaddexp(0, logs[rows] - logs[columns]))
+        with np.errstate(over="ignore", divide="ignore"):
+            odds = np.exp(logs.take(columns) - links.per_entry(logs))
+            ours, theirs = 1 / (1 + odds), 1 / (1 + 1 / odds)
         if step < 1e-7:
             own = np.arange(counts.n)
             stays = Sparse.from_entries(counts.n, own, own, counts.at(own, own))
             return stochastic(Sparse.sum([links.with_data(links.data * ours), stays]))
         descent = links.row_totals(forward * theirs - backward * ours)
-        up, down = Transient(*links.with_data(links.data * ours * theirs).among(free)).parts(
-            descent[free]
-        )
+        curvature = links.with_data(links.data * ours * theirs)
+        up, down = Transient(*curvature.among(free)).parts(descent[free])
         change = np.zeros(counts.n)
         change[free] = up.floats() - down.floats()
-        step = float(abs(change[rows] - change[columns]).max())
+        step = float(abs(links.per_entry(change) - change.take(columns)).max())
         # The curvature changes by at most e^step along the way, so this much is sure to descend.
         logs += change * (np.log1p(step) / step if step else 1)
     raise ConvergenceError(

@@ -63,13 +63,13 @@ def paths(run: Run, every: int, labels: NDArray[Any] | None) -> NDArray[Any]:
 
 def visits(run: Run) -> Ints:
     """How often each state is visited, starts included."""
-    tally = kernels.walks.tally
+    tally = kernels.counts.tally
     by_thread: dict[int, Ints] = {}
 
     def count(rows: slice, step: int, tile: Ints) -> None:
         if get_ident() not in by_thread:
             by_thread[get_ident()] = np.zeros(run.matrix.n, np.int64)
-        tally(tile, by_thread[get_ident()])
+        tally(tile.ravel(), 0, by_thread[get_ident()])
 
     _visit(run, count)
     return sum(by_thread.values(), np.zeros(run.matrix.n, np.int64))

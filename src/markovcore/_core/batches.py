@@ -31,16 +31,20 @@ def last_axis(points: Floats, n: int, name: str) -> Floats:
 
 def as_points(values: Any, n: int, name: str) -> Floats:
     """Probability vectors of n entries, scaled to sum to 1. They may share the caller's memory."""
-    points = last_axis(as_floats(values, name), n, name)
+    return as_shares(last_axis(as_floats(values, name), n, name), (-1,), name)
+
+
+def as_shares(points: Floats, axes: tuple[int, ...], name: str) -> Floats:
+    """Probabilities that sum to 1 over some last axes, scaled to do so unless they do already."""
     if not points.min(initial=0) >= 0:
         bad = ~(points >= 0)
         raise InputError(
             f"{name}{first_place(bad)} is {points.flat[bad.argmax()]:g}. Give numbers of 0 or more."
         )
-    sums = points.sum(axis=-1, keepdims=True)
+    sums = points.sum(axis=axes, keepdims=True)
     misses = abs(sums - 1)
     if (worst := misses.max(initial=0)) > TOLERANCE:
-        bad = misses[..., 0] > TOLERANCE
+        bad = misses.squeeze(axes) > TOLERANCE
         raise InputError(
             f"{name}{first_place(bad)} sums to {sums.flat[bad.argmax()]:.8g}, not 1. For counts "
             "or percentages, divide by the sum."

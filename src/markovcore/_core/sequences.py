@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from contextlib import suppress
 from itertools import chain, count, islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.encoding import MISSING, encode, extremes, stable_sort
+from markovcore._core.codes import extremes, present, recoded
+from markovcore._core.encoding import MISSING, encode
+from markovcore._core.events import arrangement
 from markovcore._core.labels import States, as_list, brief
 from markovcore._kernels.arrays import Ints, contiguous
 from markovcore.errors import InputError
@@ -42,12 +44,11 @@ class Sequences(NamedTuple):
         """The same with positions among just the labels that occur."""
         if self.gaps or not len(self.codes):
             return self
-        codes = self.codes - self.low if self.low else self.codes
-        if (used := np.bincount(codes, minlength=len(self.states)) > 0).all():
-            return Sequences(self.states, codes, self.ends)
-        return Sequences(
-            self.states.take(np.flatnonzero(used)), (np.cumsum(used) - 1)[codes], self.ends
-        )
+        used = present(self.codes, len(self.states), self.low)
+        if used.all() and not self.low:
+            return self
+        states = self.states if used.all() else self.states.take(np.flatnonzero(used))
+        return Sequences(states, recoded(self.codes, np.cumsum(used) - 1, self.low), self.ends)
 
     def split(self) -> Sequences:
         """The same with each gap made a boundary between sequences."""
@@ -91,10 +92,9 @@ def _told_apart(data: Any) -> tuple[bool, Any]:
     items = iter(data)
     head = list(islice(items, 1))
     many = bool(head) and _is_sequence(head[0])
-    return many, data if isinstance(data, Sized) else chain(head, items) if many else [
-        *head,
-        *items,
-    ]
+    if isinstance(data, Sized):
+        return many, data
+    return many, chain(head, items) if many else [*head, *items]
 
 
 def one_by_one(data: Any) -> Iterable[Any]:
@@ -165,15 +165,26 @@ def _streamed(stream: Iterable[Any], size: float) -> Iterator[Sequences]:
     yield from taken()
 
 
+def _ends(sequences: list[Any]) -> Ints:
+    return np.cumsum(np.fromiter(map(len, sequences), np.int64, len(sequences)))
+
+
 def _joined(sequences: list[Any]) -> Sequences:
     kinds = set(map(type, sequences))
-    if kinds != {list} and not (kinds == {np.ndarray} and {s.ndim for s in sequences} == {1}):
+    if (
+        kinds == {np.ndarray}
+        and len({t.kind for t in set(map(attrgetter("dtype"), sequences))}) == 1
+    ):
+        # Arrays of unequal dimensions cannot be joined, and are reported below.
+        joined = None
+        with suppress(ValueError):
+            joined = np.concatenate(sequences)
+        if joined is not None and joined.ndim == 1:
+            return _encoded(joined, _ends(sequences))
+    if kinds != {list}:
         sequences = list(one_by_one(sequences))
-    ends = np.cumsum(np.fromiter(map(len, sequences), np.int64, len(sequences)))
-    if kinds == {np.ndarray} and len({dtype.kind for dtype in {s.dtype for s in sequences}}) == 1:
-        return _encoded(np.concatenate(sequences), ends)
     lists = sequences if kinds == {list} else map(as_list, sequences)
-    return _encoded(list(chain.from_iterable(lists)), ends)
+    return _encoded(list(chain.from_iterable(lists)), _ends(sequences))
 
 
 def _encoded(column: Any, ends: Ints) -> Sequences:
@@ -194,69 +205,5 @@ def _encoded(column: Any, ends: Ints) -> Sequences:
 
 def _from_log(data: Any, groups: Any, times: Any) -> Sequences:
     states, (codes,) = encode({"data": data})
-    order, ends = None, np.array([len(codes)])
-    for name, column in ("times", times), ("groups", groups):
-        if column is None:
-            continue
-        if isinstance(column, str):
-            raise InputError(f"{name} is the text {brief(column)}. Give the column itself.")
-        keys = (
-            _time_keys(column) if name == "times" else encode({name: column})[1][0].astype(np.int64)
-        )
-        if len(keys) != len(codes):
-            raise InputError(
-                f"{name} has {len(keys):,} entries and data has {len(codes):,}. Give columns of "
-                "equal length."
-            )
-        if (
-            hasattr(data, "iloc")
-            and hasattr(column, "iloc")
-            and not data.index.equals(column.index)
-        ):
-            raise InputError(f"{name} and data have different indexes. Take both from one table.")
-        if keys.min(initial=0) == MISSING:
-            raise InputError(
-                f"{name} has a missing value at position {keys.argmin()}. Drop that event."
-            )
-        if name == "groups":
-            ends = np.cumsum(np.bincount(keys))
-        keys = keys if order is None else keys[order]
-        if (keys[1:] < keys[:-1]).any():
-            step = stable_sort(keys, int(keys.max()).bit_length())[1]
-            order = step if order is None else order[step]
-    gaps = bool(codes.min(initial=0) == MISSING)
-    return Sequences(states, codes if order is None else codes[order], ends, 0, gaps)
-
-
-def _time_keys(times: Any) -> Ints:
-    """Integers from 0 in the order of the times, and `MISSING` for a missing one."""
-    if getattr(getattr(times, "dtype", None), "ordered", False):
-        return encode({"times": times})[1][0].astype(np.int64)
-    if getattr(getattr(times, "dtype", None), "tz", None) is not None:
-        times = times.to_numpy(f"M8[{times.dtype.unit}]")
-    array = (
-        np.asarray(times) if hasattr(times, "dtype") and not np.ma.isMaskedArray(times) else None
-    )
-    if array is not None and array.ndim == 1 and array.size:
-        if array.dtype.kind in "mM" and not np.isnat(array).any():
-            array = array.astype(np.int64)
-        if array.dtype.kind == "i" and int(array.max()) - int(array.min()) < 2**63:
-            return array.astype(np.int64) - int(array.min())
-        if array.dtype.kind == "f":
-            return np.where(np.isnan(array), MISSING, np.unique(array, return_inverse=True)[1])
-    labels, (codes,) = encode({"times": times})
-    moments = list(labels)
-    with suppress(TypeError, ValueError):
-        if moments and isinstance(moments[0], str):
-            from datetime import datetime
-
-            # `datetime` stops at microseconds; any further digits break its ties.
-            finer = (re.search(r"[.,]\d{6}(\d+)|$", text) for text in moments)
-            tails = [found and (found[1] or "").rstrip("0") for found in finer]
-            moments = list(zip(map(datetime.fromisoformat, moments), tails, strict=True))
-        ranks = {moment: rank for rank, moment in enumerate(sorted(moments))}
-        return np.array([*map(ranks.get, moments), MISSING], np.int64)[codes]
-    raise InputError(
-        f"times holds {labels[:3]}, whose order in time is not certain. Give numbers, dates or "
-        "ISO text; pd.to_datetime converts other text."
-    )
+    order, ends = arrangement(data, len(codes), groups, times)
+    return Sequences(states, codes[order], ends, 0, bool(codes.min(initial=0) == MISSING))

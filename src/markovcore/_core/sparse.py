@@ -81,13 +81,15 @@ class Sparse(Cached):
         return Sparse(*grouped)
 
     @staticmethod
-    def sum(parts: list[Sparse]) -> Sparse:
-        """The tidy sum of matrices of one size. A lone one is returned as it is."""
-        if len(parts) == 1:
+    def sum(parts: list[Sparse], places: list[Indices] | None = None, n: int = 0) -> Sparse:
+        """The tidy sum of matrices of one size, or of any whose states move to `places` among n."""
+        if len(parts) == 1 and places is None:
             return parts[0]
         entries = [(part.sources(), part.indices, part.data) for part in parts]
+        for k, place in enumerate(places or ()):
+            entries[k] = place[entries[k][0]], place[entries[k][1]], entries[k][2]
         rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
-        return Sparse.from_entries(parts[0].n, rows, columns, values).tidied()
+        return Sparse.from_entries(n or parts[0].n, rows, columns, values).tidied()
 
     @property
     def size(self) -> int:
@@ -98,6 +100,11 @@ class Sparse(Cached):
     def arrays(self) -> Rows:
         """The offsets, columns and values."""
         return self.indptr, self.indices, self.data
+
+    def equals(self, other: Sparse) -> bool:
+        """Whether both store the same entries in the same order."""
+        pairs: Iterable[tuple[Any, Any]] = zip(self.arrays, other.arrays, strict=True)
+        return all(np.array_equal(own, theirs) for own, theirs in pairs)
 
     def lengths(self) -> Ints:
         """The number of entries in each row."""

@@ -12,6 +12,7 @@ from markovcore._core.axes import as_array, last_labels, matched
 from markovcore._core.labels import S, States, as_list, brief
 from markovcore._core.limits import require_memory
 from markovcore._core.tables import Vector
+from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Mask
 from markovcore.errors import InputError
 
@@ -37,6 +38,8 @@ Function: TypeAlias = Numbers | Labelled[S] | Callable[[S], float]
 
 def as_floats(values: Any, name: str) -> Floats:
     """Real numbers of any type as a float64 array, which may share the caller's memory."""
+    if type(values) is list and (listed := _from_lists(values, name)) is not None:
+        return listed
     array = as_array(values, name)
     require_memory(8 * array.size, name, "Give less, or a sparse form.")
     if array.dtype.kind in "OUST":
@@ -48,6 +51,16 @@ def as_floats(values: Any, name: str) -> Floats:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(values.mask, np.nan, array.astype(np.float64))
     return array.astype(np.float64, copy=False)
+
+
+def _from_lists(values: list[Any], name: str) -> Floats | None:
+    """A long list, or list of lists, of Python's own numbers, which NumPy is slow to read."""
+    rows = values if values and type(values[0]) is list else [values]
+    if (size := len(rows) * len(rows[0])) < 64:
+        return None
+    require_memory(8 * size, name, "Give less, or a sparse form.")
+    array = kernels.lists.floats(rows)
+    return array if array is None or rows is values else array.reshape(-1)
 
 
 def _not_a_number(name: str, values: Any, place: tuple[int, ...]) -> InputError:

@@ -65,9 +65,13 @@ class Counts(Square[S]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Counts):
             return NotImplemented
-        arrays: list[Any] = [(*c._matrix.arrays, c._tally.starts) for c in (self, other)]
-        alike = self._tally.scheme == other._tally.scheme and self._states == other._states
-        return alike and all(map(np.array_equal, *arrays))
+        ours, theirs = self._tally, other._tally
+        return (
+            ours.scheme == theirs.scheme
+            and self._states == other._states
+            and ours.matrix.equals(theirs.matrix)
+            and np.array_equal(ours.starts, theirs.starts)
+        )
 
     def __hash__(self) -> int:
         return hash((len(self), self._matrix.size))

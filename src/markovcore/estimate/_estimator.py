@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markovcore._algorithms.classes import classes, recurrent
-from markovcore._algorithms.counting import rank_rows
 from markovcore._algorithms.dead_ends import DeadEnds, from_weights, lasting
 from markovcore._algorithms.reversible_fit import reversible_estimate
+from markovcore._core.codes import ranked_rows
 from markovcore._core.labels import States, listing
 from markovcore._core.limits import require_cells
 from markovcore._core.matrices import Table
@@ -34,7 +34,7 @@ def possible(tally: Tally) -> Sparse:
     """A 1 for each transition whose windows overlap as they must, but none from the end."""
     contents, n, (order, lag, _) = tally.contents, tally.matrix.n, tally.scheme
     shared = max(order - lag, 0)
-    kinds, ranks = rank_rows(
+    kinds, ranks = ranked_rows(
         np.concatenate([contents[:, order - shared :], contents[:, :shared]]), len(tally.alphabet)
     )
     tails, heads = ranks[:n].copy(), ranks[n:]

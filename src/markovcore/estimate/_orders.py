@@ -7,15 +7,33 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.counting import rank_rows, windows
+from markovcore._algorithms.counting import window_counts
 from markovcore._algorithms.tails import chi_squared_tail
+from markovcore._core.codes import ranked_rows
 from markovcore._core.labels import States
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.scalars import one_of, whole_number
 from markovcore._core.sequences import gathered
 from markovcore._core.tables import Matrix
-from markovcore._kernels.arrays import Floats, Indices, sums_at
+from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
 from markovcore.errors import InputError
+
+
+class _Margin(NamedTuple):
+    """The distinct values of some columns, which of them each run has, and their counts."""
+
+    distinct: Indices
+    ranks: Indices
+    counts: Floats
+
+    def by_run(self) -> Floats:
+        return self.counts.take(self.ranks)
+
+    def within(self, coarser: _Margin) -> Ints:
+        """How many of these values go with each value of fewer columns."""
+        owners = np.empty(len(self.counts), np.int32)
+        owners[self.ranks] = coarser.ranks
+        return np.bincount(owners)
 
 
 class _Runs(NamedTuple):
@@ -25,10 +43,10 @@ class _Runs(NamedTuple):
     contents: Indices
     counts: Floats
 
-    def margin(self, part: slice) -> tuple[Indices, Indices, Floats]:
-        """The distinct values of some columns, which of them each run has, and their counts."""
-        distinct, ranks = rank_rows(self.contents[:, part], len(self.alphabet))
-        return distinct, ranks, sums_at(ranks, self.counts)
+    def margin(self, part: slice) -> _Margin:
+        """The runs, by some of their columns."""
+        distinct, ranks = ranked_rows(self.contents[:, part], len(self.alphabet))
+        return _Margin(distinct, ranks, sums_at(ranks, self.counts))
 
 
 def _runs(data: Any, groups: Any, times: Any, length: int) -> _Runs:
@@ -40,8 +58,8 @@ def _runs(data: Any, groups: Any, times: Any, length: int) -> _Runs:
             "Give longer sequences, or a lower order."
         )
     require_memory(16 * length * len(sequences.codes), f"runs of {length:,}", "Lower the order.")
-    found, contents = windows(pieces, length)
-    return _Runs(sequences.states, contents, np.bincount(found.codes).astype(np.float64))
+    contents, counts = window_counts(pieces, length)
+    return _Runs(sequences.states, contents, counts.astype(np.float64))
 
 
 class OrderTest:
@@ -54,18 +72,13 @@ class OrderTest:
     def __init__(self, runs: _Runs, statistic: str) -> None:
         self._runs = runs
         observed = runs.counts
-        (_, middle, totals), before, after = map(
-            runs.margin, (slice(1, -1), slice(-1), slice(1, None))
-        )
-        expected = before[2][before[1]] * after[2][after[1]] / totals[middle]
+        middle, before, after = map(runs.margin, (slice(1, -1), slice(-1), slice(1, None)))
+        expected = before.by_run() * after.by_run() / middle.by_run()
         if statistic == "g":
             value = 2 * (observed * np.log(observed / expected)).sum()
         else:
             value = (np.square(observed - expected) / expected).sum() + (observed - expected).sum()
-        rows, columns = (
-            np.bincount(middle[np.unique(side[1], return_index=True)[1]])
-            for side in (before, after)
-        )
+        rows, columns = before.within(middle), after.within(middle)
         self.statistic = max(float(value), 0.0)
         self.dof = int((rows - 1) @ (columns - 1))
         self.pvalue = chi_squared_tail(self.statistic, self.dof)
@@ -95,7 +108,7 @@ class OrderTest:
     def expected(self) -> Matrix[Hashable, Hashable]:
         """What `observed` would be on average if the oldest label did not matter."""
         table, pasts = self._table()
-        recent, ranks = rank_rows(pasts[:, 1:], table.shape[1])
+        recent, ranks = ranked_rows(pasts[:, 1:], table.shape[1])
         pooled = np.zeros((len(recent), table.shape[1]))
         np.add.at(pooled, ranks, table)
         pooled /= pooled.sum(axis=1, keepdims=True)
@@ -144,7 +157,7 @@ def compare_orders(
     highest = whole_number(max_order, "max_order")
     runs, rows = _runs(data, groups, times, highest + 1), []
     for order in range(highest + 1):
-        joint, past = (runs.margin(slice(highest - order, stop))[2] for stop in (None, highest))
+        joint, past = (runs.margin(slice(highest - order, stop)).counts for stop in (None, highest))
         fit = float((joint * np.log(joint)).sum() - (past * np.log(past)).sum())
         size = len(past) * (len(runs.alphabet) - 1)
         rows.append([fit, size, 2 * size - 2 * fit, size * np.log(past.sum()) - 2 * fit])

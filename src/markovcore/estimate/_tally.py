@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.counting import pair_counts, rank_rows, windows
+from markovcore._algorithms.counting import pair_counts, windows
+from markovcore._core.codes import ranked_rows
 from markovcore._core.encoding import in_order
 from markovcore._core.labels import States, brief, is_missing
 from markovcore._core.limits import require_memory
@@ -50,7 +51,7 @@ class Tally(NamedTuple):
     def states(self) -> States[Any]:
         """Labels at order 1, and tuples of them at any other."""
         if self.scheme.order > 1:
-            return States(tuple(map(tuple, self.alphabet.array[self.contents].tolist())))
+            return States(tuple(zip(*self.alphabet.array[self.contents.T].tolist(), strict=True)))
         whole = len(self.contents) == len(self.alphabet)
         return self.alphabet if whole else self.alphabet.take(self.contents[:, 0])
 
@@ -98,15 +99,10 @@ def added(tallies: list[Tally], alphabet: States[Any] | None = None) -> Tally:
     ]
     if first.scheme.order == 1 and fixed:
         parts.append(np.arange(len(alphabet), dtype=np.int32)[:, None])
-    contents, ranks = rank_rows(np.concatenate(parts), len(alphabet))
+    contents, ranks = ranked_rows(np.concatenate(parts), len(alphabet))
     places = np.split(ranks, np.cumsum([tally.matrix.n for tally in tallies]))
-    entries = [
-        (p[t.matrix.sources()], p[t.matrix.indices], t.matrix.data)
-        for t, p in zip(tallies, places, strict=False)
-    ]
-    rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
     starts = np.concatenate([tally.starts for tally in tallies])
-    matrix = Sparse.from_entries(len(contents), rows, columns, values).tidied()
+    matrix = Sparse.sum([tally.matrix for tally in tallies], places[:-1], len(contents))
     return Tally(
         first.scheme,
         alphabet,

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from markovcore._core.batches import first_place
 from markovcore._core.scalars import one_of
+from markovcore._core.threads import spread
 from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
@@ -82,11 +83,17 @@ def autocorrelation(x: ArrayLike) -> Floats:
     >>> mc.mcmc.autocorrelation([1, -1, 1, -1])
     array([ 1.  , -0.75,  0.5 , -0.25])
     """
-    draws = _standard(_draws(x, 1))
-    covariances = np.fft.irfft(*_power(draws))[:, : draws.shape[1]]
-    moving = np.ptp(draws, axis=1, keepdims=True) > 0
-    ones = np.ones(draws.shape)
-    return np.divide(covariances, covariances[:, :1], out=ones, where=moving).reshape(np.shape(x))
+    draws = _draws(x, 1)
+    out, height = np.ones(draws.shape), 2**15 // draws.shape[1] + 1
+
+    def job(number: int) -> None:
+        rows = slice(number * height, (number + 1) * height)
+        covariances = np.fft.irfft(*_power(part := _standard(draws[rows])))[:, : draws.shape[1]]
+        moving = np.ptp(part, axis=1, keepdims=True) > 0
+        np.divide(covariances, covariances[:, :1], out=out[rows], where=moving)
+
+    spread(job, -(-len(draws) // height), 20 * draws.size)
+    return out.reshape(np.shape(x))
 
 
 def _effective_size(halves: Floats) -> float:
@@ -156,33 +163,28 @@ def mcse(x: ArrayLike) -> float:
     0.01
     """
     draws = _draws(x)
-    spread = float(abs(draws - draws.flat[0]).max() * _standard(draws).std(ddof=1))
-    return float(spread / np.sqrt(ess(draws, method="mean"))) if spread else np.inf
+    deviation = float(abs(draws - draws.flat[0]).max() * _standard(draws).std(ddof=1))
+    return float(deviation / np.sqrt(ess(draws, method="mean"))) if deviation else np.inf
 
 
 def summary(traces: Mapping[str, Floats]) -> str:
     """A table of means with their errors, and a verdict, for traces of shape (chains, draws)."""
     if next(iter(traces.values())).shape[1] < 4:
         return "There are too few draws to judge."
-    lines, faults = (
-        [f"{'':14}{'mean':>12}{'error':>10}{'ESS':>9}{'R-hat':>8}"],
-        dict[str, list[str]](),
-    )
+    lines = [f"{'':14}{'mean':>12}{'error':>10}{'ESS':>9}{'R-hat':>8}"]
+    faults: dict[str, list[str]] = {}
     for name, trace in traces.items():
         size, ratio = ess(trace), rhat(trace)
         lines.append(f"{name:14}{trace.mean():12.6g}{mcse(trace):10.2g}{size:9.0f}{ratio:8.3f}")
         if not np.ptp(trace):
-            faults.setdefault(
-                "Nothing moved in {}: it is constant, or the chains are stuck.", []
-            ).append(name)
+            fault = "Nothing moved in {}: it is constant, or the chains are stuck."
         elif ratio > 1.05:
-            faults.setdefault(
-                "The chains disagree on {}: do not trust the mean or its error.", []
-            ).append(name)
+            fault = "The chains disagree on {}: do not trust the mean or its error."
         elif ratio > 1.01 or size < 100 * len(trace):
-            faults.setdefault(
-                "There are too few independent draws of {}: run for longer.", []
-            ).append(name)
+            fault = "There are too few independent draws of {}: run for longer."
+        else:
+            continue
+        faults.setdefault(fault, []).append(name)
     if len(lines) > _SHOWN + 1:
         lines[_SHOWN + 1 :] = [f"... {len(traces) - _SHOWN:,} more"]
     verdicts = [

@@ -91,9 +91,11 @@ def symmetric(table: Table) -> Sparse:
         raise InputError(
             f"the coupling of {pair[0]} and {pair[1]} is {matrix.data[slot]}. Give finite numbers."
         )
+    matrix = matrix.among(np.arange(matrix.n))[0].without_zeros()
+    if matrix.equals(matrix.transposed()) and matrix.survey().ordered:
+        return matrix
     # A second pass removes repeated entries that cancelled.
-    matrix = matrix.among(np.arange(matrix.n))[0].tidied()
-    matrix = matrix if matrix.data.all() else matrix.tidied()
+    matrix = matrix.tidied().without_zeros()
     rows = matrix.sources()
     back = matrix.at(matrix.indices, rows)
     if (uneven := abs(matrix.data - back) > 3e-7 * abs(matrix.data).max(initial=0)).any():
@@ -133,13 +135,8 @@ class Ising(Cached):
     ) -> None:
         if not (callable(field) or is_labelled(field)):
             field = as_floats(field, "field")
-            field = (
-                np.full(len(sites), field)
-                if field.ndim == 0
-                else field.ravel()
-                if field.shape == shape
-                else field
-            )
+            if field.shape in ((), shape):
+                field = np.broadcast_to(field, shape).ravel()
         self._cache = {}
         self._couplings, self._sites, self._shape = couplings, sites, shape
         self._field = as_function(field, sites, "field").copy()

@@ -9,15 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._algorithms import walks
 from markovcore._core.axes import last_labels, matched
-from markovcore._core.encoding import encode, ranked
+from markovcore._core.codes import occurrences, ranked
+from markovcore._core.encoding import encode
 from markovcore._core.labels import States, as_list
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.scalars import array_shape, real_number, whole_number
+from markovcore._core.sparse import Cached, Sparse
 from markovcore._core.streams import Seed, generator
-from markovcore._kernels.arrays import Floats, Ints
+from markovcore._kernels.arrays import Floats, Indices, Ints
 from markovcore.errors import InputError, TooLargeError
 from markovcore.joint import Joint
+
+# A model with no more cells than this, counting those of unseen contexts, is used as one table.
+_FEW_CELLS = 1 << 20
 
 
 class Place(NamedTuple):
@@ -26,12 +32,17 @@ class Place(NamedTuple):
     keys: Ints
     running: Ints  # the total count of the keys before each, and then of all
 
+    @staticmethod
+    def of(keys: Ints, counts: Ints) -> Place:
+        """The place with these counts of rising keys."""
+        return Place(keys, np.concatenate([[0], np.cumsum(counts)]))
+
     def below(self, keys: Ints) -> Ints:
         """The total count of smaller keys."""
         return self.running[self.keys.searchsorted(keys)]
 
 
-def _cells(rows: Any) -> NDArray[Any]:
+def _as_rows(rows: Any) -> NDArray[Any]:
     """Rows as an array whose items are labels."""
     if hasattr(rows, "__array__"):
         return np.array(rows, copy=None, subok=np.ma.isMaskedArray(rows))
@@ -43,7 +54,37 @@ def _cells(rows: Any) -> NDArray[Any]:
     return np.array(rows if isinstance(rows[0], list | tuple) else list(map(as_list, rows)), object)
 
 
-class Autoregressive:
+def _table_keys(codes: NDArray[Any], n: int, order: int) -> Indices:
+    """The cell of each value in a table with a row of keys for each place."""
+    codes = codes.astype(np.int32, copy=False)
+    keys: Indices = codes + np.arange(codes.shape[1], dtype=np.int32) * np.int32(n ** (order + 1))
+    for back in range(1, order + 1):
+        keys[:, back:] += codes[:, :-back] * np.int32(n**back)
+    return keys
+
+
+def _table(model: Autoregressive) -> Floats:
+    """The probability of each key's value after its context, in a row for each place."""
+    n, order = len(model._states), model._order or 0
+    contexts, values = np.divmod(np.arange(n ** (order + 1)), n)
+    return np.array([model._shares(at, contexts, values, values + 1) for at in model._places])
+
+
+def _logs(model: Autoregressive) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(model._derived(_table)).ravel()
+
+
+def _as_chain(model: Autoregressive) -> Sparse:
+    """The chain on the table's cells. From the last place it leads back to the first."""
+    table, n = model._derived(_table), len(model._states)
+    places, keys = np.divmod(np.arange(table.size), table.shape[1])
+    firsts = (places + 1) % len(table) * table.shape[1] + keys * n % table.shape[1]
+    cells = (firsts[:, None] + np.arange(n)).ravel().astype(np.int32)
+    return Sparse(np.arange(table.size + 1) * n, cells, table.take(cells)).without_zeros()
+
+
+class Autoregressive(Cached):
     """A distribution of rows, in which each place has its own table given the places before.
 
     >>> model = mc.sequence.Autoregressive.fit([[0, 0, 1], [1, 1, 1]], order=1)
@@ -62,8 +103,13 @@ class Autoregressive:
         places: list[Place],
         names: States[Any] | None,
     ) -> None:
+        super().__init__()
         self._states, self._shape, self._names = states, shape, names
         self._order, self._prior, self._places = order, prior, places
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = self._states, self._shape, self._order, self._prior, self._places, self._names
+        return Autoregressive, parts
 
     @staticmethod
     def fit(
@@ -78,7 +124,7 @@ class Autoregressive:
         Rows may have several axes, as images do, which are read in C order. `prior` is added to
         every count. Only contexts that occur are stored; after any other, all states are alike.
         """
-        cells = _cells(matched(rows, names := last_labels(rows), "rows"))
+        cells = _as_rows(matched(rows, names := last_labels(rows), "rows"))
         if cells.ndim < 2 or cells.size == 0:
             raise InputError(
                 f"rows has shape {cells.shape}. Give a list of rows, each a list or array."
@@ -101,20 +147,25 @@ class Autoregressive:
         model = Autoregressive(
             labels, cells.shape[1:], reach, real_number(prior, "prior"), [], names
         )
-        contexts = np.zeros(len(cells), np.int64)
-        for values in codes.reshape(len(cells), -1).T.copy():
-            keys = contexts * n + values
-            if reach is not None and n ** (reach + 1) < len(keys):
-                counts = np.bincount(keys)
-                counts = counts[distinct := np.flatnonzero(counts)]
-            else:
-                distinct, ranks = ranked(keys, int(keys.max()) + 1)
-                counts = np.bincount(ranks)
-            model._places.append(Place(distinct, np.append(0, np.cumsum(counts))))
-            contexts = (
-                ranks.astype(np.int64) if reach is None else model._onward(model._places[-1], keys)
-            )
+        model._count(codes.reshape(len(cells), -1))
         return model
+
+    def _count(self, codes: Indices) -> None:
+        n = len(self._states)
+        if self._order is not None and (cells := self._cells()) <= min(_FEW_CELLS, 4 * codes.size):
+            table = occurrences(_table_keys(codes, n, self._order).ravel(), cells)
+            for counts in table.reshape(codes.shape[1], -1):
+                self._places.append(Place.of(seen := counts.nonzero()[0], counts[seen]))
+            return
+        contexts = np.zeros(len(codes), np.int64)
+        for values in codes.T.copy():
+            keys = contexts * n + values
+            distinct, ranks = ranked(keys, int(keys.max()) + 1)
+            self._places.append(place := Place.of(distinct, occurrences(ranks, len(distinct))))
+            contexts = ranks.astype(np.int64) if self._order is None else self._onward(place, keys)
+
+    def _cells(self) -> int:
+        return prod(self._shape) * int(len(self._states) ** ((self._order or 0) + 1))
 
     @property
     def states(self) -> States[Hashable]:
@@ -141,11 +192,6 @@ class Autoregressive:
     def _shares(self, place: Place, contexts: Ints, low: Any, high: Any) -> Floats:
         """The probability of the values from `low` to before `high`; `low` is 0 or `high - 1`."""
         n = len(self._states)
-        if self._order is not None and 4 * (cells := n**self._order * (n + 1)) < len(contexts):
-            # With few contexts, each answer is worked out once.
-            every, tops = np.divmod(np.arange(cells), n + 1)
-            table = self._shares(place, every, 0 if np.isscalar(low) else tops - 1, tops)
-            return np.asarray(table.take(contexts * (n + 1) + high))
         first = contexts * n
         totals = place.below(first + n) - place.below(first)
         prior = np.where(totals > 0, self._prior, 1.0)
@@ -156,16 +202,23 @@ class Autoregressive:
 
     def log_prob(self, rows: Iterable[Any]) -> float | Floats:
         """The log probability of one row, or of each of several."""
-        cells = _cells(matched(rows, self._names, "rows"))
+        cells = _as_rows(matched(rows, self._names, "rows"))
         batch = cells.shape[: cells.ndim - len(self._shape)]
         if cells.shape[len(batch) :] != self._shape:
             raise InputError(f"rows has shape {cells.shape}. Give rows of shape {self._shape}.")
         codes = self._states.positions(cells.ravel(), "rows").reshape(-1, len(self._places))
         contexts, total = np.zeros(len(codes), np.int64), np.zeros(len(codes))
-        for place, values in zip(self._places, codes.T.copy(), strict=True):
-            with np.errstate(divide="ignore"):
-                total += np.log(self._shares(place, contexts, values, values + 1))
-            contexts = self._onward(place, contexts * len(self._states) + values)
+        n = len(self._states)
+        if self._order is not None and self._cells() <= _FEW_CELLS:
+            logs, height = self._derived(_logs), 2**15 // len(self._places) + 1
+            for first in range(0, len(codes), height):
+                keys = _table_keys(codes[first : first + height], n, self._order)
+                total[first : first + height] = logs.take(keys).sum(axis=1)
+        else:
+            for place, values in zip(self._places, codes.T.copy(), strict=True):
+                with np.errstate(divide="ignore"):
+                    total += np.log(self._shares(place, contexts, values, values + 1))
+                contexts = self._onward(place, contexts * n + values)
         return total.reshape(batch) if batch else float(total[0])
 
     def sample(
@@ -176,6 +229,11 @@ class Autoregressive:
         require_memory(
             32 * prod(batch) * length, f"a sample of {prod(batch):,} rows", "Draw it in parts."
         )
+        if self._order is not None and self._cells() * n <= _FEW_CELLS:
+            start, cells = self._derived(_table)[0, :n], self._derived(_as_chain)
+            run = walks.Run(cells, start, length - 1, range(prod(batch)), generator(rng))
+            labels = np.tile(self._states.array, cells.n // n)
+            return walks.paths(run, 1, labels).reshape(batch + self._shape)
         uniforms = generator(rng).random((prod(batch), length)).T.copy()
         drawn, contexts = np.zeros(uniforms.shape, np.int64), np.zeros(prod(batch), np.int64)
         for place, values, u in zip(self._places, drawn, uniforms, strict=True):

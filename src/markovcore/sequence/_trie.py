@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from markovcore._algorithms.classes import reached
-from markovcore._core.encoding import ranked
+from markovcore._core.codes import ranked
 from markovcore._core.limits import require_cells
 from markovcore._core.progress import Advance
 from markovcore._core.sparse import Sparse

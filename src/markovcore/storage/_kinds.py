@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from markovcore._algorithms.counting import rank_rows
+from markovcore._core.codes import ranked_rows
 from markovcore._core.labels import States
 from markovcore._core.matrices import Table
 from markovcore._core.scalars import array_shape, real_number, whole_number
@@ -125,7 +125,8 @@ def _read_tally(archive: Archive) -> Tally:
         ((contents >= 0) & (contents < len(alphabet))).all(), "contents is outside the alphabet"
     )
     require(
-        np.array_equal(rank_rows(contents, len(alphabet))[0], contents), "contents is not in order"
+        np.array_equal(ranked_rows(contents, len(alphabet))[0], contents),
+        "contents is not in order",
     )
     require(((starts >= 0) & (starts < np.inf)).all(), "starts is not a count")
     tally = Tally(
@@ -228,7 +229,7 @@ def _read_autoregressive(archive: Archive) -> Autoregressive:
         "a count is out of range",
     )
     parts = zip(np.split(keys, ends[:-1]), np.split(counts, ends[:-1]), strict=True)
-    places = [Place(own, np.append(0, np.cumsum(seen))) for own, seen in parts]
+    places = [Place.of(own, seen) for own, seen in parts]
     require(all((np.diff(place.keys) > 0).all() for place in places), "its keys are not in order")
     require(len({place.running[-1] for place in places}) == 1, "its places count different rows")
     return Autoregressive(

@@ -17,7 +17,7 @@ from markovcore._algorithms.iteration import Anderson
 from markovcore._algorithms.solver import elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
 from markovcore._algorithms.solver.scaled import Scaled
-from markovcore._core.encoding import stable_sort
+from markovcore._core.codes import stable_order
 from markovcore._core.linear import dot
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse
@@ -68,7 +68,7 @@ class _Level(NamedTuple):
 def _contracted(matrix: Sparse, group: Indices, count: int) -> tuple[Sparse, Indices]:
     """The sums between groups, and where each entry went."""
     indptr, indices, slots = kernels.balances.contract(
-        matrix.indptr, matrix.indices, group, stable_sort(group.astype(np.int64), 31)[1], count
+        matrix.indptr, matrix.indices, group, stable_order(group), count
     )
     return Sparse(indptr, indices, sums_at(slots, matrix.data, len(indices) + 1)[:-1]), slots
 

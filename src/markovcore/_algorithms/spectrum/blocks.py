@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from markovcore._algorithms.solver.methods import Transient, balance
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._core.sparse import Cached, Sparse
-from markovcore._core.threads import spread
 from markovcore._kernels.arrays import Floats
 
 Complexes: TypeAlias = NDArray[np.complex128]
@@ -113,9 +112,7 @@ def _perturbed(dense: Floats, noise: float) -> Modes:
     """Eigenvalues, with errors judged by how far a random change of norm `noise` moves them."""
     n = len(dense)
     change = np.random.default_rng(0).standard_normal((n, n)) * (noise / n**0.5)
-    values, moved = spread(
-        lambda k: np.linalg.eigvals(dense + change if k else dense).astype(complex), 2, n**3
-    )
+    values, moved = (np.linalg.eigvals(m).astype(complex) for m in (dense, dense + change))
     errors = noise + 4 * nearest(values, moved)
     for k in np.flatnonzero((errors > ACCURACY) & (errors < _CLUSTER))[:50]:
         # Rounding scatters a multiple eigenvalue, but hardly changes the scatter's polynomial.

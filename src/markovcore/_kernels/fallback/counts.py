@@ -1,28 +1,33 @@
-"""Numbering labels, and counting the pairs in sequences.
+"""Counting and renumbering codes, and counting the pairs in sequences.
 
-The counting kernels take `codes`, which hold sequences that stop at `ends`. They visit the pairs
+The kernels for pairs take `codes`, which hold sequences that stop at `ends`. They visit the pairs
 `lag` apart within a sequence whose first item lies from `first` to before `last`. A state is its
 code less `low`.
 """
 
-from collections import defaultdict
-from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.arrays import Floats, Indices, Ints, Mask
 
 Codes = NDArray[np.int32] | NDArray[np.int64]
 
 
-def number(items: list[Any], numbers: dict[Any, int]) -> Indices:
-    """Each item's entry in `numbers`, to which a new item is added with the next number."""
-    growing = defaultdict(count(len(numbers)).__next__, numbers)
-    codes = np.fromiter(map(growing.__getitem__, items), np.int32, len(items))
-    numbers.update(growing)
-    return codes
+def tally(codes: NDArray[Any], low: int, counts: Ints) -> None:
+    """Add to the count of each code less `low`. Codes here are signed integers of any width."""
+    np.add.at(counts, np.subtract(codes, low, dtype=np.int64), 1)
+
+
+def mark(codes: NDArray[Any], low: int, present: Mask) -> None:
+    """Mark each code less `low`."""
+    present[np.subtract(codes, low, dtype=np.int64)] = True
+
+
+def recode(codes: NDArray[Any], low: int, table: Indices, out: Indices) -> None:
+    """Look each code less `low` up in the table."""
+    table.take(np.subtract(codes, low, dtype=np.int64), out=out, mode="wrap")
 
 
 def _pairs(

@@ -52,8 +52,3 @@ class Walker:
                 for draw in uniforms[walker].tolist()
             ]
             current[walker] = state
-
-
-def tally(visited: Ints, counts: Ints) -> None:
-    """Add to `counts` how often each state stands in the 2-D array `visited`."""
-    np.add.at(counts, visited.ravel(), 1)

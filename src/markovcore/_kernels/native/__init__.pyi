@@ -4,6 +4,7 @@ from . import (
     draws as draws,
     fronts as fronts,
     graphs as graphs,
+    lists as lists,
     logits as logits,
     ngrams as ngrams,
     orderings as orderings,

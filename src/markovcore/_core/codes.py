@@ -1,0 +1,128 @@
+"""Counting, sorting and ranking arrays of integers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import log2
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.threads import by_chunk
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Indices, Ints, Mask, contiguous
+
+
+def _signed(codes: NDArray[Any]) -> NDArray[Any]:
+    return contiguous(codes, codes.dtype.char if codes.dtype.kind == "i" else np.int64)
+
+
+def extremes(values: NDArray[Any]) -> tuple[int, int]:
+    """The least and the greatest of some integers, in one trip to memory."""
+
+    def job(first: int, last: int) -> tuple[int, int]:
+        part = values[first:last]
+        return int(np.minimum.reduce(part)), int(np.maximum.reduce(part))
+
+    lows, highs = zip(*by_chunk(job, len(values), 0.25), strict=True)
+    return min(lows), max(highs)
+
+
+def occurrences(codes: NDArray[Any], size: int, low: int = 0) -> Ints:
+    """How often each of the `size` codes from `low` on occurs. There must be no other."""
+    counts = np.zeros(size, np.int64)
+    kernels.counts.tally(_signed(codes), low, counts)
+    return counts
+
+
+def present(codes: NDArray[Any], size: int, low: int = 0) -> Mask:
+    """Whether each of the `size` codes from `low` on occurs. There must be no other."""
+    marks = np.zeros(size, np.bool_)
+    kernels.counts.mark(_signed(codes), low, marks)
+    return marks
+
+
+def recoded(codes: NDArray[Any], table: NDArray[Any], low: int = 0) -> Indices:
+    """`table[codes - low]`, where no code is outside the table."""
+    out, recode = np.empty(len(codes), np.int32), kernels.counts.recode
+    given, numbers = _signed(codes), contiguous(table, np.int32)
+    by_chunk(lambda a, b: recode(given[a:b], low, numbers, out[a:b]), len(out), 0.5)
+    return out
+
+
+def stable_order(keys: NDArray[Any]) -> Ints:
+    """`argsort(kind="stable")` of integers that are not negative."""
+    if (keys[1:] >= keys[:-1]).all():
+        return np.arange(len(keys))
+    return _stable_sort(keys.astype(np.int64, copy=False), int(keys.max()).bit_length())[1]
+
+
+def _stable_sort(keys: Ints, bits: int) -> tuple[Ints, Ints]:
+    """Keys from 0 to below 2^bits in order, and `argsort(kind="stable")` of them.
+
+    NumPy sorts plain integers several times faster, so each key carries its place in its low
+    bits. Keys too long for that are sorted by their low part first.
+    """
+    room = 63 - (place_bits := len(keys).bit_length())
+    if bits > room:
+        low = _stable_sort(keys & ((1 << room) - 1), room)[1]
+        order = low[_stable_sort(keys[low] >> room, bits - room)[1]]
+        return keys[order], order
+    packed, order = keys << place_bits, np.arange(len(keys))
+    packed |= order
+    packed.sort()
+    np.bitwise_and(packed, (1 << place_bits) - 1, out=order)
+    packed >>= place_bits
+    return packed, order
+
+
+def ranked(keys: NDArray[Any], size: int, low: int = 0) -> tuple[Ints, Indices]:
+    """The distinct keys, which are among the `size` from `low` on, and the rank of each key."""
+    if size <= 4 * len(keys) + 1024:
+        marks = present(keys, size, low)
+        ranks = np.cumsum(marks, dtype=np.int32) - np.int32(1)
+        return np.flatnonzero(marks) + low, recoded(keys, ranks, low)
+    keys = np.subtract(keys, low, dtype=np.int64) if low else keys.astype(np.int64, copy=False)
+    keys, order = _stable_sort(keys, (size - 1).bit_length())
+    fresh = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
+    ranks, running = np.empty(len(keys), np.int32), fresh.astype(np.int32)
+    running[:1] = 0
+    ranks[order] = np.cumsum(running, dtype=np.int32, out=running)
+    distinct: Ints = keys[fresh]
+    distinct += low
+    return distinct, ranks
+
+
+def packed(columns: Sequence[NDArray[Any]], n: int) -> Ints:
+    """Each row as one number in base n. The first column may pass n."""
+    keys = np.empty(len(columns[0]), np.int64)
+
+    def job(first: int, last: int) -> None:
+        part = keys[first:last]
+        part[:] = columns[0][first:last]
+        for column in columns[1:]:
+            part *= n
+            part += column[first:last]
+
+    by_chunk(job, len(keys), len(columns) / 2)
+    return keys
+
+
+def ranked_rows(rows: NDArray[Any], n: int, kept: Mask | None = None) -> tuple[Indices, Indices]:
+    """The distinct ones of the `kept` rows of numbers below n, in order, and the rank of each."""
+    n, columns = max(n, 1), list(rows.T)
+    count = len(rows) if kept is None else int(np.count_nonzero(kept))
+    contents, ranks = np.zeros((min(count, 1), 0), np.int32), None
+    while columns:
+        # As many columns at a time as leave room in a key for a sort to carry its place.
+        known = max(len(contents), 1)
+        digits = min(max(int((40 - log2(known)) / log2(n + 1)), 1), len(columns), 30)
+        taken, columns = columns[:digits], columns[digits:]
+        keys = packed(taken if ranks is None else [ranks, *taken], n)
+        distinct, ranks = ranked(keys if columns or kept is None else keys[kept], known * n**digits)
+        earlier, *places = np.unravel_index(distinct, (known, *[n] * digits))
+        start = contents[earlier] if contents.size else np.zeros((len(distinct), 0), np.int32)
+        contents = np.column_stack([start, *places]).astype(np.int32)
+    return contents, np.zeros(count, np.int32) if ranks is None else ranks

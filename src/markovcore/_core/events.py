@@ -1,0 +1,77 @@
+"""Putting the rows of an event log in order."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from markovcore._core.codes import stable_order
+from markovcore._core.encoding import MISSING, encode
+from markovcore._core.labels import brief
+from markovcore._kernels.arrays import Ints
+from markovcore.errors import InputError
+
+
+def arrangement(data: Any, length: int, groups: Any, times: Any) -> tuple[Ints, Ints]:
+    """The events by group and then by time, and where each group ends among them."""
+    order = None if times is None else stable_order(_keys("times", times, data, length))
+    if groups is None:
+        return np.arange(length) if order is None else order, np.array([length])
+    keys = _keys("groups", groups, data, length)
+    order = stable_order(keys) if order is None else order[stable_order(keys[order])]
+    return order, np.cumsum(np.bincount(keys))
+
+
+def _keys(name: str, column: Any, data: Any, length: int) -> Ints:
+    if isinstance(column, str):
+        raise InputError(f"{name} is the text {brief(column)}. Give the column itself.")
+    keys = _time_keys(column) if name == "times" else encode({name: column})[1][0].astype(np.int64)
+    if len(keys) != length:
+        raise InputError(
+            f"{name} has {len(keys):,} entries and data has {length:,}. Give columns of equal "
+            "length."
+        )
+    if hasattr(data, "iloc") and hasattr(column, "iloc") and not data.index.equals(column.index):
+        raise InputError(f"{name} and data have different indexes. Take both from one table.")
+    if keys.min(initial=0) == MISSING:
+        raise InputError(
+            f"{name} has a missing value at position {keys.argmin()}. Drop that event."
+        )
+    return keys
+
+
+def _time_keys(times: Any) -> Ints:
+    """Integers from 0 in the order of the times, and `MISSING` for a missing one."""
+    if getattr(getattr(times, "dtype", None), "ordered", False):
+        return encode({"times": times})[1][0].astype(np.int64)
+    if getattr(getattr(times, "dtype", None), "tz", None) is not None:
+        times = times.to_numpy(f"M8[{times.dtype.unit}]")
+    array = (
+        np.asarray(times) if hasattr(times, "dtype") and not np.ma.isMaskedArray(times) else None
+    )
+    if array is not None and array.ndim == 1 and array.size:
+        if array.dtype.kind in "mM" and not np.isnat(array).any():
+            array = array.astype(np.int64)
+        if array.dtype.kind == "i" and int(array.max()) - int(array.min()) < 2**63:
+            return array.astype(np.int64) - int(array.min())
+        if array.dtype.kind == "f":
+            return np.where(np.isnan(array), MISSING, np.unique(array, return_inverse=True)[1])
+    labels, (codes,) = encode({"times": times})
+    moments = list(labels)
+    with suppress(TypeError, ValueError):
+        if moments and isinstance(moments[0], str):
+            from datetime import datetime
+
+            # `datetime` stops at microseconds; any further digits break its ties.
+            finer = (re.search(r"[.,]\d{6}(\d+)|$", text) for text in moments)
+            tails = [found and (found[1] or "").rstrip("0") for found in finer]
+            moments = list(zip(map(datetime.fromisoformat, moments), tails, strict=True))
+        ranks = {moment: rank for rank, moment in enumerate(sorted(moments))}
+        return np.array([*map(ranks.get, moments), MISSING], np.int64)[codes]
+    raise InputError(
+        f"times holds {labels[:3]}, whose order in time is not certain. Give numbers, dates or "
+        "ISO text; pd.to_datetime converts other text."
+    )

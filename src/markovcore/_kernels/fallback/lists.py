@@ -1,0 +1,25 @@
+"""Reading Python lists."""
+
+from collections import defaultdict
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+from markovcore._kernels.arrays import Floats, Indices
+
+
+def number(items: list[Any], numbers: dict[Any, int]) -> Indices:
+    """Each item's entry in `numbers`, to which a new item is added with the next number."""
+    growing = defaultdict(count(len(numbers)).__next__, numbers)
+    codes = np.fromiter(map(growing.__getitem__, items), np.int32, len(items))
+    numbers.update(growing)
+    return codes
+
+
+def floats(rows: list[Any]) -> Floats | None:
+    """Lists of one length that hold only Python's floats and ints, as an array; else None."""
+    if set(map(type, rows)) != {list} or len(set(map(len, rows))) != 1:
+        return None
+    plain = set(map(type, chain.from_iterable(rows))) <= {float, int}
+    return np.array(rows, np.float64) if plain else None

@@ -1,0 +1,6 @@
+from typing import Any
+
+from markovcore._kernels.arrays import Floats, Indices
+
+def number(items: list[Any], numbers: dict[Any, int]) -> Indices: ...
+def floats(rows: list[Any]) -> Floats | None: ...
