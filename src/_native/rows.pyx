@@ -8,8 +8,9 @@ from libc.string cimport memcpy
 from machine cimport i32, i64, poll, prefetch, vectorised
 
 cdef enum:
-    RUN = 16
-    LANES = 16
+    # With fewer, GCC unrolls a loop over them and then does not vectorise it.
+    LANES = 32
+    RUN = 32
 
 
 cdef vectorised count_stored(const double *row, Py_ssize_t size, i64 *total) noexcept nogil:
@@ -48,6 +49,19 @@ def compress(const double[:, ::1] dense):
                 size += dense[row, column] != 0
                 column += 1
     return indptr, indices, data
+
+
+def permute(const double[:, :] dense, const i64[::1] rows, const i64[::1] columns):
+    cdef Py_ssize_t n = rows.shape[0], first, row, column
+    result = np.empty((n, n))
+    cdef double[:, ::1] out = result
+    with nogil:
+        # Some rows at a time, so that a cache line is used up in either order of memory.
+        for first from 0 <= first < n by 8:
+            for column in range(n):
+                for row in range(first, min(first + 8, n)):
+                    out[row, column] = dense[rows[row], columns[column]]
+    return result
 
 
 def expand(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,
@@ -106,19 +120,21 @@ cdef place_entries(const i32[::1] rows, const i32[::1] columns, const double[::1
             placed_values[slot] = values[e]
 
 
-cdef void sort_run(const i32 *columns, const double *values, Py_ssize_t size,
-                   i32 *sorted_columns, double *sorted_values) noexcept nogil:
+cdef vectorised sort_run(const i32 *columns, const double *values, Py_ssize_t size,
+                         i32 *sorted_columns, double *sorted_values) noexcept nogil:
     """A stable sort by counting ranks, which has no branch to mispredict."""
-    cdef i64 keys[RUN]
-    cdef Py_ssize_t j, k, rank
+    cdef i32 keys[RUN]
+    cdef i32 ranks[RUN]
+    cdef i32 j, k, key
+    for k in range(RUN):
+        keys[k], ranks[k] = columns[k] if k < size else 0, 0
     for j in range(size):
-        keys[j] = <i64>columns[j] * RUN + j
+        key = columns[j]
+        for k in range(RUN):
+            ranks[k] += key - (j < k) < keys[k]
     for j in range(size):
-        rank = 0
-        for k in range(size):
-            rank += keys[k] < keys[j]
-        sorted_columns[rank] = columns[j]
-        sorted_values[rank] = values[j]
+        sorted_columns[ranks[j]] = columns[j]
+        sorted_values[ranks[j]] = values[j]
 
 
 cdef void merge_runs(i32 *columns, double *values, Py_ssize_t size, i32 *spare_columns,
@@ -184,21 +200,23 @@ cdef inline Sum plus(Sum known, double value) noexcept nogil:
     return Sum(grown, known.lost + ((known.total - (grown - part)) + (value - part)))
 
 
-cdef vectorised add_lanes(const double *values, Py_ssize_t rounds, Sum *known) noexcept nogil:
-    """Add `rounds` times LANES values."""
+cdef vectorised add_lanes(const double *values, Py_ssize_t size, Sum *out) noexcept nogil:
     cdef double totals[LANES]
     cdef double losts[LANES]
     cdef Sum lane
-    cdef Py_ssize_t j, _
+    cdef Py_ssize_t j, start, half = LANES // 2
     for j in range(LANES):
         totals[j] = losts[j] = 0
-    for _ in range(rounds):
-        for j in range(LANES):
-            lane = plus(Sum(totals[j], losts[j]), values[j])
+    for start from 0 <= start < size by LANES:
+        for j in range(min(<Py_ssize_t>LANES, size - start)):
+            lane = plus(Sum(totals[j], losts[j]), values[start + j])
             totals[j], losts[j] = lane.total, lane.lost
-        values += LANES
-    for j in range(LANES):
-        known[0] = plus(Sum(known.total, known.lost + losts[j]), totals[j])
+    while half:
+        for j in range(half):
+            lane = plus(Sum(totals[j], losts[j] + losts[j + half]), totals[j + half])
+            totals[j], losts[j] = lane.total, lane.lost
+        half >>= 1
+    out[0] = Sum(totals[0], losts[0])
 
 
 cdef struct Scan:
@@ -248,11 +266,11 @@ def survey(const i64[::1] indptr, const i32[::1] indices, const double[::1] data
                 # What the scan will count between two rows is no fault.
                 changes += data[start] != data[start - 1]
                 falls += columns != NULL and columns[start] <= columns[start - 1]
-            if end - start >= 3 * LANES:
-                add_lanes(&data[start], (end - start) // LANES, &known)
-                start = end - (end - start) % LANES
-            for e in range(start, end):
-                known = plus(known, data[e])
+            if end - start >= 2 * LANES:
+                add_lanes(&data[start], end - start, &known)
+            else:
+                for e in range(start, end):
+                    known = plus(known, data[e])
             sums[row] = total = known.total + known.lost
             low = min(low, total)
             high = max(high, total) if total == total else INFINITY

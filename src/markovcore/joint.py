@@ -64,8 +64,8 @@ class Joint:
                 f"table has shape {probs.shape}, and the variables have {shape} states. Give one "
                 "axis for each variable, and each at least one state."
             )
-        whole = tuple(range(probs.ndim))
-        self._adopt(np.array(as_shares(probs, whole, "table"), order="C"), named)
+        shares = as_shares(probs, tuple(range(probs.ndim)), "table")
+        self._adopt(shares.copy() if shares is probs else shares, named)
 
     def _adopt(self, table: Floats, variables: dict[str, States[Any]]) -> None:
         table.setflags(write=False)

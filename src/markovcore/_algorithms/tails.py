@@ -8,7 +8,7 @@ import numpy as np
 
 from markovcore._kernels.arrays import Floats
 
-# With this many successes and failures, the score bound is exact to a thousandth of its width.
+# With this many successes and failures, the approximation is as good as the series.
 _NORMAL = 1e6
 
 
@@ -36,10 +36,8 @@ def least_chance(successes: Floats, trials: Floats, risk: float) -> Floats:
 
     pairs, inverse = np.unique(successes + 1j * trials, return_inverse=True)
     seen = pairs.real > 0
-    k, n, z = pairs.real[seen], pairs.imag[seen], -NormalDist().inv_cdf(risk)
-    fewer = k - 0.5
-    width = z * np.sqrt(fewer * (n - fewer) / n + z * z / 4)
-    odds = np.log((fewer + z * z / 2 - width) / (n - fewer + z * z / 2 + width))
+    k, n = pairs.real[seen], pairs.imag[seen]
+    odds = _approximate(k, n - k + 1, -NormalDist().inv_cdf(risk))
     exact = np.minimum(k, n - k) < _NORMAL
     odds[exact] = _solved(k[exact], n[exact], odds[exact], risk)
     out = np.full(len(pairs), -np.inf)
@@ -47,25 +45,37 @@ def least_chance(successes: Floats, trials: Floats, risk: float) -> Floats:
     return out[inverse]
 
 
+def _approximate(a: Floats, b: Floats, z: float) -> Floats:
+    """The log odds of a quantile of the beta distribution: Abramowitz and Stegun, 26.5.22."""
+    first, second, skew = 1 / (2 * a - 1), 1 / (2 * b - 1), (z * z - 3) / 6
+    mean = 2 / (first + second)
+    shift = z * np.sqrt(mean + skew) / mean - (second - first) * (skew + 5 / 6 - 2 / (3 * mean))
+    odds: Floats = np.log(a / b) - 2 * shift
+    return odds
+
+
+def _log_factorials(counts: Floats) -> Floats:
+    distinct, inverse = np.unique(counts, return_inverse=True)
+    return np.fromiter(map(lgamma, (distinct + 1).tolist()), np.float64, len(distinct))[inverse]
+
+
 def _solved(k: Floats, n: Floats, odds: Floats, risk: float) -> Floats:
     """Newton's method on the log of the binomial tail, which is concave in the log odds."""
-    ways = np.array(
-        [
-            lgamma(b + 1) - lgamma(a + 1) - lgamma(b - a + 1)
-            for a, b in zip(k.tolist(), n.tolist(), strict=True)
-        ]
-    )
+    ways = _log_factorials(n) - _log_factorials(k) - _log_factorials(n - k)
+    # Beyond this, the terms of the series would rise for long before they fall.
+    ceiling = np.log(k / (n - k + 1)) + 0.5 / np.minimum(k, n - k + 1)
+    out, active = np.minimum(odds, ceiling), np.arange(len(k))
     for _ in range(60):
+        odds = out[active]
         log_p, log_q = -np.logaddexp(0, -odds), -np.logaddexp(0, odds)
         series = _tail_over_first_term(k, n, np.exp(odds))
         excess = ways + k * log_p + (n - k) * log_q + np.log(series) - log(risk)
-        odds = np.minimum(
-            odds - excess * series / (k * np.exp(log_q)),
-            np.log(k / (n - k + 1)) + 0.5 / np.minimum(k, n - k + 1),
-        )
-        if (abs(excess) < 1e-7 + 1e-14 * n).all():
+        out[active] = np.minimum(odds - excess * series / (k * np.exp(log_q)), ceiling)
+        # The step that has just been taken squares what is left.
+        if not (going := ~(abs(excess) < 1e-5 + 1e-14 * n)).any():
             break
-    return odds
+        active, k, n, ways, ceiling = active[going], k[going], n[going], ways[going], ceiling[going]
+    return out
 
 
 def _tail_over_first_term(k: Floats, n: Floats, odds: Floats) -> Floats:
@@ -76,11 +86,6 @@ def _tail_over_first_term(k: Floats, n: Floats, odds: Floats) -> Floats:
         total[active] += term * terms.sum(axis=1)
         term = term * terms[:, -1]
         going = term > 1e-13
-        active, term, k, n, odds = (
-            active[going],
-            term[going],
-            k[going] + width,
-            n[going],
-            odds[going],
-        )
+        active, term = active[going], term[going]
+        k, n, odds = k[going] + width, n[going], odds[going]
     return total

@@ -73,7 +73,8 @@ def _as_written(texts: States[Any], others: States[Any]) -> States[Any]:
 
     A CSV file's header stays text where its first column becomes numbers.
     """
-    if texts == others or not any(isinstance(label, str) for label in texts):
+    kinds = set(map(type, texts)), set(map(type, others))
+    if kinds[1] == {str} or not any(issubclass(kind, str) for kind in kinds[0]):
         return texts
     meant = {str(label): label for label in others if not isinstance(label, str)}
     numbered = all(type(label) in (int, float) for label in others)

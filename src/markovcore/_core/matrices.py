@@ -21,6 +21,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Numbers, as_floats, is_labelled
+from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints
 from markovcore.errors import InputError
 
@@ -130,19 +131,11 @@ class _Grid(NamedTuple):
             return Table(
                 Sparse.from_entries(len(labels), rows[i], columns[j], self.values[i, j]), labels
             )
-        values = self.values
-        if self.rows != labels or self.columns != labels:
-            values = _reordered(values, np.argsort(rows), np.argsort(columns))
+        values = np.require(self.values, requirements="A")
+        if not (self.rows == labels == self.columns and values.flags.c_contiguous):
+            values = kernels.rows.permute(values, np.argsort(rows), np.argsort(columns))
         matrix = stored(values)
         return Table(matrix, labels, _holds(matrix, self.values))
-
-
-def _reordered(values: Floats, rows: Ints, columns: Ints) -> Floats:
-    """Rows are picked first in the order of memory, which for a DataFrame is that of columns."""
-    if abs(values.strides[0]) < abs(values.strides[1]):
-        return _reordered(values.T, columns, rows).T
-    values = values if (np.diff(rows) > 0).all() else values[rows]
-    return values if (np.diff(columns) > 0).all() else values.take(columns, axis=1)
 
 
 def _holds(matrix: Sparse, array: Floats) -> bool:

@@ -89,7 +89,8 @@ def _require_data(data: Any) -> None:
 
 def _told_apart(data: Any) -> tuple[bool, Any]:
     """Whether data is many sequences, and the data again, with a length unless it is a stream."""
-    items = iter(data)
+    # A categorical would make a list of all its labels to give the first.
+    items = iter(data.take(range(min(len(data), 1))) if hasattr(data, "factorize") else data)
     head = list(islice(items, 1))
     many = bool(head) and _is_sequence(head[0])
     if isinstance(data, Sized):

@@ -48,6 +48,11 @@ def compress(dense: Floats) -> Rows:
     return offsets(rows, len(dense)), columns.astype(np.int32), dense[rows, columns]
 
 
+def permute(dense: Floats, rows: Ints, columns: Ints) -> Floats:
+    """A square array of any layout in C order, with its rows and columns in the given orders."""
+    return dense.take(rows, axis=0).take(columns, axis=1)
+
+
 def expand(indptr: Ints, indices: Indices, data: Floats, out: Floats) -> None:
     """Write the entries into the matrix `out`."""
     out[sources(indptr), indices] = data
