@@ -1,8 +1,6 @@
 """Inner products and weighted sums of long vectors, each in one trip to memory."""
 
-from libc.string cimport memcpy
-
-from machine cimport vectorised
+from machine cimport prefetch, vectorised
 
 cdef enum:
     MOST = 32
@@ -21,6 +19,12 @@ cdef Py_ssize_t addresses(vectors, Py_ssize_t first, const double **out) except 
     return count
 
 
+cdef inline void read_ahead(const double *row) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(LANES // 8):
+        prefetch(row + 256 + 8 * line)
+
+
 cdef vectorised add_products(const double *left, const double *right, Py_ssize_t size,
                              double *total) noexcept nogil:
     cdef double lanes[LANES]
@@ -28,6 +32,7 @@ cdef vectorised add_products(const double *left, const double *right, Py_ssize_t
     for j in range(LANES):
         lanes[j] = 0
     for start from 0 <= start < whole by LANES:
+        read_ahead(left + start)
         for j in range(LANES):
             lanes[j] += left[start + j] * right[start + j]
     for j in range(size - whole):
@@ -55,17 +60,24 @@ def inner(vectors, const double[::1] other, Py_ssize_t first, Py_ssize_t last):
 
 cdef vectorised weigh(const double **rows, const double *weights, Py_ssize_t count,
                       Py_ssize_t start, Py_ssize_t size, double *out) noexcept nogil:
-    cdef double piece[128]
-    cdef Py_ssize_t end = start + size, k, j, width
-    while start < end:
-        width = min(128, end - start)
-        for j in range(width):
-            piece[j] = weights[0] * rows[0][start + j]
-        for k in range(1, count):
-            for j in range(width):
-                piece[j] += weights[k] * rows[k][start + j]
-        memcpy(out + start, piece, width * sizeof(double))
-        start += width
+    cdef double piece[LANES]
+    cdef Py_ssize_t whole = start + size - size % LANES, e, k, j
+    cdef const double *row
+    for e from start <= e < whole by LANES:
+        for j in range(LANES):
+            piece[j] = 0
+        for k in range(count):
+            row = rows[k] + e
+            read_ahead(row)
+            for j in range(LANES):
+                piece[j] += weights[k] * row[j]
+        for j in range(LANES):
+            out[e + j] = piece[j]
+    for e in range(whole, start + size):
+        piece[0] = 0
+        for k in range(count):
+            piece[0] += weights[k] * rows[k][e]
+        out[e] = piece[0]
 
 
 def combine(weights, vectors, double[::1] out, Py_ssize_t first, Py_ssize_t last):

@@ -1,15 +1,13 @@
-"""Repeated multiplication of a row vector by a sparse matrix, and its acceleration."""
+"""Repeated multiplication of a row vector by a sparse matrix."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from markovcore._core.sparse import Sparse
-from markovcore._core.threads import spread
+from markovcore._core.threads import by_chunk, spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats
-
-_CHUNK = 1 << 15
 
 
 class Operator:
@@ -54,8 +52,13 @@ class Iterate:
 
     def restart(self, mass: Floats) -> None:
         """Go on from another vector."""
-        self._now[0] = mass
-        np.multiply(mass, self._operator.share, out=self._now[1])
+        now, share = self._now, self._operator.share
+
+        def job(first: int, last: int) -> None:
+            now[0, first:last] = mass[first:last]
+            np.multiply(mass[first:last], share[first:last], out=now[1, first:last])
+
+        by_chunk(job, len(mass), 2)
 
     def step(
         self, damping: float = 1, base: Floats | None = None, lift: float = 0, exact: bool = False
@@ -75,45 +78,3 @@ class Iterate:
         if len(parts) == 1:
             return parts[0]
         return sum(part[0] for part in parts), sum(part[1] for part in parts)
-
-
-class Anderson:
-    """Anderson's acceleration of a fixed-point map, from its last `depth` evaluations.
-
-    Products go through `einsum`: a BLAS would leave its threads spinning against ours.
-    """
-
-    def __init__(self, n: int, depth: int) -> None:
-        self._residuals, self._images = np.empty((2, depth, n))
-        self._gram = np.zeros((depth, depth))
-        self._count = 0
-
-    def improve(self, point: Floats, image: Floats) -> None:
-        """Overwrite `point`, which the map takes to `image`, with the next point to try.
-
-        That is the affine mix of past images whose mix of residuals is shortest.
-        """
-        slot = self._count % len(self._gram)
-        self._count += 1
-        used = min(self._count, len(self._gram))
-        residuals, images = self._residuals[:used], self._images[:used]
-        jobs, work = -(-len(point) // _CHUNK), used * len(point)
-
-        def record(job: int) -> Floats:
-            part = slice(job * _CHUNK, (job + 1) * _CHUNK)
-            images[slot, part] = image[part]
-            np.subtract(image[part], point[part], out=residuals[slot, part])
-            return np.asarray(np.einsum("kn,n->k", residuals[:, part], residuals[slot, part]))
-
-        self._gram[slot, :used] = self._gram[:used, slot] = np.sum(spread(record, jobs, work), 0)
-        gram = self._gram[:used, :used]
-        scale = np.sqrt(gram.diagonal()) + 1e-150
-        ridged = gram / scale / scale[:, None] + 1e-13 * np.eye(used)
-        mix = np.linalg.solve(ridged, scale.min() / scale) / scale
-        mix /= mix.sum()
-
-        def combine(job: int) -> None:
-            part = slice(job * _CHUNK, (job + 1) * _CHUNK)
-            np.einsum("k,kn->n", mix, images[:, part], out=point[part])
-
-        spread(combine, jobs, work)

@@ -8,10 +8,12 @@ from, which leaves the search for x free to extrapolate.
 
 from __future__ import annotations
 
+from itertools import count
+
 import numpy as np
 
-from markovcore._algorithms.iteration import Anderson, Iterate, Operator
-from markovcore._core.linear import dot
+from markovcore._algorithms.anderson import Anderson
+from markovcore._algorithms.iteration import Iterate, Operator
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse, Survey
 from markovcore._kernels.arrays import Floats
@@ -19,9 +21,9 @@ from markovcore.errors import ConvergenceError
 
 # r: in an exact step each term meets at most 8 roundings of 2^-53, those of P and v included.
 _STEP_ROUNDING = 8.5 * 2.0**-53
-# Steps between extrapolations, whose cost is that of about two.
-_ROUND = 4
-_DEPTH = 8
+# Steps between extrapolations, whose cost is that of about one.
+_ROUND = 3
+_DEPTH = 6
 # Rounds without a new least change, after which extrapolation is given up.
 _PATIENCE = 10
 # Minutes of work, counted in stored links.
@@ -60,12 +62,10 @@ class _Surfer:
         self, matrix: Sparse, survey: Survey, restart: Floats, damping: float, advance: Advance
     ) -> None:
         self._advance = advance
-        self._dead = survey.sums == 0
-        totals = matrix.lengths() if survey.level else survey.sums
-        share = ~self._dead / np.where(self._dead, 1, totals)
+        alive = survey.sums > 0
+        share = alive / np.where(alive, matrix.lengths() if survey.level else survey.sums, 1)
         operator = Operator(matrix, share, survey.level)
-        self._dead_ends = np.flatnonzero(self._dead)
-        self._alive = (~self._dead).astype(np.float64)
+        self._dead_ends = np.flatnonzero(~alive)
         self._restart = restart / _exact_sum(restart)
         self._damping = damping
         self._steps_left = int(_MOST_WORK / (operator.work + 5000))
@@ -89,31 +89,36 @@ class _Surfer:
         change, self._live = self.iterate.step(damping, self._restart, lift, exact)
         return change
 
-    def _move_to(self, mass: Floats) -> None:
-        # The answer is not negative, so clipping can only bring a point nearer.
-        np.maximum(mass, 0, out=mass)
+    def _clip(self) -> None:
+        """The answer is not negative, so clipping can only bring a point nearer."""
+        mass = np.maximum(self.iterate.mass, 0, out=self.iterate.mass)
         mass /= mass.sum()
         self.iterate.restart(mass)
-        self._live = dot(mass, self._alive)
+        self._live = 1 - self._stranded()
 
     def search(self, goal: float, exact: bool) -> None:
         """Go on until the next change should be below `goal`, or progress stops."""
         point = self.iterate.mass.copy()
-        anderson = Anderson(len(point), _DEPTH)
+        anderson, lives = Anderson(len(point), _DEPTH), np.empty(_DEPTH)
         least, idle, change = np.inf, 0, np.inf
-        while True:
+        for done in count():
             for taken in range(_ROUND):
                 earlier, change = change, self.step(exact)
                 rate = min(change / earlier, self._damping) if taken else self._damping
                 if change * rate <= goal:
-                    return self._move_to(self.iterate.mass)
+                    return self._clip()
             idle += 1
             if change < least * self._damping**idle:
                 least, idle = change, 0
             if idle == _PATIENCE:
                 break
-            anderson.improve(point, self.iterate.mass)
-            self._move_to(point)
+            lives[done % _DEPTH] = self._live
+            mix = anderson.improve(point, self.iterate.mass)
+            self.iterate.restart(point)
+            self._live = float(mix @ lives[: len(mix)])
+            if exact:
+                self._clip()
+                point[:] = self.iterate.mass
         while goal < (latest := self.step(exact)) < change:
             change = latest
-        self._move_to(self.iterate.mass)
+        self._clip()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.iteration import Anderson
+from markovcore._algorithms.anderson import Anderson
 from markovcore._algorithms.solver import elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
 from markovcore._algorithms.solver.scaled import Scaled
