@@ -40,6 +40,18 @@ def recode(const integer[::1] codes, i64 low, const i32[::1] table, i32[::1] out
             out[k] = table[codes[k] - low]
 
 
+def rank_runs(const i64[::1] keys, const i64[::1] order, i32[::1] ranks, i64[::1] starts):
+    cdef Py_ssize_t k, size = keys.shape[0]
+    cdef i32 count = 0
+    with nogil:
+        for k in range(size):
+            prefetch(&ranks[order[min(k + 64, size - 1)]])
+            starts[count] = k
+            count += k == 0 or keys[k] != keys[k - 1]
+            ranks[order[k]] = count - 1
+    return count
+
+
 # Each kernel below visits the pairs whose first item lies in one stretch of the codes.
 cdef struct Stretch:
     Py_ssize_t first, last, sequence, lag

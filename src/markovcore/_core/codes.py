@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import log2
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,30 +69,58 @@ def _stable_sort(keys: Ints, bits: int) -> tuple[Ints, Ints]:
         low = _stable_sort(keys & ((1 << room) - 1), room)[1]
         order = low[_stable_sort(keys[low] >> room, bits - room)[1]]
         return keys[order], order
-    packed, order = keys << place_bits, np.arange(len(keys))
-    packed |= order
-    packed.sort()
-    np.bitwise_and(packed, (1 << place_bits) - 1, out=order)
-    packed >>= place_bits
-    return packed, order
+    tagged, order = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+
+    def tag(first: int, last: int) -> None:
+        part = np.left_shift(keys[first:last], place_bits, out=tagged[first:last])
+        part |= np.arange(first, last)
+
+    def untag(first: int, last: int) -> None:
+        np.bitwise_and(tagged[first:last], (1 << place_bits) - 1, out=order[first:last])
+        tagged[first:last] >>= place_bits
+
+    by_chunk(tag, len(keys), 1)
+    tagged.sort()
+    by_chunk(untag, len(keys), 1)
+    return tagged, order
+
+
+def _are_few(size: int, keys: NDArray[Any]) -> bool:
+    """Whether a table of all possible keys is cheaper than a sort."""
+    return size <= 4 * len(keys) + 1024
+
+
+class Groups(NamedTuple):
+    """The distinct keys in order, with the count and one place of each, and each key's rank."""
+
+    keys: Ints
+    counts: Ints
+    examples: Ints
+    ranks: Indices
+
+
+def grouped(keys: Ints, size: int) -> Groups:
+    """The groups of equal keys from 0 to below `size`."""
+    if _are_few(size, keys):
+        distinct, ranks = ranked(keys, size)
+        examples = np.empty(len(distinct), np.int64)
+        examples[ranks] = np.arange(len(keys))
+        return Groups(distinct, occurrences(ranks, len(distinct)), examples, ranks)
+    keys, order = _stable_sort(keys, (size - 1).bit_length())
+    ranks, bounds = np.empty(len(keys), np.int32), np.empty(len(keys) + 1, np.int64)
+    count = kernels.counts.rank_runs(keys, order, ranks, bounds)
+    bounds[count], starts = len(keys), bounds[:count]
+    return Groups(keys[starts], bounds[1 : count + 1] - starts, order[starts], ranks)
 
 
 def ranked(keys: NDArray[Any], size: int, low: int = 0) -> tuple[Ints, Indices]:
     """The distinct keys, which are among the `size` from `low` on, and the rank of each key."""
-    if size <= 4 * len(keys) + 1024:
-        marks = present(keys, size, low)
-        ranks = np.cumsum(marks, dtype=np.int32) - np.int32(1)
-        return np.flatnonzero(marks) + low, recoded(keys, ranks, low)
-    keys = np.subtract(keys, low, dtype=np.int64) if low else keys.astype(np.int64, copy=False)
-    keys, order = _stable_sort(keys, (size - 1).bit_length())
-    fresh = np.ones(len(keys), np.bool_)
-    np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
-    ranks, running = np.empty(len(keys), np.int32), fresh.astype(np.int32)
-    running[:1] = 0
-    ranks[order] = np.cumsum(running, dtype=np.int32, out=running)
-    distinct: Ints = keys[fresh]
-    distinct += low
-    return distinct, ranks
+    if not _are_few(size, keys):
+        groups = grouped(np.subtract(keys, low, dtype=np.int64), size)
+        return groups.keys + low, groups.ranks
+    marks = present(keys, size, low)
+    ranks = np.cumsum(marks, dtype=np.int32) - np.int32(1)
+    return np.flatnonzero(marks) + low, recoded(keys, ranks, low)
 
 
 def packed(columns: Sequence[NDArray[Any]], n: int) -> Ints:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -37,16 +37,27 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
         return _encode_integers(integers)
     first_seen: dict[Any, int] = {}
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
-    found = labels = list(first_seen)
-    if not set(map(type, found)) <= {str}:
-        found = list(map(plain, found))
-        labels = [label for label in dict.fromkeys(found) if not is_missing(label)]
-        if all(type(label) is float and label.is_integer() for label in labels):
-            labels = [int(label) for label in labels]
-    labels = labels if all(map(_is_ordered, columns.values())) else in_order(labels)
+    keep_order = all(map(_is_ordered, columns.values()))
+    labels, place = _arranged(first_seen, list if keep_order else in_order)
+    return States(tuple(labels)), [column.recoded(place) for column in codes]
+
+
+def _arranged(
+    first_seen: dict[Any, int], arrange: Callable[[Iterable[Any]], list[Any]]
+) -> tuple[list[Any], Indices]:
+    """The labels as Python values and in their final order, and where each number went."""
+    if set(map(type, first_seen)) <= {str}:
+        labels, place = arrange(first_seen), np.empty(len(first_seen), np.int32)
+        place[kernels.lists.number(labels, first_seen)] = np.arange(len(labels))
+        return labels, place
+    found = list(map(plain, first_seen))
+    labels = [label for label in dict.fromkeys(found) if not is_missing(label)]
+    if all(type(label) is float and label.is_integer() for label in labels):
+        labels = [int(label) for label in labels]
+    labels = arrange(labels)
     place = kernels.lists.number(found, dict(zip(labels, range(len(labels)), strict=True)))
     place[place >= len(labels)] = MISSING
-    return States(tuple(labels)), [column.recoded(place) for column in codes]
+    return labels, place
 
 
 def _is_ordered(column: Any) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from markovcore._algorithms import walks
 from markovcore._core.axes import last_labels, matched
-from markovcore._core.codes import occurrences, ranked
+from markovcore._core.codes import grouped, occurrences
 from markovcore._core.encoding import encode
 from markovcore._core.labels import States, as_list
 from markovcore._core.limits import require_cells, require_memory
@@ -155,14 +155,15 @@ class Autoregressive(Cached):
         if self._order is not None and (cells := self._cells()) <= min(_FEW_CELLS, 4 * codes.size):
             table = occurrences(_table_keys(codes, n, self._order).ravel(), cells)
             for counts in table.reshape(codes.shape[1], -1):
-                self._places.append(Place.of(seen := counts.nonzero()[0], counts[seen]))
+                self._places.append(Place.of(keys := counts.nonzero()[0], counts[keys]))
             return
         contexts = np.zeros(len(codes), np.int64)
         for values in codes.T.copy():
             keys = contexts * n + values
-            distinct, ranks = ranked(keys, int(keys.max()) + 1)
-            self._places.append(place := Place.of(distinct, occurrences(ranks, len(distinct))))
-            contexts = ranks.astype(np.int64) if self._order is None else self._onward(place, keys)
+            seen = grouped(keys, int(keys.max()) + 1)
+            self._places.append(place := Place.of(seen.keys, seen.counts))
+            full = self._order is None
+            contexts = seen.ranks.astype(np.int64) if full else self._onward(place, keys)
 
     def _cells(self) -> int:
         return prod(self._shape) * int(len(self._states) ** ((self._order or 0) + 1))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
 
 import numpy as np
 
+from markovcore._core.codes import occurrences, recoded
 from markovcore._core.files import replacing
 from markovcore._core.labels import S, States, as_list, brief, plain
 from markovcore._core.limits import require_memory, require_states
@@ -133,22 +135,22 @@ class NGram(Cached, Generic[S]):
             raise InputError(
                 f"the corpus, taken for {data.describe()}, is empty. Give some tokens."
             )
-        if START in data.states or END in data.states:
+        markers = {label: k for k, label in enumerate(data.states) if type(label) is Marker}
+        if START in markers or END in markers:
             raise InputError("the corpus holds START or END. The model adds those: leave them out.")
         total = len(data.codes) + 2 * len(data.ends)
         require_states(total * length)
         require_memory(40 * total * length, f"a model with n = {length:,}", "Lower n.")
         expect(total)
-        codes = data.codes - data.low if data.low else data.codes
-        known = np.bincount(codes, minlength=len(data.states)) >= least
-        if UNKNOWN in data.states:
-            known[data.states.index(UNKNOWN)] = False
-        labels = States((*data.states.take(np.flatnonzero(known)), END, UNKNOWN))
+        known = occurrences(data.codes, len(data.states), data.low) >= least
+        known[list(markers.values())] = False
+        labels = States((*compress(data.states, known.tolist()), END, UNKNOWN))
         size = len(labels)
         numbers = np.where(known, np.cumsum(known) - 1, size - 1).astype(np.int32)
         places = np.column_stack([data.starts(), data.ends]).ravel()
-        tokens = np.insert(numbers[codes], places, np.tile([size, size - 2], len(data.ends)))
-        del data, codes
+        tokens = recoded(data.codes, numbers, data.low)
+        tokens = np.insert(tokens, places, np.tile([size, size - 2], len(data.ends)))
+        del data
         with progress("n-gram orders", 2 * length - 1, 100 * total) as advance:
             return NGram(_trie.build(tokens, size, length, kind, setting, advance), labels, length)
 

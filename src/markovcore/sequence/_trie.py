@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from markovcore._algorithms.classes import reached
-from markovcore._core.codes import ranked
+from markovcore._core.codes import grouped, occurrences, packed, recoded
 from markovcore._core.limits import require_cells
 from markovcore._core.progress import Advance
 from markovcore._core.sparse import Sparse
 from markovcore._core.weights import stochastic
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints, Mask, sums_at
+from markovcore._kernels.arrays import Floats, Indices, Ints, Mask
 from markovcore._kernels.fallback.ngrams import Trie
 
 Smoothing = Literal["kneser-ney", "add-k", "none"]
@@ -29,9 +29,9 @@ _DISCOUNTS = 0.5, 1.0, 1.5
 
 
 class _Level(NamedTuple):
-    """The n-grams of one length. Parents and suffixes are numbered within the level before."""
+    """The n-grams of one length. Suffixes are numbered within the level before."""
 
-    parents: Indices
+    sizes: Ints  # how many of them extend each n-gram of the level before
     tokens: Indices
     suffixes: Indices
     counts: Indices
@@ -41,26 +41,38 @@ class _Level(NamedTuple):
 def _levels(tokens: Indices, size: int, n: int, advance: Advance) -> list[_Level]:
     """`tokens` holds sequences from the start token, which is `size`, to the end token."""
     alphabet = np.arange(size + 1, dtype=np.int32)
-    counts = np.bincount(tokens, minlength=size + 1).astype(np.int32)
+    counts = occurrences(tokens, size + 1).astype(np.int32)
     counts[size] = 0
-    levels = [_Level(alphabet * 0, alphabet, alphabet * 0, counts, alphabet == size)]
+    levels = [_Level(np.array([size + 1]), alphabet, alphabet * 0, counts, alphabet == size)]
     # `nodes` is the n-gram that ends at each place, where `whole` says that there is one.
     nodes, whole = tokens, np.ones(len(tokens), np.bool_)
-    for _ in range(1, n):
+    for length in range(2, n + 1):
         whole = np.append(False, whole[:-1]) & (tokens != size)
-        keys = nodes[:-1][whole[1:]] * np.int64(size)
-        keys += tokens[whole]
-        keys, ranks = ranked(keys, len(levels[-1].tokens) * size)
-        parents = (keys // size).astype(np.int32)
-        lasts = (keys - parents * np.int64(size)).astype(np.int32)
-        suffixes = np.empty(len(keys), np.int32)
-        suffixes[ranks] = nodes[whole]
-        counts = np.bincount(ranks).astype(np.int32)
-        levels.append(_Level(parents, lasts, suffixes, counts, levels[-1].opening[parents]))
-        nodes = np.zeros(len(tokens), np.int32)
-        nodes[whole] = ranks
+        contexts = len(levels[-1].tokens)
+        seen = grouped(packed([nodes[:-1][whole[1:]], tokens[whole]], size), contexts * size)
+        parents = seen.keys // size
+        sizes = occurrences(parents, contexts)
+        parents *= size
+        levels.append(
+            _Level(
+                sizes,
+                np.subtract(seen.keys, parents, out=parents).astype(np.int32),
+                recoded(seen.examples, nodes[whole]),
+                seen.counts.astype(np.int32),
+                levels[-1].opening.repeat(sizes),
+            )
+        )
+        if length < n:
+            nodes = np.zeros(len(tokens), np.int32)
+            nodes[whole] = seen.ranks
+        del seen, parents
         advance(1)
     return levels
+
+
+def _totals(values: Floats, ends: Ints) -> Floats:
+    """The sum over the children of each context."""
+    return Sparse(ends, np.zeros(0, np.int32), values).survey().sums
 
 
 def _discounts(counts: Indices) -> tuple[float, ...]:
@@ -92,34 +104,29 @@ def build(
         np.ones(bases[-2]),
     )
     for depth in range(n):
-        parents, lasts, suffixes, counts, opening = levels.pop(0)
+        sizes, lasts, suffixes, counts, opening = levels.pop(0)
         above, own = slice(*bases[depth : depth + 2]), slice(*bases[depth + 1 : depth + 3])
-        contexts = above.stop - above.start
         if levels and smoothing != "none":
             # A short n-gram matters only where longer ones fail, unless it opens a sequence.
-            variety = (
-                np.bincount(levels[0].suffixes, minlength=len(counts))
-                if smoothing == "kneser-ney"
-                else 0
-            )
-            counts = np.where(opening, counts, variety).astype(np.int32)
-        kept, spared = counts.astype(np.float64), np.zeros(contexts)
-        totals = sums_at(parents, kept, contexts)
+            counts = counts * opening
+            if smoothing == "kneser-ney":
+                counts += occurrences(levels[0].suffixes, len(counts)) * ~opening
+        ends, kept = np.append(0, np.cumsum(sizes)), trie.probs[own]
+        kept[:] = counts
+        totals, spared = _totals(kept, ends), np.zeros(len(sizes))
         if smoothing == "kneser-ney":
-            cuts = np.array([0, *(setting or _discounts(counts))])[np.minimum(counts, 3)]
+            cuts = np.array([0, *(setting or _discounts(counts))]).take(counts, mode="clip")
             kept -= cuts
-            spared = sums_at(parents, cuts, contexts)
+            spared = _totals(cuts, ends)
             del cuts
         elif setting:
             spared += setting[0] * size
             totals += spared
-        trie.backoffs[above] = np.divide(spared, totals, out=np.ones(contexts), where=totals > 0)
-        trie.firsts[above.start + 1 : above.stop + 1] = own.start + np.cumsum(
-            np.bincount(parents, minlength=contexts)
-        )
+        np.divide(spared, totals, out=trie.backoffs[above], where=totals > 0)
+        trie.firsts[above.start + 1 : above.stop + 1] = own.start + ends[1:]
         trie.tokens[own], trie.suffixes[own] = lasts, suffixes + above.start
-        kept += spared[parents] * trie.probs[above][suffixes]
-        np.divide(kept, totals[parents], out=trie.probs[own])
+        kept += spared.repeat(sizes) * trie.probs[above].take(suffixes)
+        kept /= totals.repeat(sizes)
         advance(1)
     trie.probs[size + 1] = 0
     return trie

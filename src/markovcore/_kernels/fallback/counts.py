@@ -30,6 +30,18 @@ def recode(codes: NDArray[Any], low: int, table: Indices, out: Indices) -> None:
     table.take(np.subtract(codes, low, dtype=np.int64), out=out, mode="wrap")
 
 
+def rank_runs(keys: Ints, order: Ints, ranks: Indices, starts: Ints) -> int:
+    """Write where each run of sorted keys starts, and the run of key k to `ranks[order[k]]`.
+
+    Returns the number of runs.
+    """
+    fresh = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
+    ranks[order] = np.cumsum(fresh) - 1
+    starts[: (count := int(np.count_nonzero(fresh)))] = np.flatnonzero(fresh)
+    return count
+
+
 def _pairs(
     codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int
 ) -> tuple[Ints, Ints]:
