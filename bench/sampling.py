@@ -18,11 +18,9 @@ def ising(kind: str, chains: int, scale: float) -> Job:
         rows, columns = np.triu_indices(n, 1)
         values = rng.normal(0, n**-0.5, len(rows))
     else:
-        grid, n, beta = (
-            np.arange(1024).reshape(32, 32),
-            1024,
-            0.35 if kind == "ferromagnet" else 0.7,
-        )
+        grid = np.arange(1024).reshape(32, 32)
+        n = 1024
+        beta = 0.35 if kind == "ferromagnet" else 0.7
         rows, columns = np.tile(np.arange(n), 2), np.ravel([np.roll(grid, 1, k) for k in (0, 1)])
         values = np.ones(2 * n) if kind == "ferromagnet" else rng.normal(size=2 * n)
     model = mc.mcmc.Ising(

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from support import hard_chains, invented_chains
 from support.checks import chain_of, once, random_matrix
 
 import markovcore as mc
+from markovcore._algorithms import pagerank
 from markovcore._algorithms.solver import elimination
 
 SMALL = mc.Chain(random_matrix(5))
@@ -32,6 +34,11 @@ def ordering():
     return lambda: elimination.layout(rates, elimination.Budget(np.inf, 10**12, 1e9))
 
 
+def stepped_pagerank(chain):
+    with mock.patch.object(pagerank, "_visits", return_value=None):
+        mc.pagerank(chain, 0.9999, restart=0)
+
+
 def on(case, call):
     return lambda: (lambda chain: lambda: call(chain))(chain_of(case()))
 
@@ -45,7 +52,7 @@ ENDLESS = {
     "ising": lambda: lambda: mc.mcmc.Ising.lattice((9, 9)).sample(0.4, 10**12, every=10**11),
     "steps": on(lambda: hard_chains.path(200_000), lambda chain: chain.step(0, 10**7)),
     "squaring": on(lambda: hard_chains.path(3000), lambda chain: chain.mixing_time()),
-    "pagerank": on(lambda: hard_chains.cycle(200_000), lambda c: mc.pagerank(c, 0.9999, restart=0)),
+    "pagerank": on(lambda: hard_chains.cycle(200_000), stepped_pagerank),
     "aggregation": on(
         lambda: invented_chains.uneven_flows(150_000, 12), lambda c: c.hitting_time(0)
     ),

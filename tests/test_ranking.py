@@ -92,3 +92,14 @@ def test_refusals():
         mc.pagerank([[0, -1], [1, 0]])
     with pytest.raises(mc.ConvergenceError, match="rounding"):
         mc.pagerank(ring, 0.999, tol=1e-14)
+
+
+@pytest.mark.parametrize("n", [50, 3000])
+def test_a_ring_at_high_damping_is_solved_and_not_stepped(n):
+    steps, ring = [], mc.Edges(np.arange(n + 1), np.append((np.arange(n) + 1) % n, 0))
+    with mc.options(progress=lambda what, done, total: steps.append(done)):
+        ranks = mc.pagerank(ring, 0.9999, restart=0).probs
+    truth = 0.9999 ** np.arange(n)
+    assert abs(ranks[:n] - truth / truth.sum()).sum() < 1e-10
+    assert ranks[n] == 0
+    assert max(steps, default=0) < 100

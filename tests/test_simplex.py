@@ -136,3 +136,15 @@ def test_where_first_outputs_lie():
     digits(wide.loss.mean(), 22, 0)
     close(wide.largest.mean(), 0.38, 0.1)
     assert set(wide.region) == {"face", "vertex"}
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e-3, 1, 1e9])
+def test_long_points_are_projected_by_one_level(scale):
+    x = np.random.default_rng(0).normal(size=(3, 70_000)) * scale
+    x[0, ::32], x[1, ::2] = -np.inf, 0
+    projected = mc.Simplex(70_000).project(x)
+    close(projected.sum(axis=1), np.ones(3))
+    for point, row in zip(projected, x - x.max(axis=1, keepdims=True), strict=True):
+        levels = (row - point)[point > 0]
+        assert np.ptp(levels) < 1e-14
+        assert row[point == 0].max(initial=-1) <= levels.min() + 1e-14

@@ -9,91 +9,12 @@ import numpy as np
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from machine cimport i32, i64, poll, u8, vectorised
-from wide cimport Wide, assign, bias, is_zero, number, over, plus, tight, times
+from machine cimport i32, i64, poll, u8
+from pivots cimport accumulate, add_rows, bypass, dot, eliminate, sweep_down, sweep_up
+from wide cimport Wide, assign, bias, number, plus
 
 # Fronts of this many multiplications go to `blocked`, and so to the BLAS.
 cdef double LARGE_FRONT = 1.5e6
-
-
-cdef vectorised accumulate(double *row, const double *factors, const double *rows,
-                           Py_ssize_t count, Py_ssize_t stride, Py_ssize_t width) noexcept nogil:
-    """Add `count` rows, each times its factor, to `row`."""
-    cdef Py_ssize_t k = 0, j
-    cdef double a, b, c, d
-    while k + 4 <= count:
-        a, b, c, d = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
-        if a + b + c + d != 0:
-            for j in range(width):
-                row[j] += ((a * rows[j] + b * rows[stride + j])
-                           + (c * rows[2 * stride + j] + d * rows[3 * stride + j]))
-        rows += 4 * stride
-        k += 4
-    while k < count:
-        a = factors[k]
-        for j in range(width):
-            row[j] += a * rows[j]
-        rows += stride
-        k += 1
-
-
-cdef vectorised accumulate_wide(Wide *row, const Wide *factors, const Wide *rows,
-                                Py_ssize_t count, Py_ssize_t stride,
-                                Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t k, j
-    cdef Wide factor
-    for k in range(count):
-        factor = factors[k]
-        if not is_zero(factor):
-            for j in range(width):
-                row[j] = plus(row[j], times(factor, <Wide>rows[k * stride + j]))
-
-
-cdef inline void add_rows(number *row, number *factors, number *rows, Py_ssize_t count,
-                          Py_ssize_t stride, Py_ssize_t width) noexcept nogil:
-    if number is double:
-        accumulate(row, factors, rows, count, stride, width)
-    else:
-        accumulate_wide(row, factors, rows, count, stride, width)
-
-
-cdef inline void bypass(number *row, Py_ssize_t width, number *upper, Py_ssize_t count,
-                        Py_ssize_t stride) noexcept nogil:
-    """Reroute the first `width` entries of `row` round the first `count` pivots."""
-    cdef Py_ssize_t first = 0, last, k, j
-    while first < count:
-        last = min(first + 4, count)
-        for k in range(first, last):
-            row[k] = tight(row[k])
-            for j in range(k + 1, last):
-                row[j] = plus(row[j], times(row[k], upper[k * stride + j]))
-        if last < width:
-            add_rows(row + last, row + first, upper + first * stride + last, last - first, stride,
-                     width - last)
-        first = last
-
-
-cdef int eliminate(number *upper, Py_ssize_t count, Py_ssize_t stride, Py_ssize_t summed,
-                   number *pivots, u8 *roots) except -1 nogil:
-    """Eliminate `count` pivots among themselves. A pivot is its row's sum up to `summed`."""
-    cdef Py_ssize_t k, j
-    cdef number *row
-    cdef number total
-    cdef double since = 0
-    for k in range(count):
-        poll(&since, k * stride / 8)
-        row = upper + k * stride
-        bypass(row, stride, upper, k, stride)
-        assign(&total, 0)
-        for j in range(k + 1, summed):
-            total = plus(total, row[j])
-        roots[k] = is_zero(total)
-        if roots[k]:
-            assign(&total, 1)
-        pivots[k] = total = tight(total)
-        for j in range(k + 1, stride):
-            row[j] = over(row[j], total)
-    return 0
 
 
 def eliminate_block(double[:, ::1] upper, double[:, ::1] lower, double[::1] pivots, u8[::1] roots):
@@ -313,19 +234,6 @@ cdef inline void absorb(Front front, number *upper, number *rest, Front child, n
         passed += child.size + 1
 
 
-cdef inline number dot(number *a, number *b, Py_ssize_t count) noexcept nogil:
-    cdef number even, odd
-    cdef Py_ssize_t j
-    assign(&even, 0)
-    odd = even
-    for j in range(0, count - 1, 2):
-        even = plus(even, times(a[j], b[j]))
-        odd = plus(odd, times(a[j + 1], b[j + 1]))
-    if count & 1:
-        even = plus(even, times(a[count - 1], b[count - 1]))
-    return plus(even, odd)
-
-
 cdef void substitute(Factors self, number *upper, number *x, const double *given, Py_ssize_t n,
                      bint left) noexcept nogil:
     """Solve into `x`, in the order of elimination. It is followed by room for a front."""
@@ -341,17 +249,14 @@ cdef void substitute(Factors self, number *upper, number *x, const double *given
         front = self.front(g)
         p, b, stride, own = front.count, front.size, front.stride, x + front.first
         lower = upper + p * stride
+        sweep_down(own, upper, p, stride, pivots + front.first, left)
         if left:
-            bypass(own, p, upper, p, stride)
             for i in range(b):
                 near[i] = x[front.border[i]]
             add_rows(near, own, upper + p, p, stride, b)
             for i in range(b):
                 x[front.border[i]] = near[i]
         else:
-            for k in range(p):
-                own[k] = over(plus(own[k], dot(upper + k * stride, own, k)),
-                              pivots[front.first + k])
             for i in range(b):
                 x[front.border[i]] = plus(x[front.border[i]], dot(lower + i * p, own, p))
         upper = lower + b * p
@@ -361,16 +266,13 @@ cdef void substitute(Factors self, number *upper, number *x, const double *given
         lower = upper - b * p
         upper = lower - p * stride
         for i in range(b):
-            near[p + i] = x[front.border[i]]
+            near[i] = x[front.border[i]]
         if left:
-            add_rows(own, near + p, lower, b, p, p)
-            for k in reversed(range(p)):
-                own[k] = over(own[k], pivots[front.first + k])
-                add_rows(own, own + k, upper + k * stride, 1, stride, k)
+            add_rows(own, near, lower, b, p, p)
         else:
-            for k in reversed(range(p)):
-                own[k] = near[k] = tight(plus(
-                    own[k], dot(upper + k * stride + k + 1, near + k + 1, p + b - k - 1)))
+            for k in range(p):
+                own[k] = plus(own[k], dot(upper + k * stride + p, near, b))
+        sweep_up(own, upper, p, stride, pivots + front.first, left)
 
 
 cdef int substitute_block(Factors self, double *x, double *near, Py_ssize_t width) except -1 nogil:

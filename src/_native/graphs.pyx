@@ -184,6 +184,16 @@ def components(const i64[::1] indptr, const i32[::1] indices):
     return result, closed
 
 
+def downstream_first(const i64[::1] indptr, const i32[::1] indices):
+    cdef Graph graph = graph_of(indptr, indices)
+    result = np.full(graph.n, UNSEEN, np.int32)
+    cdef i32[::1] component = result, space = np.empty(6 * graph.n, np.int32)
+    with nogil:
+        tarjan(graph, &component[0], &space[4 * graph.n], &space[5 * graph.n], <Visit *>&space[0])
+    result -= 1
+    return result
+
+
 def periods(const i64[::1] indptr, const i32[::1] indices, const i32[::1] component,
             Py_ssize_t count):
     cdef Py_ssize_t n = component.shape[0], root, head, size, e

@@ -68,7 +68,8 @@ def pagerank(
 
     `tol` is a proven bound on the L1 error, rounding included. Rounding allows about
     1e-15 / (1 - damping); a smaller `tol` raises `ConvergenceError`. The cost is some tens of
-    passes over the links at the default damping, and at worst 23 / (1 - damping).
+    passes over the links at the default damping, and at worst 23 / (1 - damping); where that is
+    very many, the solver behind `Chain.expected_visits` supplies the guess that is then proven.
 
     >>> mc.pagerank(mc.Edges([0, 1], [1, 2]), 0.5, restart=1)
     Distribution({0: 0, 1: 0.666667, 2: 0.333333})

@@ -165,10 +165,8 @@ class Simplex:
         region = np.where(largest > (1 + 1 / self.n) / 2, "vertex", region)
         with np.errstate(divide="ignore"):
             logs = np.log(points)
-        loss, entropy = (
-            0.0 - logs.mean(axis=-1),
-            0.0 - (points * np.maximum(logs, -1e3)).sum(axis=-1),
-        )
+        loss = 0.0 - logs.mean(axis=-1)
+        entropy = 0.0 - (points * np.maximum(logs, -1e3)).sum(axis=-1)
         return Location(*map(scalar_or_array, (region, loss, smallest, largest, entropy)))
 
     @overload

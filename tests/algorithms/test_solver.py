@@ -9,7 +9,7 @@ from support import hard_chains as hard, invented_chains as invented
 from support.checks import by_class, chain_of, close, once, worst_error
 
 import markovcore as mc
-from markovcore._algorithms.solver import elimination, methods, multilevel, series
+from markovcore._algorithms.solver import costs, elimination, multilevel, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import Budget
 
@@ -33,6 +33,7 @@ FILLING = {
 CASES = {
     **dict(list(hard.CASES.items())[:14]),
     **FILLING,
+    "expander": lambda: hard.random_circulation(700, 12, 0),
     "tandem": lambda: hard.closed_tandem(40),
     "steep_tandem": lambda: hard.closed_tandem(25, (1, 1e15, 3e15)),
     "grid2d": lambda: hard.grid_circulation(30),
@@ -73,8 +74,8 @@ def test_hard_chains(name):
 @pytest.fixture
 def no_elimination(monkeypatch):
     """Treat every chain as one that fills in too much."""
-    monkeypatch.setattr(methods, "_usual_budget", lambda rates: Budget(3e4, 10**6, 99))
-    monkeypatch.setattr(methods, "_last_budget", lambda: Budget(0, 0, 0))
+    monkeypatch.setattr(costs, "usual_budget", lambda rates: Budget(3e4, 10**6, 99))
+    monkeypatch.setattr(costs, "last_budget", lambda: Budget(0, 0, 0))
 
 
 @pytest.fixture
@@ -162,3 +163,65 @@ def test_a_proven_bound_is_true(name, leak, left):
         assert found or name != "hypercube" or leak < 1 or not given.all()
         if found:
             assert worst_error(found[0], truth.solve(given, left).floats()) <= found[1] + 2e-14
+
+
+@pytest.mark.parametrize("leak", [1.0, 1e-2, 1e-9, 1e-100])
+@pytest.mark.parametrize("name", ["expander", "ncd", "clusters", "uneven_flows"])
+def test_the_bound_of_a_series_is_true(name, leak):
+    rates = chain_of(case_of(name))._matrix.among(np.arange(n := case_of(name).n))[0]
+    truth = elimination.Elimination(
+        rates, exits := leak * (np.arange(n) % 7 == 0), elimination.dense_layout(rates)
+    )
+    for given in np.ones(n), np.eye(1, n)[0]:
+        found = series.solve(rates, exits, given)
+        assert found or name != "expander"
+        if found:
+            assert worst_error(found[0], truth.solve(given, False).floats()) <= found[1]
+
+
+@pytest.mark.parametrize("leak", [1e-4, 1e-6])
+def test_a_proof_is_not_limited_by_the_rounding_of_its_answer(leak):
+    rates = chain_of(case_of("expander"))._matrix.among(np.arange(n := case_of("expander").n))[0]
+    exits, given = leak * np.eye(1, n)[0], np.ones(n)
+    truth = elimination.Elimination(rates, exits, elimination.dense_layout(rates))
+    values, bound = Bounded(rates, exits, False).solve(given)
+    assert values.min() > 1e6
+    assert worst_error(values, truth.solve(given, False).floats()) <= bound + 2e-14
+
+
+def test_the_bound_of_a_signed_solve_is_true():
+    rates = chain_of(case_of("random"))._matrix.among(np.arange(n := case_of("random").n))[0]
+    exits, given = np.eye(1, n)[0], np.random.default_rng(0).normal(size=n)
+    truth = np.linalg.solve(np.diag(rates.survey().sums + exits) - rates.dense(), given)
+    values, bound = Bounded(rates, exits, False).signed(given, 1e-8)
+    assert abs(values - truth).max() <= bound * abs(values).max() <= 1e-8 * abs(values).max()
+
+
+def test_a_chain_without_cycles_is_solved_in_one_pass(caplog):
+    """A walk that jumps to any lower state takes H(k) steps, and meets j with 1 / (j + 1)."""
+    n = 400
+    chain = mc.Chain.from_weights(np.tri(n, k=-1), dead_ends="absorb")
+    with caplog.at_level(logging.INFO, "markovcore"):
+        close(chain.hitting_time(0), np.append(0, np.cumsum(1 / np.arange(1, n))))
+        close(np.asarray(chain.expected_visits(n - 1, until=0))[1:-1], 1 / np.arange(2, n))
+    assert [message.split()[0] for message in caplog.messages] == ["substitution"] * 2
+
+
+def test_classes_in_series_pass_on_numbers_out_of_range():
+    """A stage is passed with chance 1e-200, and the last holds the walk for 1e300 steps."""
+    rows = {k: {k + 1: 1e-200 if k in (10, 150) else 1, "out": k in (10, 150)} for k in range(300)}
+    chain = mc.Chain.from_weights({**rows, 300: {300: 1, "out": 1e-300}}, dead_ends="absorb")
+    close(chain.expected_visits(0, until="out")[300], 1e-100)
+    close(chain.expected_reward(lambda state: state == 300, until="out")[0], 1e-100)
+
+
+@pytest.mark.parametrize("drift", [1, 1e4])
+def test_absorption_into_many_classes_agrees_with_one_at_a_time(drift):
+    n, rng = 260, np.random.default_rng(0)
+    weights = np.diag(rng.random(n - 1) + 0.1, 1) + drift * np.diag(rng.random(n - 1) + 0.1, -1)
+    weights[ends := [*range(0, 140, 2), n - 1]] = 0
+    weights[1:141:2, 141] = 1
+    chain = mc.Chain.from_weights(weights, dead_ends="absorb")
+    table = np.asarray(chain.absorption())
+    for k in 0, 40, 69, 70:
+        assert worst_error(table[:, k], np.asarray(chain.hitting_probability(ends[k]))) < 1e-12

@@ -151,3 +151,40 @@ def test_spectra_that_are_mostly_zero():
     heads = mc.Chain.from_rule(0, lambda run: {0: 0.5, min(run + 1, 4): 0.5})
     assert heads.spectral_gap() == 1
     close(chain_of(hard_chains.star(6000)).eigenvalues(4), [1, -1, 0, 0])
+
+
+@once
+@pytest.mark.parametrize("p", [0.25, 0.5 - 1e-9, 0.5])
+def test_the_crowded_spectrum_of_a_long_path(p):
+    n = 6000
+    gaps = 4 * p * np.sin(np.pi * np.arange(n) / (2 * n)) ** 2
+    chain = mc.models.birth_death([p] * (n - 1), [p] * (n - 1))
+    close(np.sort(abs(chain.eigenvalues(5))), np.sort(abs(1 - gaps))[-5:], 1e-12)
+    close(chain.spectral_gap(), min(gaps[1], 2 - gaps[-1]), 1e-6)
+
+
+@once
+def test_an_odd_ring_is_slowest_near_minus_one():
+    states = np.arange(n := 6001)
+    ring = mc.Chain.from_weights(
+        mc.Edges(np.tile(states, 2), np.append(states + 1, states - 1) % n)
+    )
+    turn = np.pi / n
+    close(ring.eigenvalues(5), [1, *[-np.cos(turn)] * 2, *[np.cos(2 * turn)] * 2], 1e-12)
+
+
+@once
+@pytest.mark.parametrize("barrier", [60, 400])
+def test_a_very_slow_mode_does_not_hide_the_next(barrier):
+    from scipy.linalg import eigvalsh_tridiagonal
+
+    chain = chain_of(hard_chains.double_well(6000, barrier=barrier))
+    matrix, masses = chain.to_scipy(), chain.stationary().probs
+    links = np.sqrt(matrix.diagonal(1) * matrix.diagonal(-1))
+    close(chain.eigenvalues(4), eigvalsh_tridiagonal(matrix.diagonal(), links)[:-5:-1], 1e-12)
+    # Two deep wells are two states, joined by the conductance between their bottoms.
+    peaks = np.flatnonzero((masses[1:-1] > masses[:-2]) & (masses[1:-1] >= masses[2:])) + 1
+    left, right = peaks[0], peaks[-1]
+    conductance = 1 / (1 / (masses[:-1] * matrix.diagonal(1))[left:right]).sum()
+    first, second = np.split(masses, [left + masses[left:right].argmin()])
+    close(chain.spectral_gap(), conductance * (1 / first.sum() + 1 / second.sum()), 1e-6)

@@ -1,6 +1,7 @@
 """Each native kernel against its fallback, on the same arguments."""
 
 import pkgutil
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from support.checks import close, once
 
 import markovcore as mc
 from markovcore._algorithms.counting import pair_counts
-from markovcore._algorithms.solver import elimination
+from markovcore._algorithms.solver import cascade, elimination
+from markovcore._algorithms.solver.cascade import Cascade
+from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.dense import stored
 from markovcore._core.labels import States
 from markovcore._core.sequences import Sequences
@@ -146,7 +149,7 @@ def test_rows(seed):
     kept = np.flatnonzero(rng.random(n) < 0.7)
     place = np.full(n, -1, np.int32)
     place[kept] = np.arange(len(kept))
-    asked = rng.integers(n, size=(2, 50))
+    asked, orders = rng.integers(n, size=(2, 50)), (rng.permutation(n), rng.permutation(n))
 
     def everything(kernels):
         rough = kernels.rows.bucket(n, rows, columns, values, 1 + seed % 3, backward)
@@ -159,6 +162,8 @@ def test_rows(seed):
         equal(kernels.rows.compress(dense), tidy)
         square = kernels.rows.tidy(*kernels.rows.multiply(tidy, tidy, n * n))
         assert kernels.rows.multiply(tidy, tidy, len(square[2]) - 1) is None
+        surprises = np.zeros(len(tidy[2])), np.zeros(n)
+        kernels.rows.surprises(tidy, n // 3, n, sums, *surprises)
         found = kernels.rows.locate(*tidy[:2], *asked)
         return (
             rough,
@@ -169,6 +174,8 @@ def test_rows(seed):
             square,
             found,
             kernels.rows.restrict(*tidy, kept, place),
+            kernels.rows.permute(dense.T[::-1], *orders),
+            surprises,
         )
 
     equal(*both(everything))
@@ -183,6 +190,9 @@ def test_graphs(seed, most):
         component, closed = kernels.graphs.components(*matrix.arrays[:2])
         periods, depths = kernels.graphs.periods(*matrix.arrays[:2], component, len(closed))
         reached = kernels.graphs.reach(*matrix.arrays[:2], *masks)
+        number = kernels.graphs.downstream_first(*matrix.arrays[:2])
+        assert (number[matrix.indices] <= number[matrix.sources()]).all()
+        assert len(set(zip(number, component, strict=True))) == len(closed) == number.max() + 1
         return component, closed, periods, depths[periods[component] > 1], reached
 
     equal(*both(everything))
@@ -211,6 +221,8 @@ def test_orderings_and_fronts(seed, wide, left):
             )
             values, powers = factors.solve(given_, left)
             close(values * 2.0 ** (powers if wide else 0), expected, 1e-7)
+            if not (wide or left):
+                close(factors.solve_block(np.outer(given_, [1, 3])), np.outer(values, [1, 3]))
 
 
 @given(seeds)
@@ -310,3 +322,107 @@ def test_logits(seed, n, top_k, top_p):
         return np.concatenate([drawn, probs.ravel(), levels.ravel(), weights])
 
     close(*both(everything))
+
+
+@given(seeds, st.sampled_from([0, 1, 5, 70, 3000]), st.sampled_from(["", "fall", "change"]))
+def test_surveys_of_long_and_empty_rows(seed, longest, fault):
+    rng = np.random.default_rng(seed)
+    lengths = rng.integers(longest + 1, size=30_000 // (longest + 9))
+    indptr = np.append(0, np.cumsum(lengths))
+    indices = (np.arange(indptr[-1]) - np.repeat(indptr[:-1], lengths)).astype(np.int32)
+    data = np.repeat(rng.random(len(lengths)), lengths)
+    if spoilt := fault and indices.any():
+        slot = rng.choice(np.flatnonzero(indices))
+        (indices if fault == "fall" else data)[slot] = 0
+
+    def survey(kernels):
+        sums = np.empty(len(lengths) - 1)
+        found = kernels.rows.survey(indptr, indices, data, whole := np.empty(len(lengths)))
+        assert found[3:] == (not spoilt or fault != "fall", not spoilt or fault != "change")
+        return found, whole, kernels.rows.survey(indptr[1:], indices[:0], data, sums), sums
+
+    equal(*both(survey))
+
+
+@given(seeds, st.sampled_from([1, 2]), st.booleans(), st.booleans())
+def test_pulls(seed, lanes, scaled, based):
+    rng, matrix = graph(seed)
+    x, base = rng.random((2, lanes * matrix.n))
+    rows = rng.permutation(matrix.n).astype(np.int32)[: rng.choice([matrix.n // 2 + 1, matrix.n])]
+    extras = rng.random(matrix.n) if scaled else None, base if based else None
+
+    def pull(kernels):
+        kernels.products.pull(matrix.arrays, rows, x, *extras, out := np.zeros(len(x)))
+        return out
+
+    close(*both(pull))
+
+
+@given(seeds)
+def test_exact_pulls_are_within_their_bound_of_the_truth(seed):
+    rng, matrix = graph(seed, most=20)
+    x, n = rng.normal(size=matrix.n), matrix.n
+    diagonal = rng.normal(size=(2, n)) * [[1], [1e-17]]
+    base = -(matrix.dense() @ x + diagonal[0] * x)
+    exactly = np.vectorize(Fraction, [object])
+    truth = exactly(matrix.dense()) @ exactly(x) + exactly(diagonal).sum(0) * exactly(x)
+    for kernels in NATIVE, FALLBACK:
+        out, rows = np.empty((3, n)), np.arange(n, dtype=np.int32)
+        kernels.products.pull_exactly(matrix.arrays, rows, x, diagonal, base, out)
+        errors = abs(exactly(out[:2]).sum(0) - truth - exactly(base))
+        assert (errors <= (matrix.lengths() + 2) * 2.0**-76 * out[2]).all()
+        close(out[2], matrix.dense() @ abs(x) + abs(diagonal[0] * x) + abs(base), 1e-6)
+
+
+@given(seeds, st.sampled_from([1, 33, 5000]), st.integers(1, 32))
+def test_vectors(seed, n, count):
+    rng = np.random.default_rng(seed)
+    table, weights, first = rng.random((count, n)), rng.random(count).tolist(), rng.integers(n)
+
+    def everything(kernels):
+        vectors = list(table.copy())
+        products = kernels.vectors.inner(vectors, vectors[-1], first, n)
+        kernels.vectors.combine(weights, vectors, vectors[0], first, n)
+        return np.append(products, vectors[0])
+
+    close(*both(everything))
+
+
+@given(seeds, st.sampled_from(["i1", "i2", "i4", "i8"]))
+def test_codes(seed, dtype):
+    rng = np.random.default_rng(seed)
+    codes, table = rng.integers(-100, 100, 150, dtype), rng.permutation(200).astype(np.int32)
+
+    def everything(kernels):
+        counts, marks = np.ones(200, np.int64), np.zeros(200, bool)
+        out, ranks, starts = *np.empty((2, 150), np.int32), np.empty(150, np.int64)
+        kernels.counts.tally(codes, -100, counts)
+        kernels.counts.mark(codes, -100, marks)
+        kernels.counts.recode(codes, -100, table, out)
+        runs = kernels.counts.rank_runs(np.sort(codes).astype(int), codes.argsort(), ranks, starts)
+        return counts, marks, out, ranks, starts[:runs]
+
+    equal(*both(everything))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [[[1, 0.5], [2**70, -np.inf]], [[1.0], [True]], [[1.0], ["1"]], [[1.0], []], [[1.0], (1.0,)]],
+)
+def test_lists_of_floats(rows):
+    ours, theirs = both(lambda kernels: kernels.lists.floats(rows))
+    assert (ours is None) == (len(rows[0]) == 1)
+    equal(ours, theirs)
+
+
+@given(seeds, st.booleans(), st.sampled_from([1, 64]))
+def test_cascades(monkeypatch, seed, left, tiny):
+    monkeypatch.setattr(cascade, "_TINY", tiny)
+    rng, matrix = graph(seed)
+    rates = matrix.among(np.arange(n := matrix.n))[0]
+    exits, given_ = 10 ** rng.uniform(-200, 0, n), rng.random(n) * (rng.random(n) < 0.5)
+    whole = elimination.Elimination(rates, exits, elimination.dense_layout(rates))
+    for kernels in NATIVE, FALLBACK:
+        with mc.options(backend=kernels.name):
+            found = Cascade(rates, exits, left, Transient).solve(given_)[0]
+        close(found.floats(), whole.solve(given_, left).floats())

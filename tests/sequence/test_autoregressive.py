@@ -59,3 +59,19 @@ def test_labels_and_refusals():
     ):
         with pytest.raises(mc.InputError, match=message):
             Autoregressive.fit(rows)
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("prior", [0, 0.3])
+def test_one_table_gives_what_the_places_give(monkeypatch, order, prior):
+    rows, others = np.random.default_rng(0).choice(list("abc"), (2, 300, 7), p=[0.8, 0.19, 0.01])
+
+    def answers():
+        model = mc.sequence.Autoregressive.fit(rows, order, states="abcd", prior=prior)
+        return np.exp(model.log_prob(others)), model.sample(500, rng=1)
+
+    tabled = answers()
+    monkeypatch.setattr("markovcore.sequence._autoregressive._FEW_CELLS", 0)
+    placed = answers()
+    close(tabled[0], placed[0])
+    assert np.array_equal(tabled[1], placed[1])

@@ -65,11 +65,9 @@ def pair_counts(data: Sequences, lag: int) -> Sparse:
         return int(np.count_nonzero(pile[1:] != pile[:-1])) + bool(len(pile))
 
     bounds = np.cumsum([0, *spread(distinct, buckets, 3 * size)])
-    ends, columns, counts = (
-        np.zeros(n + 1, np.int64),
-        np.empty(bounds[-1], np.int32),
-        np.empty(bounds[-1]),
-    )
+    ends = np.zeros(n + 1, np.int64)
+    columns = np.empty(bounds[-1], np.int32)
+    counts = np.empty(bounds[-1])
 
     def write(number: int) -> None:
         own, rows = slice(*bounds[number : number + 2]), ends[1 + (number << shift) :][: 1 << shift]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.solver.methods import Transient
 from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.stationary import equilibrium, masses
 from markovcore._core.linear import dot
 from markovcore._core.sparse import Sparse

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from markovcore._algorithms.classes import classes, reached, reaching, recurrent
-from markovcore._algorithms.solver.methods import Transient
 from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import require_cells
 from markovcore._core.sparse import Sparse

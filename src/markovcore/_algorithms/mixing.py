@@ -75,11 +75,9 @@ def periodic_floor(matrix: Sparse, start: Floats | None) -> float:
             matrix.size * length, "the limit from a transient start", "Start in the class."
         )
         passing, clock = ~inside[matrix.sources()], np.arange(length)[:, None]
-        rows, columns, data = (
-            matrix.sources()[passing],
-            matrix.indices[passing],
-            matrix.data[passing],
-        )
+        rows = matrix.sources()[passing]
+        columns = matrix.indices[passing]
+        data = matrix.data[passing]
         n, ends = matrix.n, matrix.n * length
         later = (clock + 1) % length
         targets = np.where(

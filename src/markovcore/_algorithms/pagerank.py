@@ -13,7 +13,12 @@ from itertools import count
 import numpy as np
 
 from markovcore._algorithms.anderson import Anderson
+from markovcore._algorithms.classes import reached
 from markovcore._algorithms.iteration import Iterate, Operator
+from markovcore._algorithms.solver import costs
+from markovcore._algorithms.solver.cascade import largest_class
+from markovcore._algorithms.solver.elimination import SMALL
+from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse, Survey
 from markovcore._kernels.arrays import Floats
@@ -26,6 +31,8 @@ _ROUND = 3
 _DEPTH = 6
 # Rounds without a new least change, after which extrapolation is given up.
 _PATIENCE = 10
+# Past this damping, the steps after which the solver takes over on a thin graph, and on any.
+_HIGH_DAMPING, _THIN_STEPS, _MANY_STEPS = 0.94, 40, 1000
 # Minutes of work, counted in stored links.
 _MOST_WORK = 3e11
 
@@ -57,6 +64,21 @@ def _exact_sum(terms: Floats) -> float:
     return float(coarse.sum() + np.subtract(terms, coarse, out=coarse).sum())
 
 
+def _visits(links: Sparse, restart: Floats, damping: float, thin_only: bool) -> Floats | None:
+    """The mean visits between restarts, which are in proportion to PageRank."""
+    sums = links.survey().sums
+    steps = links.tidied().divided(np.where(sums > 0, sums, 1) / damping)
+    rates = steps.without_zeros().among(np.arange(steps.n))[0]
+    if thin_only and costs.fills_in(rates) and largest_class(rates) > SMALL:
+        return None
+    # Only the L1 error counts, so a trace of restarts everywhere may keep far tails in range.
+    restart = restart + reached(rates, restart > 0) * (1e-16 / rates.n)
+    try:
+        return Transient(rates, np.where(sums > 0, 1 - damping, 1), left=True).solve(restart)
+    except ConvergenceError:
+        return None
+
+
 class _Surfer:
     def __init__(
         self, matrix: Sparse, survey: Survey, restart: Floats, damping: float, advance: Advance
@@ -67,8 +89,9 @@ class _Surfer:
         operator = Operator(matrix, share, survey.level)
         self._dead_ends = np.flatnonzero(~alive)
         self._restart = restart / _exact_sum(restart)
+        self._links, self._taken = matrix, 0
         self._damping = damping
-        self._steps_left = int(_MOST_WORK / (operator.work + 5000))
+        self._most_steps = int(_MOST_WORK / (operator.work + 5000))
         self.iterate = Iterate(operator, self._restart)
         self._live = 1 - self._stranded()
 
@@ -77,10 +100,10 @@ class _Surfer:
 
     def step(self, exact: bool) -> float:
         """Apply G, and return the L1 change."""
-        self._steps_left -= 1
+        self._taken += 1
         self._advance(1)
         damping = self._damping
-        if self._steps_left < 0:
+        if self._taken > self._most_steps:
             raise ConvergenceError(
                 f"PageRank at damping {damping} converges too slowly on this graph. Lower the "
                 "damping or raise tol."
@@ -96,6 +119,15 @@ class _Surfer:
         self.iterate.restart(mass)
         self._live = 1 - self._stranded()
 
+    def _is_solved(self) -> bool:
+        """Move to the solver's answer, once stepping has cost about as much as that would."""
+        if self._damping < _HIGH_DAMPING or self._taken not in (_THIN_STEPS, _MANY_STEPS):
+            return False
+        visits = _visits(self._links, self._restart, self._damping, self._taken == _THIN_STEPS)
+        if visits is not None:
+            self.iterate.restart(visits)
+        return visits is not None
+
     def search(self, goal: float, exact: bool) -> None:
         """Go on until the next change should be below `goal`, or progress stops."""
         point = self.iterate.mass.copy()
@@ -105,7 +137,7 @@ class _Surfer:
             for taken in range(_ROUND):
                 earlier, change = change, self.step(exact)
                 rate = min(change / earlier, self._damping) if taken else self._damping
-                if change * rate <= goal:
+                if change * rate <= goal or self._is_solved():
                     return self._clip()
             idle += 1
             if change < least * self._damping**idle:
@@ -119,6 +151,6 @@ class _Surfer:
             if exact:
                 self._clip()
                 point[:] = self.iterate.mass
-        while goal < (latest := self.step(exact)) < change:
+        while goal < (latest := self.step(exact)) < change and not self._is_solved():
             change = latest
         self._clip()

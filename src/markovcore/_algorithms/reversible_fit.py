@@ -11,7 +11,7 @@ import numpy as np
 
 from markovcore._algorithms.classes import classes, members
 from markovcore._algorithms.solver.elimination import links_of
-from markovcore._algorithms.solver.methods import Transient
+from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.sparse import Sparse
 from markovcore._core.weights import stochastic
 from markovcore.errors import ConvergenceError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from markovcore._algorithms.classes import classes, members
-from markovcore._algorithms.solver.methods import balance, balance_apart
+from markovcore._algorithms.solver.closed import balance, balance_apart
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats

@@ -183,11 +183,22 @@ class Sparse(Cached):
         return Sparse.from_entries(len(states), rows[kept], columns[kept], self.data[kept])
 
     def among(self, states: Ints) -> tuple[Sparse, Floats]:
-        """The off-diagonal entries among rising `states`, and each one's sum to all others."""
+        """The off-diagonal entries among `states`, and each one's sum to all others.
+
+        They are tidy if the matrix is, and the states rise.
+        """
         place = np.full(self.n, -1, np.int32)
         place[states] = np.arange(len(states), dtype=np.int32)
         indptr, indices, data, exits = kernels.rows.restrict(*self.arrays, states, place)
         return Sparse(indptr, indices, data), exits
+
+    def block(self, first: int, last: int) -> tuple[Sparse, Floats]:
+        """`among` a run of states, at a cost that does not grow with the others."""
+        stored, size = slice(self.indptr[first], self.indptr[last]), last - first
+        # All other states become one.
+        columns = np.minimum((self.indices[stored] - first).view(np.uint32), size).view(np.int32)
+        ends = np.append(self.indptr[first : last + 1], stored.stop) - stored.start
+        return Sparse(ends, columns, self.data[stored]).among(np.arange(size))
 
     def per_entry(self, values: NDArray[Any]) -> NDArray[Any]:
         """One value for each row, repeated for each of its entries."""

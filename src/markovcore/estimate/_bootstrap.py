@@ -54,11 +54,9 @@ def bootstrap(
     >>> np.quantile(shares, [0.025, 0.975]).round(1)
     array([0.7, 0.9])
     """
-    count, source, scheme = (
-        whole_number(size, "size", 1),
-        generator(rng),
-        Scheme.of(order, lag, end),
-    )
+    count = whole_number(size, "size", 1)
+    source = generator(rng)
+    scheme = Scheme.of(order, lag, end)
     require_memory(64 * count, f"a bootstrap of size {count:,}", "A few thousand are enough.")
     estimator = estimator_of(prior, dead_ends, reversible, largest_class)
     sequences = None if isinstance(data, Counts) else gathered(data, groups, times).exact()
@@ -84,10 +82,8 @@ def bootstrap(
         copies = np.bincount(source.integers(many, size=many), minlength=many).astype(np.float64)
         values = sums_at(slots, copies[owners], counts.size)
         starts = sums_at(firsts, copies[walk.owners[openers]], counts.n)
-        resample, seen = (
-            tally._replace(matrix=counts.with_data(values).tidied(), starts=starts),
-            None,
-        )
+        resample = tally._replace(matrix=counts.with_data(values).tidied(), starts=starts)
+        seen = None
         unseen = counts.row_totals(values)[rows] == 0
         if not prior and (unseen.any() or reversible):
             # A trace of all the counts fills empty rows, and keeps a reversible fit connected.

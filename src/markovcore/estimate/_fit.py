@@ -92,10 +92,8 @@ class FittedChain(Chain[S]):
                 1 + np.exp(least_chance((trials - seen) // lag, np.ceil(trials / lag), risk))
             )
         fitted, unseen = self._matrix.at(rows, pattern.indices), upper[len(rows) :]
-        lower, upper = (
-            np.minimum(lower[: len(rows)], fitted),
-            np.maximum(upper[: len(rows)], fitted),
-        )
+        lower = np.minimum(lower[: len(rows)], fitted)
+        upper = np.maximum(upper[: len(rows)], fitted)
         certain = np.isin(rows, tally.ended())
         lower[certain] = upper[certain] = fitted[certain]
         unseen[tally.ended()] = 0

@@ -102,10 +102,8 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
     moves, states = transitions_of(table), table.states
     _check(values := as_function(energies, states, "energies", finite=False), states)
     rows, own = moves.sources(), np.arange(moves.n)
-    back, logs = (
-        moves.at(moves.indices, rows),
-        _log_ratio(values[moves.indices], values[rows], coldness),
-    )
+    back = moves.at(moves.indices, rows)
+    logs = _log_ratio(values[moves.indices], values[rows], coldness)
     with np.errstate(over="ignore", under="ignore"):
         accepted = np.minimum(moves.data, back * np.exp(np.minimum(logs, 709)))
     refused = Sparse.from_entries(moves.n, own, own, moves.row_totals(moves.data - accepted))

@@ -166,10 +166,8 @@ class Ising(Cached):
         )
         require_states(n := prod(sides))
         require_memory(100 * n * len(sides), f"a lattice of {n:,} spins", "Make it smaller.")
-        grid, strength = (
-            np.arange(n, dtype=np.int32).reshape(sides),
-            real_number(coupling, "coupling", -inf, inf, "()"),
-        )
+        grid = np.arange(n, dtype=np.int32).reshape(sides)
+        strength = real_number(coupling, "coupling", -inf, inf, "()")
         near = np.stack(
             [np.roll(grid, way, axis) for axis in range(len(sides)) for way in (1, -1)], -1
         )
@@ -218,15 +216,11 @@ class Ising(Cached):
             def bonds(part: Spins) -> Any:
                 return np.einsum("kn,kn->k", part @ dense, part) / 2
         else:
-            upper, height = (
-                couplings.sources() < couplings.indices,
-                max(2**20 // (couplings.size + len(self)), 1),
-            )
-            rows, columns, values = (
-                couplings.sources()[upper],
-                couplings.indices[upper],
-                couplings.data[upper],
-            )
+            upper = couplings.sources() < couplings.indices
+            height = max(2**20 // (couplings.size + len(self)), 1)
+            rows = couplings.sources()[upper]
+            columns = couplings.indices[upper]
+            values = couplings.data[upper]
 
             def bonds(part: Spins) -> Any:
                 return (part.take(rows, 1) * part.take(columns, 1)) @ values

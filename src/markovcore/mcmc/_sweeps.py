@@ -40,10 +40,8 @@ class Whole(NamedTuple):
             int(np.frexp(abs(couplings.data).sum() + abs(field).sum())[1]) - 61, -1000
         )
         colours = kernels.spins.colour(couplings.indptr, couplings.indices)
-        order, bounds = (
-            np.argsort(colours, kind="stable").astype(np.int32),
-            np.append(0, np.cumsum(np.bincount(colours))),
-        )
+        order = np.argsort(colours, kind="stable").astype(np.int32)
+        bounds = np.append(0, np.cumsum(np.bincount(colours)))
         whole = [np.rint(values / unit).astype(np.int64) for values in (couplings.data, field)]
         return Whole(
             Graph(couplings.indptr, couplings.indices, whole[0], order, bounds), whole[1], unit
@@ -81,10 +79,8 @@ def run(
             f"beta times the total of the couplings and fields is {beta * model.unit * 2**61:.1g}, "
             "too large to resolve the smaller ones. To pin a spin, a field of 100 / beta is enough."
         )
-    sweeps, height = (
-        warmup + draws * every,
-        max(_BLOCK // (n + model.graph.couplings.size // 256), 1),
-    )
+    sweeps = warmup + draws * every
+    height = max(_BLOCK // (n + model.graph.couplings.size // 256), 1)
     stream, work = Stream(source, chains * (1 + sweeps) * n), chains * sweeps * n
     expect(work)
     out, energies = np.empty((chains, draws, n), np.int8), np.empty((chains, draws))

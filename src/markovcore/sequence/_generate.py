@@ -70,10 +70,8 @@ def generate(
     tokens, source = list(map(plain, as_list(prefix))), generator(rng)
     given = len(tokens)
     as_rule(1, temperature, top_k, top_p, min_p)
-    most, stops = (
-        whole_number(max_tokens, "max_tokens"),
-        set(as_list(end)) if isinstance(end, list | set | range) else {plain(end)},
-    )
+    most = whole_number(max_tokens, "max_tokens")
+    stops = set(as_list(end)) if isinstance(end, list | set | range) else {plain(end)}
     with progress("tokens", None, 1e5 * most) as advance:
         for _ in range(most):
             row, labels = next_logits(tokens.copy()), None

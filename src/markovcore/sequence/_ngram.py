@@ -250,11 +250,9 @@ class NGram(Cached, Generic[S]):
                 min_p=min_p,
                 rng=source,
             )
-        reader, cumulative, context = (
-            self._derived(_reader),
-            self._derived(_cumulative),
-            self._context(prefix),
-        )
+        reader = self._derived(_reader)
+        cumulative = self._derived(_cumulative)
+        context = self._context(prefix)
         out = reader.generate(cumulative, context, min(most, _STRETCH), source)
         for done in range(_STRETCH, most, _STRETCH):
             if len(out) < done:

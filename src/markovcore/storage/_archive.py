@@ -71,10 +71,8 @@ class Archive:
     def sparse(self, name: str, n: int) -> Sparse:
         """An n x n matrix whose indices are valid."""
         data = self.array(f"{name}_data", np.float64)
-        indptr, indices = (
-            self.array(f"{name}_indptr", np.int64),
-            self.array(f"{name}_indices", np.int32),
-        )
+        indptr = self.array(f"{name}_indptr", np.int64)
+        indices = self.array(f"{name}_indices", np.int32)
         require(len(indices) == len(data) == indptr[-1], f"the arrays of {name} differ in length")
         return Sparse(*checked_rows(indptr, indices, len(data), n, n), data)
 

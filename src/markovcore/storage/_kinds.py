@@ -65,10 +65,8 @@ def _write_enumeration(model: Enumeration, archive: Archive) -> None:
 
 
 def _read_enumeration(archive: Archive) -> Enumeration:
-    probs, (log_z, energy, magnetization) = (
-        archive.array("probs", np.float64),
-        archive.array("figures", np.float64).tolist(),
-    )
+    probs = archive.array("probs", np.float64)
+    (log_z, energy, magnetization) = archive.array("figures", np.float64).tolist()
     require(
         len(probs).bit_count() == 1 and np.isfinite(log_z + energy + magnetization),
         "its figures are not a model's",

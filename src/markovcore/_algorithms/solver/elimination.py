@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from markovcore._algorithms.solver.evidence import report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import spread
@@ -133,6 +134,16 @@ def balance(arranged: Layout, classes: int = 1) -> Scaled:
     return Scaled(values, powers)
 
 
+def reported_balance(rates: Sparse, arranged: Layout, classes: int = 1) -> Scaled:
+    """`balance`, where it is the answer and not a step toward one."""
+    _report(rates, arranged)
+    return balance(arranged, classes)
+
+
+def _report(rates: Sparse, arranged: Layout) -> None:
+    report("elimination", rates, "%d fronts, without subtraction", len(arranged.plan[4]))
+
+
 def _are_safe(values: Floats, pivots: Floats) -> Any:
     """Whether the flows of an answer, or of each of its columns, are clear of underflow."""
     top = np.maximum.reduce(values, initial=1.0)
@@ -144,6 +155,7 @@ class Elimination:
 
     def __init__(self, rates: Sparse, exits: Floats, arranged: Layout) -> None:
         self._rates, self._exits, self._arranged = rates, exits, arranged
+        _report(rates, arranged)
         self._narrow = factors_of(arranged, exits)
 
     @cached_property

@@ -8,6 +8,7 @@ import numpy as np
 
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
+from markovcore.errors import ConvergenceError
 
 # The largest proven relative error that is accepted in any entry.
 BOUND = 4e-10
@@ -35,3 +36,12 @@ def report(method: str, rates: Sparse, evidence: str, *figures: object) -> None:
     if logging := sys.modules.get("logging"):
         message = f"%s on %d states and %d transitions: {evidence}"
         logging.getLogger("markovcore").info(message, method, rates.n, rates.size, *figures)
+
+
+def unsolved(rates: Sparse) -> ConvergenceError:
+    """The error for a problem on which every method has failed."""
+    return ConvergenceError(
+        f"no answer can be vouched for on these {rates.n:,} states: iteration does not reach the "
+        "same one from different starts, and elimination would take too much time or memory. "
+        "Lump the chain into fewer states, or estimate by simulation."
+    )

@@ -182,10 +182,8 @@ def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
         if not size <= 4:
             # Half steps break an oscillation.
             halved = idle >= 2 and trend < 0.5
-            anderson, mass = (
-                None,
-                _centred(Scaled(np.sqrt(image) * np.sqrt(mass) if halved else image)),
-            )
+            anderson = None
+            mass = _centred(Scaled(np.sqrt(image) * np.sqrt(mass) if halved else image))
         else:
             if anderson is None:
                 anderson, origin, point = Anderson(len(mass), _DEPTH), mass, np.zeros(len(mass))
@@ -194,11 +192,9 @@ def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
             point = plain + (point - plain) / max(1, abs(point - plain).max())
             mass = origin * np.exp(point)
         if since_grouping >= 2 + cycles // 4 and not disagreement(mass, hierarchy.mass) <= 10:
-            hierarchy, anderson, since_grouping = (
-                _Hierarchy(hierarchy.rates, mass, hierarchy.style),
-                None,
-                0,
-            )
+            hierarchy = _Hierarchy(hierarchy.rates, mass, hierarchy.style)
+            anderson = None
+            since_grouping = 0
     raise _StalledError
 
 

@@ -2,53 +2,107 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from markovcore._algorithms.solver import costs
 from markovcore._algorithms.solver.evidence import random_factors
-from markovcore._algorithms.spectrum.blocks import EPS, Block, Complexes, Modes, nearest
+from markovcore._algorithms.spectrum.blocks import ACCURACY, EPS, Block, Complexes, Modes, nearest
+from markovcore._algorithms.spectrum.inverse import Inverse
 from markovcore._core.optional import optional
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
 
 # About half a minute of products, counted in entries.
-_MOST_WORK = 3e10
+_MOST_WORK = 1e10
+# Powers of two that the masses may span, for their roots to scale vectors safely.
+_NARROW = 900
+_LEAK = 1e-8
 
 
 def largest_modes(block: Block, count: int) -> Modes:
     """The `count` eigenvalues inside the unit circle that have the largest modulus."""
-    purpose = f"the spectrum of a class of {block.rates.n:,} states"
-    sparse = optional("scipy.sparse", purpose)
-    rates = block.scaled
-    matrix = sparse.csr_array((rates.data, rates.indices, rates.indptr), (rates.n, rates.n))
-    matrix = (matrix + sparse.diags_array(1 - block.leaving)).tocsr()
-    wanted = count + max(block.period - 1, 0)
-    values, errors = _deflating(block, matrix, wanted)
-    if not block.symmetric:
-        # The transpose has the same eigenvalues, and other rounding errors.
-        others = _deflating(block, matrix.T.tocsr(), wanted)[0]
-        errors += 4 * nearest(values, np.append(others, others.conj()))
-    if block.period:
-        values, errors = np.append(values, 1), np.append(errors, 0)
-    modes = block.without_units(Modes(values - 1, errors))
+    sparse = optional("scipy.sparse", f"the spectrum of a class of {block.rates.n:,} states")
+    modes = None
+    if block.symmetric and np.ptp(block.mass.span()) < _NARROW and not costs.fills_in(block.rates):
+        with np.errstate(all="ignore"), suppress(ConvergenceError):
+            modes = _by_inverses(block, count)
+    if modes is None:
+        rates = block.scaled
+        matrix = sparse.csr_array((rates.data, rates.indices, rates.indptr), (rates.n, rates.n))
+        modes = _by_products(block, (matrix + sparse.diags_array(1 - block.leaving)).tocsr(), count)
     order = np.argsort(modes.gaps())
     pair = np.count_nonzero(modes.gaps() <= modes.gaps()[order[:count]].max() + 4 * EPS)
     return modes.take(order[: max(count, int(pair))])
 
 
-def _deflating(block: Block, matrix: Any, count: int) -> tuple[Complexes, Floats]:
+def _by_products(block: Block, matrix: Any, count: int) -> Modes:
+    wanted = count + max(block.period - 1, 0)
+    values, errors = _deflating(block, matrix.dot, matrix.nnz, wanted)
+    if not block.symmetric:
+        # The transpose has the same eigenvalues, and other rounding errors.
+        others = _deflating(block, matrix.T.tocsr().dot, matrix.nnz, wanted)[0]
+        errors += 4 * nearest(values, np.append(others, others.conj()))
+    if block.period:
+        values, errors = np.append(values, 1), np.append(errors, 0)
+    return block.without_units(Modes(values - 1, errors))
+
+
+def _by_inverses(block: Block, count: int) -> Modes:
+    """Each end of a real spectrum, where eigenvalues may crowd, as the top of an inverse."""
+    gaps, errors = below, doubts = _nearest_end(block, 1, count)
+    if block.period != 2:
+        # Gershgorin's theorem, or else a rough norm, may show that nothing is as near to -1.
+        clear = 2 - (2 * block.leaving - block.exits).max() >= gaps.max()
+        if clear or Inverse(block, -1, _LEAK).scale * (gaps.max() + _LEAK) < 1e-3:
+            return Modes(-gaps.astype(complex), errors)
+        below, doubts = _nearest_end(block, -1, count)
+    # An eigenvalue counts at the end that it is nearer to.
+    tops, bottoms = gaps <= 1 + ACCURACY, below < 1 - ACCURACY
+    shifts = np.append(-gaps[tops], below[bottoms] - 2)
+    return Modes(shifts.astype(complex), np.append(errors[tops], doubts[bottoms] + 2 * EPS))
+
+
+def _nearest_end(block: Block, sign: int, count: int) -> tuple[Floats, Floats]:
+    """The least distances of eigenvalues from `sign`, and their errors.
+
+    A very slow mode hides the others in its rounding. They are then sought again with a leak.
+    """
+    gaps, errors = np.zeros(count), np.full(count, np.inf)
+    for leak in 0, _LEAK:
+        if not (inverse := Inverse(block, sign, leak)).error < 1e-6:
+            continue
+        values, residuals = _deflating(block, inverse.apply, 100 * block.rates.size, count)
+        leading = np.argsort(-values.real)[:count]
+        sizes = values.real[leading]
+        found = 1 / (sizes * inverse.scale)
+        doubts = found * (residuals[leading] + inverse.error) / sizes
+        better = np.flatnonzero((sizes > 1e-9) & (doubts < errors[: len(sizes)]))
+        gaps[better], errors[better] = np.maximum(found[better] - leak, 0), doubts[better]
+        if (errors <= np.minimum(ACCURACY, 1e-6 * gaps)).all():
+            break
+    if not errors.max() <= ACCURACY:
+        raise ConvergenceError("the inverse does not resolve these modes")
+    return gaps, errors
+
+
+def _deflating(
+    block: Block, apply: Callable[[Any], Any], cost: int, count: int
+) -> tuple[Complexes, Floats]:
     """Krylov methods see one copy of a multiple eigenvalue, so what is found is projected out,
     and the search goes on until it finds nothing larger."""
     linalg = optional("scipy.sparse.linalg", "ARPACK")
-    n = matrix.shape[0]
+    n = block.rates.n
     basis: Floats = np.sqrt(block.mass.shares())[:, None] if block.period else np.empty((n, 0))
     values, errors = np.zeros(0, complex), np.zeros(0)
 
     def project(x: Any) -> Any:
         return x - basis @ (basis.T @ x)
 
-    operator = linalg.LinearOperator((n, n), lambda x: project(matrix @ project(x)), dtype=float)
+    operator = linalg.LinearOperator((n, n), lambda x: project(apply(project(x))), dtype=float)
     for run in range(count + 1):
         k = count if run == 0 else 1
         k += 0 if block.symmetric else 3
@@ -64,7 +118,7 @@ def _deflating(block: Block, matrix: Any, count: int) -> tuple[Complexes, Floats
                 v0=start,
                 ncv=width,
                 tol=1e-12,
-                maxiter=int(_MOST_WORK / (width * (matrix.nnz + width * n))) + 10,
+                maxiter=int(_MOST_WORK / (width * (cost + width * n))) + 10,
             )
         except linalg.ArpackError as error:
             raise ConvergenceError(
@@ -78,7 +132,7 @@ def _deflating(block: Block, matrix: Any, count: int) -> tuple[Complexes, Floats
             and abs(found).max(initial=0) <= np.sort(abs(values))[-count] + 1e-11
         ):
             break
-        residuals = np.linalg.norm(project(matrix @ vectors) - vectors * found, axis=0)
+        residuals = np.linalg.norm(project(apply(vectors)) - vectors * found, axis=0)
         lone = (found.imag != 0) & (nearest(found.conj(), found) > 0)
         values = np.concatenate([values, found, found[lone].conj()])
         errors = np.concatenate([errors, residuals, residuals[lone]])

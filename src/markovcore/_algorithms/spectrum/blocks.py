@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._algorithms.solver.methods import Transient, balance
+from markovcore._algorithms.solver.closed import balance
 from markovcore._algorithms.solver.reversible import detailed_balance
+from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.sparse import Cached, Sparse
 from markovcore._kernels.arrays import Floats
 
@@ -120,9 +121,7 @@ def _perturbed(dense: Floats, noise: float) -> Modes:
             near = (errors > ACCURACY) & (abs(values - values[k]) <= reach * errors[k])
             mean = values[near].mean()
             if near.sum() > 1 and abs(np.poly(values[near] - mean)[1:]).max() <= 100 * noise:
-                values[near], errors[near] = (
-                    mean if abs(mean.imag) > ACCURACY else mean.real,
-                    100 * noise,
-                )
+                values[near] = mean if abs(mean.imag) > ACCURACY else mean.real
+                errors[near] = 100 * noise
                 break
     return Modes(values, errors)

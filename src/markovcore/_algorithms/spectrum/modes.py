@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -38,6 +39,20 @@ def _blocks(matrix: Sparse) -> dict[int, Block]:
     return {}
 
 
+def _modes_of(block: Block, count: int) -> Modes:
+    """At least the `count` largest, by ARPACK where it must be or where it is quick and sure."""
+    size = block.rates.n
+    if size > MOST_DENSE:
+        return largest_modes(block, count)
+    few = 20 * (count + block.period) < size and 8 * block.rates.size < size * size
+    if size > _DENSE and few and find_spec("scipy"):
+        with suppress(ConvergenceError):
+            modes = largest_modes(block, count)
+            if (modes.errors < np.minimum(ACCURACY, _GAP_ACCURACY * modes.gaps())).all():
+                return modes
+    return block._derived(Block.all_modes)
+
+
 def _inner(matrix: Sparse, count: int) -> Modes:
     """At least the `count` largest eigenvalues of modulus below 1, by falling modulus."""
     number, closed = matrix._derived(classes)
@@ -52,20 +67,11 @@ def _inner(matrix: Sparse, count: int) -> Modes:
             f"limit is 200 past {MOST_DENSE:,} states. Pass a smaller k."
         )
     for label in solved.tolist():
-        size = sizes[label]
         block = matrix._derived(_blocks).get(label) or Block(
             *matrix.among(matrix._derived(members).of(label)), int(periods[label])
         )
         matrix._derived(_blocks)[label] = block
-        few = 20 * (count + block.period) < size and 8 * block.rates.size < size * size
-        if size > MOST_DENSE or (size > _DENSE and few and find_spec("scipy")):
-            try:
-                parts.append(largest_modes(block, count))
-                continue
-            except ConvergenceError:
-                if size > MOST_DENSE:
-                    raise
-        parts.append(block._derived(Block.all_modes))
+        parts.append(_modes_of(block, count))
     modes = Modes(*map(np.concatenate, zip(*parts, strict=True)))
     # Moduli that differ only by rounding tie, and are ordered by their angle.
     gaps = modes.gaps()

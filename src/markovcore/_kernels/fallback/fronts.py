@@ -5,32 +5,22 @@ where it leads, and its pivot is the sum of what leaves it, so the diagonal is n
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
-from math import log2
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Mask, Plan, entries_of
+from markovcore._kernels.pivots import (
+    Numbers,
+    as_decimals,
+    as_powers,
+    eliminate,
+    sweep_down,
+    sweep_up,
+    wide_arithmetic,
+)
 
-# Floats, or Decimals where the exponent must be wide.
-Numbers: TypeAlias = NDArray[Any]
 Blocked: TypeAlias = Callable[[Floats, Floats, Floats, Floats, Mask], None]
-
-
-def _eliminate(upper: Numbers, lower: Numbers, summed: int, pivots: Numbers, roots: Mask) -> None:
-    count = len(upper)
-    for k in range(count):
-        row = upper[k, k + 1 :]
-        total = row[: summed - k - 1].sum()
-        roots[k] = total == 0
-        pivots[k] = total or 1
-        row /= pivots[k]
-        for block, width in (upper[k + 1 :], len(row)), (lower, count - k - 1):
-            rows = np.flatnonzero(block[:, k]) if block.dtype == object else slice(None)
-            block[rows, k + 1 :] += block[rows, k, None] * row[:width]
 
 
 def eliminate_block(upper: Floats, lower: Floats, pivots: Floats, roots: Mask) -> None:
@@ -38,7 +28,7 @@ def eliminate_block(upper: Floats, lower: Floats, pivots: Floats, roots: Mask) -
 
     Later columns, and the rows of `lower`, are carried along without counting toward a pivot.
     """
-    _eliminate(upper, lower, len(upper) + 1, pivots, roots)
+    eliminate(upper, lower, len(upper) + 1, pivots, roots)
 
 
 class Factors:
@@ -64,7 +54,7 @@ class Factors:
         self._blocks: list[tuple[Numbers, Numbers]] = []
         self._rests: dict[int, list[tuple[Indices, Numbers]]] = {}
         rank, local = np.argsort(order), np.zeros(n, np.int64)
-        with self._arithmetic(), np.errstate(all="ignore"):
+        with wide_arithmetic(), np.errstate(all="ignore"):
             for g, (own, border) in enumerate(self._fronts()):
                 p, size = own.stop - own.start, own.stop - own.start + len(border)
                 local[own], local[border] = np.arange(p), np.arange(p, size)
@@ -83,7 +73,7 @@ class Factors:
                 if p > 32 and not wide:
                     blocked(upper, lower, rest, self._pivots[own], self.roots[own])
                 else:
-                    _eliminate(upper, lower, size + 1, self._pivots[own], self.roots[own])
+                    eliminate(upper, lower, size + 1, self._pivots[own], self.roots[own])
                     rest += lower @ upper[:, p:]
                 self._blocks.append((upper, lower))
                 self._rests.setdefault(int(parents[g]), []).append((border, rest))
@@ -94,11 +84,7 @@ class Factors:
             yield slice(int(bounds[g]), int(bounds[g + 1])), borders[ends[g] : ends[g + 1]]
 
     def _numbers(self, values: Floats) -> Numbers:
-        return np.asarray(np.frompyfunc(Decimal, 1, 1)(values)) if self._wide else values
-
-    @staticmethod
-    def _arithmetic() -> AbstractContextManager[Context]:
-        return localcontext(Context(19, Emin=MIN_EMIN, Emax=MAX_EMAX))
+        return as_decimals(values) if self._wide else values
 
     def leftovers(self) -> tuple[Indices, Indices, Floats]:
         """The rates that float64 elimination adds among the states that the plan leaves."""
@@ -119,26 +105,16 @@ class Factors:
         order = self._plan[0]
         x = self._numbers(given[order])
         fronts = list(zip(self._fronts(), self._blocks, strict=True))
-        with self._arithmetic(), np.errstate(all="ignore"):
+        with wide_arithmetic(), np.errstate(all="ignore"):
             for (own, border), (upper, lower) in fronts:
-                part, pivots = x[own], self._pivots[own]
-                for k in range(len(part)):
-                    part[k] += (upper[:k, k] if left else upper[k, :k]) @ part[:k]
-                    part[k] /= 1 if left else pivots[k]
+                sweep_down(part := x[own], upper, self._pivots[own], left)
                 x[border] += part @ upper[:, len(part) : -1] if left else lower @ part
             for (own, border), (upper, lower) in reversed(fronts):
-                part, pivots = x[own], self._pivots[own]
-                p = len(part)
-                part += x[border] @ lower if left else upper[:, p:-1] @ x[border]
-                for k in reversed(range(p)):
-                    part[k] += (upper[k + 1 :, k] if left else upper[k, k + 1 : p]) @ part[k + 1 :]
-                    part[k] /= pivots[k] if left else 1
+                part = x[own]
+                part += x[border] @ lower if left else upper[:, len(part) : -1] @ x[border]
+                sweep_up(part, upper, self._pivots[own], left)
             x = x[np.argsort(order)]
-            if not self._wide:
-                return x, None
-            powers = [int((value.adjusted() + 1) * log2(10)) if value else -(2**50) for value in x]
-            values = [value and value / Decimal(2) ** k for value, k in zip(x, powers, strict=True)]
-        return np.array(values, np.float64), np.array(powers, np.int64)
+            return as_powers(x) if self._wide else (x, None)
 
     def solve_block(self, given: Floats) -> Floats:
         """x with M x = given, for several columns at once, in float64."""

@@ -20,11 +20,11 @@ def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:
     return seeds | (np.array(seen, np.bool_) & ~blocked)
 
 
-def components(indptr: Ints, indices: Indices) -> tuple[Indices, Mask]:
-    """Each state's component (Tarjan), numbered by first state, and which ones are closed."""
+def downstream_first(indptr: Ints, indices: Indices) -> Indices:
+    """Each state's component (Tarjan), numbered so that no link leads to a later one."""
     ends, targets = indptr.data, indices.data
     n = len(ends) - 1
-    rank, leader = [-1] * n, [0] * n
+    rank, number, count = [-1] * n, [0] * n, 0
     stack: list[int] = []
     for root in range(n):
         if rank[root] >= 0:
@@ -49,11 +49,18 @@ def components(indptr: Ints, indices: Indices) -> tuple[Indices, Mask]:
                 if low < rank[state]:
                     lows[-1] = min(lows[-1], low)
                     continue
-                first = min(stack[low:])
                 for member in stack[low:]:
-                    rank[member], leader[member] = n, first
+                    rank[member], number[member] = n, count
                 del stack[low:]
-    firsts, component = np.unique(leader, return_inverse=True)
+                count += 1
+    return np.array(number, np.int32)
+
+
+def components(indptr: Ints, indices: Indices) -> tuple[Indices, Mask]:
+    """Each state's component, numbered by first state, and which ones are closed."""
+    number = downstream_first(indptr, indices)
+    firsts = np.unique(number, return_index=True)[1]
+    component = np.argsort(np.argsort(firsts))[number]
     origin = component[sources(indptr)]
     closed = np.ones(len(firsts), np.bool_)
     closed[origin[origin != component[indices]]] = False

@@ -1,5 +1,6 @@
 from . import (
     balances as balances,
+    cascades as cascades,
     counts as counts,
     draws as draws,
     fronts as fronts,

@@ -1,0 +1,74 @@
+"""Transient problems that fall into classes, solved one class after another.
+
+Nothing flows back between classes, so a chain without cycles costs one pass, where elimination on
+its symmetric pattern would fill in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from markovcore._algorithms.classes import classes
+from markovcore._algorithms.solver.evidence import report
+from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._core.codes import occurrences, stable_order
+from markovcore._core.sparse import Sparse
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Ints
+
+# Classes up to this size are eliminated by the kernel, anew in each solve.
+_TINY = 64
+
+
+class Solver(Protocol):
+    """What solves a larger class."""
+
+    accuracy: float
+
+    def scaled(self, given: Scaled) -> Scaled: ...
+
+
+def largest_class(rates: Sparse) -> int:
+    """The number of states in the largest class."""
+    number, closed = rates._derived(classes)
+    return rates.n if len(closed) == 1 else int(occurrences(number, len(closed)).max())
+
+
+def is_worth_splitting(rates: Sparse) -> bool:
+    """Whether no class is nearly the whole."""
+    return largest_class(rates) <= 0.9 * rates.n
+
+
+class Cascade:
+    """Solves with M from one side. `solver` makes a solver from rates, exits and that side."""
+
+    def __init__(
+        self,
+        rates: Sparse,
+        exits: Floats,
+        left: bool,
+        solver: Callable[[Sparse, Floats, bool], Solver],
+    ) -> None:
+        number = kernels.graphs.downstream_first(rates.indptr, rates.indices)
+        self._order, self._left, self._make = stable_order(number), left, solver
+        self._bounds = np.append(0, np.cumsum(occurrences(number, int(number.max()) + 1)))
+        self._rates, self._exits = rates.among(self._order)[0], exits[self._order]
+        self._solvers: dict[int, Solver] = {}
+
+    def solve(self, given: Floats) -> tuple[Scaled, float]:
+        """The solution, and the largest relative error of any class."""
+        problem = self._rates.arrays, self._exits, self._bounds, given[self._order], self._left
+        found = Scaled(*kernels.cascades.solve(*problem, _TINY, self._solve_class))
+        report("substitution", self._rates, "%d classes, one by one", len(self._bounds) - 1)
+        errors = [solver.accuracy for solver in self._solvers.values()]
+        return found.placed(self._order, len(given)), max(errors, default=0.0)
+
+    def _solve_class(self, number: int, values: Floats, powers: Ints) -> tuple[Floats, Ints]:
+        if number not in self._solvers:
+            first, last = self._bounds[number : number + 2].tolist()
+            rates, exits = self._rates.block(first, last)
+            self._solvers[number] = self._make(rates, exits + self._exits[first:last], self._left)
+        return self._solvers[number].scaled(Scaled(values, powers)).split()

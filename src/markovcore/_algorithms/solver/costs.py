@@ -1,0 +1,56 @@
+"""Guesses at what each method will cost, and the budgets for elimination."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from markovcore._algorithms.classes import ball_exceeds
+from markovcore._algorithms.solver.elimination import SMALL, Budget
+from markovcore._core.limits import physical_memory
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+
+
+def usual_budget(rates: Sparse) -> Budget:
+    """Seconds of elimination, or what aggregation would cost on this many entries."""
+    return Budget(max(3e10, 5e3 * rates.size), min(max(2**27, 16 * rates.size), _most_cells()), 14)
+
+
+def last_budget() -> Budget:
+    """Minutes of elimination."""
+    return Budget(2e12, _most_cells(), 2000)
+
+
+def _most_cells() -> int:
+    return min(2**30, physical_memory() // 40)
+
+
+def fills_in(rates: Sparse) -> bool:
+    """Whether elimination looks dearer than iteration.
+
+    It is cheap on a line or a plane, so the test is whether a ball grows faster than a disc.
+    """
+    n = rates.n
+    if n <= SMALL or n**3 <= 3000 * rates.size or _is_like_a_tree(rates):
+        return False
+    enough = min(4000, n // 2)
+    return any(
+        ball_exceeds(rates, centre, int(1.3 * enough ** (1 / 3)), enough)
+        for centre in (n // 2, int(rates.lengths().argmax()))
+    )
+
+
+def _is_like_a_tree(rates: Sparse) -> bool:
+    """Whether links run both ways, by a sample, and are hardly more than the states."""
+    if not 0 < rates.size < 2 * rates.n + min(rates.n // 8, 2000):
+        return False
+    sample = np.arange(0, rates.size, rates.size // 200 + 1)
+    rows = rates.indptr.searchsorted(sample, "right") - 1
+    return bool(rates.slots(rates.indices[sample], rows).min() >= 0)
+
+
+def leaks_fast(rates: Sparse, exits: Floats) -> bool:
+    """Whether a large problem that is wider than a line is left within some tens of jumps."""
+    if rates.n < 5000 or not 3 * rates.n < rates.size < rates.n**2 // 8 or exits.mean() < 1e-3:
+        return False
+    return bool(np.mean(exits / rates.times(np.ones(rates.n), base=exits)) > 0.05)

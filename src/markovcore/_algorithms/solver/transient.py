@@ -1,0 +1,148 @@
+"""The choice of method for M h = b and x M = c. Cheap ones come first, and each has a budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
+
+import numpy as np
+
+from markovcore._algorithms.solver import costs, elimination, series
+from markovcore._algorithms.solver.bounded import Bounded
+from markovcore._algorithms.solver.cascade import Cascade, is_worth_splitting
+from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
+from markovcore._algorithms.solver.evidence import AGREEMENT, unsolved
+from markovcore._algorithms.solver.fed import Fed
+from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+
+# A solution and its relative error, or None from a method that gives up.
+_Outcome = tuple[Scaled, float] | None
+
+
+class _Stage(Enum):
+    SERIES = auto()
+    CASCADE = auto()
+    BOUNDED = auto()
+    POWER = auto()
+    ELIMINATION = auto()
+    AGGREGATION = auto()
+    COSTLY_ELIMINATION = auto()
+
+
+def _stages(rates: Sparse, exits: Floats, left: bool) -> list[_Stage]:
+    """The methods in the order in which they are tried."""
+    if rates.n <= SMALL:
+        return [_Stage.ELIMINATION]
+    # From the left, the proof needs a transpose and a second solve, which cost more than two runs.
+    iterations = [_Stage.POWER, _Stage.BOUNDED] if left else [_Stage.BOUNDED, _Stage.POWER]
+    last = [_Stage.AGGREGATION, _Stage.COSTLY_ELIMINATION]
+    if not (costs.fills_in(rates) or costs.leaks_fast(rates, exits)):
+        return [_Stage.CASCADE, _Stage.ELIMINATION, *iterations, *last]
+    return [*[_Stage.SERIES] * (not left), _Stage.CASCADE, *iterations, _Stage.ELIMINATION, *last]
+
+
+class Transient:
+    """Solves with M, from the right or the `left`, on states that can all reach an exit.
+
+    `accuracy` is the usual relative error of an entry of the solutions so far.
+    """
+
+    def __init__(self, rates: Sparse, exits: Floats, left: bool = False) -> None:
+        self._rates, self._exits, self._left = rates, exits, left
+        self._stages = _stages(rates, exits, left)
+        self._method: Callable[[Floats], _Outcome] | None = None
+        self._direct: Elimination | None = None
+        self.accuracy = 1e-15 * (4 + rates.n**0.25)
+
+    def solve(self, given: Floats) -> Floats:
+        """h with M h = given, or x with x M = given; infinite past float64's range."""
+        return self.scaled(Scaled(given)).floats()
+
+    def parts(self, given: Floats) -> tuple[Scaled, Scaled]:
+        """The solutions from the right for the positive and the negative part of `given`."""
+        gains, losses = np.maximum(given, 0), np.maximum(-given, 0)
+        return self.scaled(Scaled(gains)), self.scaled(Scaled(losses))
+
+    def scaled(self, given: Scaled) -> Scaled:
+        """`solve` for numbers of any size."""
+        top = np.maximum.reduce(given.values)
+        if top == 0:
+            return Scaled(np.zeros(len(given.values)))
+        if given.powers is None and 1e-20 < top < 1e20:
+            return self._solve(given.values)
+        # The largest entries are solved for at a scale of 1, and those too small beside them apart.
+        shift = given.span()[1]
+        small = given.split()[1] < shift - 1000
+        found = self._solve(np.where(small, 0, given.floats(shift))).shifted(shift)
+        if not given.values[small].any():
+            return found
+        return found.plus(self.scaled(given._replace(values=given.values * small)))
+
+    def signed(self, given: Floats, bound: float) -> tuple[Floats, float] | None:
+        """One solve in place of `parts`, where it can be proven, and its largest error.
+
+        That is at most `bound` times the largest entry.
+        """
+        if self._stages[:1] != [_Stage.SERIES]:
+            return None
+        if (proven := Bounded(self._rates, self._exits, False).signed(given, bound)) is None:
+            self._stages.remove(_Stage.BOUNDED)
+            return None
+        return proven[0], proven[1] * float(abs(proven[0]).max())
+
+    def solve_columns(self, given: Floats) -> Floats:
+        """`solve` from the right for each column. For many, elimination is tried first."""
+        out, remaining = np.empty(given.shape), list(range(given.shape[1]))
+        if len(remaining) > 8 and _Stage.ELIMINATION in self._stages:
+            self._stages.remove(_Stage.ELIMINATION)
+            self._eliminate(costs.usual_budget(self._rates))
+        if self._direct is not None:
+            out, remaining = self._direct.solve_columns(given)
+        for k in remaining:
+            out[:, k] = self.solve(given[:, k].copy())
+        return out
+
+    def _solve(self, given: Floats) -> Scaled:
+        while self._direct is None:
+            if self._method and (outcome := self._method(given)):
+                self.accuracy = max(self.accuracy, outcome[1])
+                return outcome[0]
+            if not self._stages:
+                raise unsolved(self._rates)
+            self._method = self._prepared(self._stages.pop(0))
+        return self._direct.solve(given, self._left)
+
+    def _prepared(self, stage: _Stage) -> Callable[[Floats], _Outcome] | None:
+        """A stage's method, if it has one. Elimination, once it is done, serves for good."""
+        problem = self._rates, self._exits, self._left
+        match stage:
+            case _Stage.SERIES:
+                return partial(_proven, partial(series.solve, self._rates, self._exits))
+            case _Stage.CASCADE if is_worth_splitting(self._rates):
+                return Cascade(*problem, Transient).solve
+            case _Stage.BOUNDED:
+                return partial(_proven, Bounded(*problem).solve)
+            case _Stage.POWER | _Stage.AGGREGATION:
+                return partial(_agreed, Fed(*problem, stage is _Stage.AGGREGATION))
+            case _Stage.ELIMINATION:
+                self._eliminate(costs.usual_budget(self._rates))
+            case _Stage.COSTLY_ELIMINATION:
+                self._eliminate(costs.last_budget())
+        return None
+
+    def _eliminate(self, budget: Budget) -> None:
+        if arranged := elimination.layout(self._rates, budget):
+            self._direct = Elimination(self._rates, self._exits, arranged)
+
+
+def _proven(solve: Callable[[Floats], tuple[Floats, float] | None], given: Floats) -> _Outcome:
+    found = solve(given)
+    return found and (Scaled(found[0]), found[1])
+
+
+def _agreed(method: Fed, given: Floats) -> _Outcome:
+    found = method.solve(given)
+    return found and (found, AGREEMENT)

@@ -1,0 +1,63 @@
+"""The inverse of I - P or I + P on a reversible class, in its symmetric scaling.
+
+I + P has no solver of its own here. But a walk that also notes the parity of its steps has the
+eigenvalues of both P and -P, the latter on vectors that change sign with the parity.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from markovcore._algorithms.solver.evidence import random_factors
+from markovcore._algorithms.solver.transient import Transient
+from markovcore._algorithms.spectrum.blocks import Block
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
+
+
+class Inverse:
+    """The inverse of (1 + `leak`) I - `sign` P over `scale`, which is about its norm.
+
+    On a closed class it is right but for a multiple of the eigenvector of 1. `error` is the usual
+    error of its eigenvalues.
+    """
+
+    def __init__(self, block: Block, sign: int, leak: float) -> None:
+        rates, exits, shares = block.rates, block.exits, block.mass.shares()
+        self._roots, self._signs = np.sqrt(shares), np.array([1] if sign > 0 else [1, -1])[:, None]
+        if sign < 0:
+            rates, exits = _with_parity(rates, block.leaving), np.tile(exits, 2)
+        self._free = np.arange(rates.n)
+        if block.period and not leak:
+            self._free = np.delete(self._free, shares.argmax())
+        rates, grounded = rates.among(self._free)
+        self._solver = Transient(rates, exits[self._free] + grounded + leak)
+        # The longest hitting time bounds the norm, and a few steps of power iteration find it.
+        self.scale = float(self._solver.solve(np.ones(len(self._free))).max())
+        vector = random_factors(len(shares), 0) - 1
+        for step in range(5):
+            vector = self.apply(vector / np.linalg.norm(vector)) if step else vector
+            if block.period:
+                vector -= self._roots * (self._roots @ vector)
+        norm = np.linalg.norm(vector)
+        self.scale, self.error = float(self.scale * norm), float(self._solver.accuracy / norm)
+
+    def apply(self, vectors: Floats) -> Floats:
+        """The image of a vector, or of each column."""
+        if vectors.ndim == 2:
+            return np.column_stack([self.apply(vector) for vector in vectors.T])
+        given = (self._signs * (vectors / self.scale / self._roots)).ravel()
+        gains, losses = self._solver.parts(given[self._free])
+        solved = np.zeros(len(given))
+        solved[self._free] = gains.floats() - losses.floats()
+        image: Floats = (self._signs * solved.reshape(len(self._signs), -1)).mean(axis=0)
+        return image * self._roots
+
+
+def _with_parity(rates: Sparse, leaving: Floats) -> Sparse:
+    """The chain of a state and a parity that every step turns, staying included."""
+    n, own = rates.n, np.arange(rates.n, dtype=np.int32)
+    rows, columns = np.append(rates.sources(), own), np.append(rates.indices, own)
+    values = np.append(rates.data, np.maximum(1 - leaving, 0))
+    both = np.append(rows, rows + n), np.append(columns + n, columns), np.tile(values, 2)
+    return Sparse.from_entries(2 * n, *both).tidied()
