@@ -13,10 +13,10 @@ from markovcore._algorithms import draws, softmax
 from markovcore._algorithms.distances import Metric, distance
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
-from markovcore._core.labels import S, States
 from markovcore._core.limits import require_memory
 from markovcore._core.linear import combine, dot
 from markovcore._core.scalars import array_shape, real_number, whole_number
+from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
 from markovcore._core.tables import Vector
 from markovcore._core.vectors import (

@@ -15,9 +15,10 @@ from markovcore._algorithms.distances import distance
 from markovcore._core.batches import as_points, as_shares
 from markovcore._core.display import SHOWN, as_html, corner
 from markovcore._core.encoding import encode
-from markovcore._core.labels import States, brief
+from markovcore._core.labels import brief
 from markovcore._core.limits import require_cells
 from markovcore._core.scalars import one_of, whole_number
+from markovcore._core.states import States
 from markovcore._core.tables import Matrix
 from markovcore._core.variables import as_columns, as_table
 from markovcore._kernels.arrays import Floats

@@ -8,9 +8,9 @@ from typing import Any, overload
 import numpy as np
 
 from markovcore._algorithms import pagerank as algorithm
-from markovcore._core.labels import S
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert
 from markovcore._core.scalars import real_number
+from markovcore._core.states import S
 from markovcore._core.vectors import Start, start_vector
 from markovcore._core.weights import weights_of
 from markovcore.distribution import Distribution

@@ -14,9 +14,9 @@ from markovcore._algorithms.solver import cascade, elimination
 from markovcore._algorithms.solver.cascade import Cascade
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.dense import stored
-from markovcore._core.labels import States
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._kernels import FALLBACK, NATIVE, fallback, native
 
 pytestmark = once
@@ -155,15 +155,15 @@ def test_rows(seed):
         rough = kernels.rows.bucket(n, rows, columns, values, 1 + seed % 3, backward)
         tidy, sums, dense = kernels.rows.tidy(*rough), np.empty(n), np.zeros((n, n))
         shares = np.empty(len(values))
-        facts = kernels.rows.survey(*tidy, sums), kernels.rows.survey(*rough, sums)
-        kernels.rows.divide(rough[0], rough[2], sums + 1, shares)
+        facts = kernels.sums.survey(*tidy, sums), kernels.sums.survey(*rough, sums)
+        kernels.sums.divide(rough[0], rough[2], sums + 1, shares)
         kernels.rows.expand(*tidy, dense)
-        facts += (kernels.rows.running_sums(tidy[0], tidy[2]),)
+        facts += (kernels.sums.running_sums(tidy[0], tidy[2]),)
         equal(kernels.rows.compress(dense), tidy)
         square = kernels.rows.tidy(*kernels.rows.multiply(tidy, tidy, n * n))
         assert kernels.rows.multiply(tidy, tidy, len(square[2]) - 1) is None
         surprises = np.zeros(len(tidy[2])), np.zeros(n)
-        kernels.rows.surprises(tidy, n // 3, n, sums, *surprises)
+        kernels.sums.surprises(tidy, n // 3, n, sums, *surprises)
         found = kernels.rows.locate(*tidy[:2], *asked)
         return (
             rough,
@@ -181,7 +181,7 @@ def test_rows(seed):
     equal(*both(everything))
 
 
-@given(seeds, st.sampled_from([10, 400]))
+@given(seeds, st.sampled_from([10, 400, 5000]))
 def test_graphs(seed, most):
     rng, matrix = graph(seed, most=most)
     masks = rng.random((2, matrix.n)) < 0.1
@@ -337,9 +337,9 @@ def test_surveys_of_long_and_empty_rows(seed, longest, fault):
 
     def survey(kernels):
         sums = np.empty(len(lengths) - 1)
-        found = kernels.rows.survey(indptr, indices, data, whole := np.empty(len(lengths)))
+        found = kernels.sums.survey(indptr, indices, data, whole := np.empty(len(lengths)))
         assert found[3:] == (not spoilt or fault != "fall", not spoilt or fault != "change")
-        return found, whole, kernels.rows.survey(indptr[1:], indices[:0], data, sums), sums
+        return found, whole, kernels.sums.survey(indptr[1:], indices[:0], data, sums), sums
 
     equal(*both(survey))
 
@@ -352,7 +352,7 @@ def test_pulls(seed, lanes, scaled, based):
     extras = rng.random(matrix.n) if scaled else None, base if based else None
 
     def pull(kernels):
-        kernels.products.pull(matrix.arrays, rows, x, *extras, out := np.zeros(len(x)))
+        kernels.pulls.pull(matrix.arrays, rows, x, *extras, out := np.zeros(len(x)))
         return out
 
     close(*both(pull))
@@ -368,7 +368,7 @@ def test_exact_pulls_are_within_their_bound_of_the_truth(seed):
     truth = exactly(matrix.dense()) @ exactly(x) + exactly(diagonal).sum(0) * exactly(x)
     for kernels in NATIVE, FALLBACK:
         out, rows = np.empty((3, n)), np.arange(n, dtype=np.int32)
-        kernels.products.pull_exactly(matrix.arrays, rows, x, diagonal, base, out)
+        kernels.pulls.pull_exactly(matrix.arrays, rows, x, diagonal, base, out)
         errors = abs(exactly(out[:2]).sum(0) - truth - exactly(base))
         assert (errors <= (matrix.lengths() + 2) * 2.0**-76 * out[2]).all()
         close(out[2], matrix.dense() @ abs(x) + abs(diagonal[0] * x) + abs(base), 1e-6)

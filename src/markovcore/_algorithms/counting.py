@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from markovcore._core.codes import occurrences, packed, ranked_rows
 from markovcore._core.dense import stored
-from markovcore._core.labels import States
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Indices, Ints, Mask

@@ -7,11 +7,11 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from markovcore._algorithms.classes import classes, cycles, reaching
-from markovcore._core.labels import States
 from markovcore._core.limits import require_cells
 from markovcore._core.matrices import Table
 from markovcore._core.scalars import one_of
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._core.weights import dead_end_error, stochastic, tidy, weights_of
 from markovcore._kernels.arrays import Ints
 from markovcore.errors import InputError

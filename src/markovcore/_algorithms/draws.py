@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.labels import States
 from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
+from markovcore._core.states import States
 from markovcore._core.streams import Stream
 from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels

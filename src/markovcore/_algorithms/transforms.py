@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from markovcore._algorithms.stationary import masses
-from markovcore._core.labels import States, brief
+from markovcore._core.labels import brief
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._core.vectors import is_labelled
 from markovcore._core.weights import stochastic
 from markovcore._kernels.arrays import Indices

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.labels import States, listing
+from markovcore._core.labels import listing
+from markovcore._core.states import States
 from markovcore._core.tables import Matrix, Vector
 from markovcore.errors import InputError
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.codes import extremes, present, ranked, recoded
-from markovcore._core.labels import States, as_integers, as_list, brief, is_missing, plain
+from markovcore._core.labels import as_integers, as_list, brief, is_missing, plain
+from markovcore._core.states import States
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError

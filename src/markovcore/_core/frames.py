@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._core.labels import States, brief, listing
+from markovcore._core.labels import brief, listing
 from markovcore._core.scalars import require_square
+from markovcore._core.states import States
 from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from markovcore._core.encoding import MISSING, encode
-from markovcore._core.labels import States, as_list, brief
+from markovcore._core.labels import as_list, brief
+from markovcore._core.states import States
 from markovcore._core.vectors import is_labelled
 from markovcore._kernels.arrays import Indices
 from markovcore.errors import InputError

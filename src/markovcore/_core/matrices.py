@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from markovcore._core.dense import Dense, stored
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.frames import from_frame
-from markovcore._core.labels import S, States, brief
+from markovcore._core.labels import brief
 from markovcore._core.scalars import require_square
 from markovcore._core.scipy_arrays import from_scipy
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
+from markovcore._core.states import S, States
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Numbers, as_floats, is_labelled
 from markovcore._kernels import kernels

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from markovcore._core.codes import extremes, present, recoded
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.events import arrangement
-from markovcore._core.labels import States, as_list, brief
+from markovcore._core.labels import as_list, brief
+from markovcore._core.states import States
 from markovcore._kernels.arrays import Ints, contiguous
 from markovcore.errors import InputError
 

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core.cached import Cached
 from markovcore._core.limits import require_cells
 from markovcore._core.threads import spread, threads_for
-from markovcore._kernels import chosen, expect, kernels
+from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous
 
 T = TypeVar("T")
@@ -21,24 +22,6 @@ T = TypeVar("T")
 # Entries in one job of a pass over the rows.
 _STRETCH = 1 << 18
 _WINDOW = 128
-
-
-class Cached:
-    """An immutable object that keeps what is derived from it, apart for each backend."""
-
-    __slots__ = ("_cache",)
-
-    def __init__(self) -> None:
-        self._cache: dict[object, Any] = {}
-
-    def _derived(self, build: Callable[[Any], T]) -> T:
-        """`build(self)`, computed once. Threads that race may each compute it."""
-        key = build, chosen.get()
-        try:
-            result: T = self._cache[key]
-        except KeyError:
-            result = self._cache[key] = build(self)
-        return result
 
 
 class Survey(NamedTuple):
@@ -206,7 +189,7 @@ class Sparse(Cached):
 
     def surprises(self, values: Floats) -> tuple[Floats, Floats]:
         """How much each entry's step changes `values` beyond its row's mean, and those means."""
-        surprises, out, means = kernels.rows.surprises, np.empty(self.size), np.empty(self.n)
+        surprises, out, means = kernels.sums.surprises, np.empty(self.size), np.empty(self.n)
         self._by_stretch(
             lambda first, last: surprises(self.arrays, first, last, values, out, means)
         )
@@ -224,7 +207,7 @@ class Sparse(Cached):
         out: Floats | None = None,
     ) -> Floats:
         """`scale * (self @ x) + base`, for a contiguous vector or pair of columns."""
-        pull, rows = kernels.products.pull, self._derived(_by_length)
+        pull, rows = kernels.pulls.pull, self._derived(_by_length)
         result = np.empty(x.shape) if out is None else out
         flat = x.ravel(), scale, None if base is None else base.ravel(), result.ravel()
         self._by_stretch(lambda a, b: pull(self.arrays, rows[a:b], *flat))
@@ -232,14 +215,14 @@ class Sparse(Cached):
 
     def times_exactly(self, x: Floats, diagonal: Floats, base: Floats) -> Floats:
         """`self @ x + diagonal * x + base`, as the kernel `pull_exactly` describes."""
-        pull, out = kernels.products.pull_exactly, np.empty((3, self.n))
+        pull, out = kernels.pulls.pull_exactly, np.empty((3, self.n))
         rows = self._derived(_by_length)
         self._by_stretch(lambda a, b: pull(self.arrays, rows[a:b], x, diagonal, base, out))
         return out
 
     def survey(self) -> Survey:
         """Row sums that are right to the last place, and the extremes that checks need."""
-        survey, sums = kernels.rows.survey, np.empty(self.n)
+        survey, sums = kernels.sums.survey, np.empty(self.n)
         if self.size <= _STRETCH:
             return Survey(sums, *survey(*self.arrays, sums))
         expect(self.size)
@@ -251,7 +234,7 @@ class Sparse(Cached):
 
     def divided(self, divisors: Floats) -> Sparse:
         """Each row over its divisor."""
-        divide, out = kernels.rows.divide, np.empty(self.size)
+        divide, out = kernels.sums.divide, np.empty(self.size)
         self._by_stretch(lambda a, b: divide(self.indptr[a : b + 1], self.data, divisors[a:b], out))
         return self.with_data(out)
 
@@ -267,6 +250,7 @@ def _spans(matrix: Sparse) -> list[tuple[int, int]]:
     """Stretches of rows with about as many entries each, and an even number of them."""
     count = -(-matrix.size // (2 * _STRETCH)) * 2
     cuts = np.searchsorted(matrix.indptr, np.arange(count) * matrix.size // count)
+    cuts -= cuts % _WINDOW
     return list(pairwise(sorted({*cuts.tolist(), matrix.n})))
 
 

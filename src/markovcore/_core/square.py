@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Generic
 import numpy as np
 
 from markovcore._core.display import as_html, as_text
-from markovcore._core.labels import S, States
 from markovcore._core.optional import optional
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import S, States
 from markovcore._core.tables import Matrix
 from markovcore._kernels.arrays import Floats
 

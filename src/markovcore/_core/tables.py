@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core.cached import Cached
 from markovcore._core.display import SHOWN, as_html, as_text, corner
-from markovcore._core.labels import S, States, brief
+from markovcore._core.labels import brief
 from markovcore._core.optional import optional
-from markovcore._core.sparse import Cached, Sparse
+from markovcore._core.sparse import Sparse
+from markovcore._core.states import S, States
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.axes import as_array, last_labels, matched
-from markovcore._core.labels import S, States, as_list, brief
+from markovcore._core.labels import as_list, brief
 from markovcore._core.limits import require_memory
+from markovcore._core.states import S, States
 from markovcore._core.tables import Vector
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Mask

@@ -51,3 +51,10 @@ def entries_of(indptr: Ints, rows: Ints | Indices) -> tuple[Ints, Ints]:
 def offsets(rows: Ints | Indices, n: int) -> Ints:
     """Where each row starts, once entries in these rows are grouped."""
     return np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=n))])
+
+
+def row_sums(indptr: Ints, data: Floats) -> Floats:
+    """The plain sum of each row."""
+    sums, filled = np.zeros(len(indptr) - 1), indptr[1:] > indptr[:-1]
+    sums[filled] = np.add.reduceat(data, indptr[:-1][filled])
+    return sums

@@ -10,9 +10,10 @@ import numpy as np
 from markovcore._algorithms import classes, propagation, transforms
 from markovcore._algorithms.dead_ends import DeadEnds, from_weights
 from markovcore._core.groups import as_groups
-from markovcore._core.labels import S, listing
+from markovcore._core.labels import listing
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert
 from markovcore._core.scalars import real_number, whole_number
+from markovcore._core.states import S
 from markovcore._core.vectors import Labelled
 from markovcore._core.weights import transitions_of
 from markovcore.chain._mixing import Mixing

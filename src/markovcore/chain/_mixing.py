@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from markovcore._algorithms import mixing
 from markovcore._algorithms.spectrum import modes
-from markovcore._core.labels import S
 from markovcore._core.scalars import real_number, whole_number
+from markovcore._core.states import S
 from markovcore._core.vectors import Start, start_vector
 from markovcore._kernels.arrays import Floats
 from markovcore.chain._passage import Passage

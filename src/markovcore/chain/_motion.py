@@ -8,8 +8,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from markovcore._algorithms import propagation, walks
-from markovcore._core.labels import S, States, brief
+from markovcore._core.labels import brief
 from markovcore._core.scalars import whole_number
+from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Start, as_start, is_labelled, start_vector

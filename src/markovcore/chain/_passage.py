@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from markovcore._algorithms import hitting, horizons
-from markovcore._core.labels import S, brief
+from markovcore._core.labels import brief
 from markovcore._core.scalars import real_number, whole_number
+from markovcore._core.states import S
 from markovcore._core.tables import Matrix, Vector
 from markovcore._core.vectors import Function, Start, Targets, as_function, as_targets, start_vector
 from markovcore._kernels.arrays import Mask

@@ -11,7 +11,8 @@ from markovcore._algorithms import classes, fluctuations, hitting
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._algorithms.transforms import SAME
-from markovcore._core.labels import S, States, listing
+from markovcore._core.labels import listing
+from markovcore._core.states import S, States
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Function, Start, as_function, start_vector
 from markovcore._kernels.arrays import Ints

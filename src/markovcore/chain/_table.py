@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from markovcore._core.labels import S, States
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
+from markovcore._core.states import S, States
 from markovcore._core.tables import Vector
 from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution

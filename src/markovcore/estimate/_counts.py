@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 
-from markovcore._core.labels import S
 from markovcore._core.matrices import AnyMatrix, convert
 from markovcore._core.sequences import batches
 from markovcore._core.square import Square
+from markovcore._core.states import S
 from markovcore._core.weights import surveyed, tidy
 from markovcore.errors import InputError
 from markovcore.estimate._tally import Scheme, Tally, added, reordered, total

@@ -10,10 +10,11 @@ from markovcore._algorithms.classes import classes, recurrent
 from markovcore._algorithms.dead_ends import DeadEnds, from_weights, lasting
 from markovcore._algorithms.reversible_fit import reversible_estimate
 from markovcore._core.codes import ranked_rows
-from markovcore._core.labels import States, listing
+from markovcore._core.labels import listing
 from markovcore._core.limits import require_cells
 from markovcore._core.matrices import Table
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._kernels.arrays import Ints, entries_of, offsets, sums_at
 from markovcore.errors import InputError
 from markovcore.estimate._tally import Tally, added, with_states

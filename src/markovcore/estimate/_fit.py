@@ -9,10 +9,10 @@ import numpy as np
 
 from markovcore._algorithms.dead_ends import DeadEnds
 from markovcore._algorithms.tails import least_chance
-from markovcore._core.labels import S, States
 from markovcore._core.scalars import one_of, real_number
 from markovcore._core.sequences import Sequences, batches
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import S, States
 from markovcore._core.tables import Matrix
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution

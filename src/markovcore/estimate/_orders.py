@@ -10,10 +10,10 @@ import numpy as np
 from markovcore._algorithms.counting import window_counts
 from markovcore._algorithms.tails import chi_squared_tail
 from markovcore._core.codes import ranked_rows
-from markovcore._core.labels import States
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.scalars import one_of, whole_number
 from markovcore._core.sequences import gathered
+from markovcore._core.states import States
 from markovcore._core.tables import Matrix
 from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
 from markovcore.errors import InputError

@@ -10,12 +10,13 @@ import numpy as np
 from markovcore._algorithms.counting import pair_counts, windows
 from markovcore._core.codes import ranked_rows
 from markovcore._core.encoding import in_order
-from markovcore._core.labels import States, brief, is_missing
+from markovcore._core.labels import brief, is_missing
 from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
 from markovcore.errors import InputError
 

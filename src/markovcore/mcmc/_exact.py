@@ -8,10 +8,11 @@ from typing import Any, overload
 import numpy as np
 
 from markovcore._algorithms.classes import recurrent
-from markovcore._core.labels import S, States, brief
+from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
 from markovcore._core.scalars import real_number
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import S, States
 from markovcore._core.vectors import (
     Function,
     Labelled,

@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike
 
 from markovcore._core.axes import matched
 from markovcore._core.batches import first_place, scalar_or_array
-from markovcore._core.labels import States, brief
+from markovcore._core.cached import Cached
+from markovcore._core.labels import brief
 from markovcore._core.limits import require_memory, require_states
 from markovcore._core.matrices import AnyMatrix, Table, convert
 from markovcore._core.scalars import array_shape, real_number, whole_number
-from markovcore._core.sparse import Cached, Sparse
+from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
 from markovcore._core.vectors import Function, as_floats, as_function, is_labelled
 from markovcore._kernels.arrays import Floats

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovcore._core.labels import S
 from markovcore._core.scalars import whole_number
+from markovcore._core.states import S
 from markovcore._core.vectors import Start
 from markovcore._kernels.arrays import sums_at
 from markovcore.chain import Chain

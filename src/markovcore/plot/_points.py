@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from markovcore._core.axes import as_array, last_labels, matched
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
-from markovcore._core.labels import States
+from markovcore._core.states import States
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Labelled, Numbers, as_floats
 from markovcore.distribution import Distribution

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from markovcore._algorithms import walks
 from markovcore._core.axes import last_labels, matched
+from markovcore._core.cached import Cached
 from markovcore._core.codes import grouped, occurrences
 from markovcore._core.encoding import encode
-from markovcore._core.labels import States, as_list
+from markovcore._core.labels import as_list
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.scalars import array_shape, real_number, whole_number
-from markovcore._core.sparse import Cached, Sparse
+from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels.arrays import Floats, Indices, Ints
 from markovcore.errors import InputError, TooLargeError

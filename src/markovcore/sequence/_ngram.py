@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
 
 import numpy as np
 
+from markovcore._core.cached import Cached
 from markovcore._core.codes import occurrences, recoded
 from markovcore._core.files import replacing
-from markovcore._core.labels import S, States, as_list, brief, plain
+from markovcore._core.labels import as_list, brief, plain
 from markovcore._core.limits import require_memory, require_states
 from markovcore._core.progress import progress
 from markovcore._core.scalars import one_of, real_number, whole_number
 from markovcore._core.sequences import gathered, one_by_one
-from markovcore._core.sparse import Cached
+from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats

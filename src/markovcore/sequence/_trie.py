@@ -149,7 +149,7 @@ def cumulative(trie: Trie) -> Floats:
         backoffs, suffixes = trie.backoffs[parents] * (above.start > 0), trie.suffixes[own]
         direct = np.maximum(trie.probs[own] - backoffs * trie.probs[suffixes], 0)
         ends = trie.firsts[above.start : above.stop + 1].astype(np.int64) - own.start
-        out[own] = kernels.rows.running_sums(ends, direct) + backoffs * out[suffixes]
+        out[own] = kernels.sums.running_sums(ends, direct) + backoffs * out[suffixes]
     return out
 
 

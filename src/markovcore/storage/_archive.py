@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.files import replacing
-from markovcore._core.labels import States
 from markovcore._core.limits import require_memory
 from markovcore._core.scipy_arrays import checked_rows
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore.errors import InputError, TooLargeError
 from markovcore.storage._labels import from_json, to_json
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from markovcore._core.codes import ranked_rows
-from markovcore._core.labels import States
 from markovcore._core.matrices import Table
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.sparse import Sparse
+from markovcore._core.states import States
 from markovcore._core.weights import surveyed, tidy, transitions_of
 from markovcore._kernels.arrays import Floats, sums_at
 from markovcore._kernels.fallback.ngrams import Trie

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from markovcore._algorithms.solver.closed import balance
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.transient import Transient
-from markovcore._core.sparse import Cached, Sparse
+from markovcore._core.cached import Cached
+from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
 Complexes: TypeAlias = NDArray[np.complex128]

@@ -4,20 +4,28 @@ from math import gcd
 
 import numpy as np
 
-from markovcore._kernels.arrays import Indices, Ints, Mask, sources
+from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of, offsets, sources
 
 
 def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:
     """The seeds, and all that they reach without entering a blocked state."""
     ends, targets = indptr.data, indices.data
-    seen = (seeds | blocked).tolist()
-    queue = np.flatnonzero(seeds).tolist()
-    for state in queue:
-        for target in targets[ends[state] : ends[state + 1]]:
-            if not seen[target]:
-                seen[target] = True
-                queue.append(target)
-    return seeds | (np.array(seen, np.bool_) & ~blocked)
+    seen = seeds | blocked
+    marks, rim = seen.data, np.flatnonzero(seeds).tolist()
+    while len(rim):
+        if len(rim) > 50:
+            ahead = indices[entries_of(indptr, np.asarray(rim))[1]]
+            ahead = np.sort(ahead[~seen[ahead]])
+            seen[ahead] = True
+            rim = ahead[np.diff(ahead, prepend=-1) > 0].tolist()
+            continue
+        states, rim = rim, []
+        for state in states:
+            for target in targets[ends[state] : ends[state + 1]]:
+                if not marks[target]:
+                    marks[target] = True
+                    rim.append(target)
+    return seeds | (seen & ~blocked)
 
 
 def downstream_first(indptr: Ints, indices: Indices) -> Indices:
@@ -58,10 +66,22 @@ def downstream_first(indptr: Ints, indices: Indices) -> Indices:
 
 def components(indptr: Ints, indices: Indices) -> tuple[Indices, Mask]:
     """Each state's component, numbered by first state, and which ones are closed."""
-    number = downstream_first(indptr, indices)
+    n, rows = len(indptr) - 1, sources(indptr)
+    giant = np.zeros(n, np.bool_)
+    if len(indices) > 5000:
+        # Most large graphs have one giant component, which two searches find a level at a time.
+        giant[np.diff(indptr).argmax()] = True
+        forward = reach(indptr, indices, giant, giant)
+        back = np.sort(indices.astype(np.int64) << 32 | rows).astype(np.int32)
+        giant = reach(offsets(indices, n), back, giant, ~forward)
+    place, inner = np.cumsum(~giant, dtype=np.int32) - 1, ~giant[rows] & ~giant[indices]
+    number = np.full(n, -1, np.int32)
+    ends = offsets(place[rows[inner]], n - int(giant.sum()))
+    number[~giant] = downstream_first(ends, place[indices[inner]])
+    number += giant.any()
     firsts = np.unique(number, return_index=True)[1]
     component = np.argsort(np.argsort(firsts))[number]
-    origin = component[sources(indptr)]
+    origin = component[rows]
     closed = np.ones(len(firsts), np.bool_)
     closed[origin[origin != component[indices]]] = False
     return component.astype(np.int32), closed

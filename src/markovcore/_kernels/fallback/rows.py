@@ -1,4 +1,4 @@
-"""Building and reading compressed sparse rows.
+"""Building and searching compressed sparse rows.
 
 Rows are tidy when their columns rise strictly and no stored value is zero.
 """
@@ -18,28 +18,6 @@ from markovcore._kernels.arrays import (
     sources,
     sums_at,
 )
-
-
-def running_sums(indptr: Ints, data: Floats) -> Floats:
-    """The cumulative sums of each row, added from left to right."""
-    lengths = np.diff(indptr)
-    out = np.empty(len(data))
-    order = np.argsort(lengths, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
-        slots = indptr[rows, None] + np.arange(lengths[rows[0]])
-        out[slots] = np.cumsum(data[slots], axis=1)
-    return out
-
-
-def compensated_sums(indptr: Ints, data: Floats) -> tuple[Floats, Floats]:
-    """The sum of each row, and what its roundings lost (Knuth's two-sum)."""
-    filled = indptr[1:] > indptr[:-1]
-    grown = running_sums(indptr, data)
-    before = np.roll(grown, 1)
-    before[indptr[:-1][filled]] = 0
-    part, totals = grown - before, np.zeros(len(filled))
-    totals[filled] = grown[indptr[1:][filled] - 1]
-    return totals, sums_at(sources(indptr), (before - (grown - part)) + (data - part), len(filled))
 
 
 def compress(dense: Floats) -> Rows:
@@ -62,7 +40,10 @@ def bucket(
     n: int, rows: Indices, columns: Indices, values: Floats, parts: int, spread: Spread
 ) -> Rows:
     """Group entries by row, each row in the order given. The work may be spread in `parts`."""
-    order = np.argsort(rows, kind="stable")
+    # NumPy sorts plain integers several times faster than it finds a stable order.
+    bits = len(rows).bit_length()
+    order = np.sort(rows.astype(np.uint64) << bits | np.arange(len(rows), dtype=np.uint64))
+    order = (order & (1 << bits) - 1).view(np.int64)
     return offsets(rows, n), columns[order], values[order]
 
 
@@ -72,50 +53,6 @@ def tidy(indptr: Ints, indices: Indices, data: Floats) -> Rows:
     keys, slots = np.unique((sources(indptr) << 32 | indices)[stored], return_inverse=True)
     values = sums_at(slots, data[stored], len(keys))
     return offsets(keys >> 32, len(indptr) - 1), keys.astype(np.int32), values
-
-
-def survey(
-    indptr: Ints, indices: Indices, data: Floats, sums: Floats
-) -> tuple[float, float, float, bool, bool]:
-    """Write the compensated sum (Knuth's two-sum) of each row of a stretch of rows.
-
-    Returns the least value, the least sum, the greatest sum (infinite if any is NaN), whether
-    all columns rise, and whether the values within each row are equal. Without `indices`,
-    the columns are taken to rise.
-    """
-    indices, data = indices[indptr[0] : indptr[-1]], data[indptr[0] : indptr[-1]]
-    indptr = indptr - indptr[0]
-    rows = sources(indptr)
-    inner = rows[1:] == rows[:-1]
-    with np.errstate(over="ignore", invalid="ignore"):
-        np.add(*compensated_sums(indptr, data), out=sums)
-    return (
-        float(np.fmin.reduce(data, initial=np.inf)),
-        float(np.fmin.reduce(sums, initial=np.inf)),
-        np.inf if np.isnan(sums).any() else float(sums.max()),
-        not (len(indices) and (inner & (indices[1:] <= indices[:-1])).any()),
-        not (inner & (data[1:] != data[:-1])).any(),
-    )
-
-
-def surprises(
-    matrix: Rows, first: int, last: int, values: Floats, out: Floats, means: Floats
-) -> None:
-    """For the rows from `first` to before `last`, write the weighted sum of the changes of `values`
-    from row to column, and for each entry its change less that sum."""
-    indptr, stored = matrix[0][first : last + 1], slice(matrix[0][first], matrix[0][last])
-    with np.errstate(all="ignore"):
-        changes = values[matrix[1][stored]] - np.repeat(values[first:last], np.diff(indptr))
-        np.add(
-            *compensated_sums(indptr - indptr[0], matrix[2][stored] * changes), means[first:last]
-        )
-        out[stored] = changes - np.repeat(means[first:last], np.diff(indptr))
-
-
-def divide(indptr: Ints, data: Floats, divisors: Floats, out: Floats) -> None:
-    """Divide each row of a stretch of rows by its divisor."""
-    stretch = slice(indptr[0], indptr[-1])
-    np.divide(data[stretch], np.repeat(divisors, np.diff(indptr)), out=out[stretch])
 
 
 def locate(indptr: Ints, indices: Indices, rows: Ints, columns: Ints) -> Ints:

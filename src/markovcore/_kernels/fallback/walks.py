@@ -5,7 +5,7 @@ from bisect import bisect_right
 import numpy as np
 
 from markovcore._kernels.arrays import Floats, Indices, Ints
-from markovcore._kernels.fallback.rows import running_sums
+from markovcore._kernels.fallback.sums import running_sums
 
 # Below this many walkers a Python loop beats NumPy's cost per call.
 _FEW = 48

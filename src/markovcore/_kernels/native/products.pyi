@@ -1,4 +1,4 @@
-from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, Spread
+from markovcore._kernels.arrays import Floats, Indices, Ints, Spread
 
 class Product:
     blocks: int
@@ -16,10 +16,3 @@ class Product:
         lift: float,
         exact: bool,
     ) -> tuple[float, float]: ...
-
-def pull(
-    matrix: Rows, rows: Indices, x: Floats, scale: Floats | None, base: Floats | None, out: Floats
-) -> None: ...
-def pull_exactly(
-    matrix: Rows, rows: Indices, x: Floats, diagonal: Floats, base: Floats, out: Floats
-) -> None: ...

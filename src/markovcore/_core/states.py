@@ -1,0 +1,279 @@
+"""The states of a table: distinct labels, and their positions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, Generic, SupportsIndex, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.labels import as_integers, as_list, brief, is_missing, listing, plain
+from markovcore._core.limits import require_states
+from markovcore._kernels.arrays import Indices, Ints
+from markovcore.errors import InputError, UnknownStateError
+
+S = TypeVar("S", bound=Hashable)
+
+# More integer labels than this stay in an array, at 8 bytes each.
+_FEW = 1024
+# Near matches are sought among this many labels.
+_SUGGESTED_FROM = 20_000
+
+
+class States(Sequence[S], Generic[S]):
+    """Distinct labels in a fixed order, with a quick `index`.
+
+    It equals any list, tuple or range of the same labels in the same order.
+    """
+
+    __slots__ = ("_array", "_items", "_labels", "_order", "_places")
+
+    def __init__(self, labels: range | Ints | tuple[S, ...]) -> None:
+        """Take labels that are known to be distinct; `States.of` checks them."""
+        if isinstance(labels, np.ndarray) and len(labels) <= _FEW:
+            labels = tuple(labels.tolist())
+        self._labels: Any = labels
+        # The labels as Python values, behind the quickest indexing there is.
+        items: Any = labels.data if isinstance(labels, np.ndarray) else labels
+        self._items: Sequence[S] = items
+        self._places: dict[Any, int] | None = None
+        self._order: tuple[Ints, Ints | None] | None = None
+        self._array: NDArray[Any] | None = None
+
+    @staticmethod
+    def of(labels: Iterable[S], name: str = "states") -> States[S]:
+        """Check a user's labels, or the keys of a dict, and keep their order."""
+        if isinstance(labels, States):
+            return labels
+        if isinstance(labels, range):
+            require_states(len(labels))
+            return States(labels)
+        if isinstance(labels, set | frozenset):
+            raise InputError(
+                f"{name} is a set, which has no order. Give a list, such as sorted(...)."
+            )
+        if not isinstance(labels, Iterable):
+            raise InputError(f"{name} is {brief(labels)}. Give a list of labels.")
+        if type(labels).__name__ == "RangeIndex":
+            return States(range(*attrgetter("start", "stop", "step")(labels)))
+        if (integers := as_integers(labels)) is not None and len(integers) > _FEW:
+            states: States[S] = States(integers.copy())
+            ordered = states._sorted()[0]
+            if (ordered[1:] > ordered[:-1]).all():
+                return states
+        items = as_list(labels)
+        types = set(map(type, items))
+        if any(hasattr(kind, "ndim") for kind in types):
+            items = [plain(label) for label in items]
+        states = States(tuple(items))
+        if type(labels) is dict and types <= {str, int, tuple}:
+            return states
+        try:
+            distinct = len(states._dictionary()) == len(items)
+        except TypeError:
+            distinct = False
+        if not distinct or not types <= {str, int, tuple}:
+            _check_each(items, name)
+        return states
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return States, (self._labels,)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def __iter__(self) -> Iterator[S]:
+        return iter(self._items)
+
+    @overload
+    def __getitem__(self, position: SupportsIndex) -> S: ...
+    @overload
+    def __getitem__(self, position: slice) -> States[S]: ...
+    def __getitem__(self, position: SupportsIndex | slice) -> S | States[S]:
+        if not isinstance(position, slice):
+            return self._items[position.__index__()]
+        found = self._labels[position]
+        return States(found.copy() if isinstance(found, np.ndarray) else found)
+
+    def __contains__(self, label: object) -> bool:
+        return self.find(label) >= 0
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, States):
+            if self is other or type(self._labels) is type(other._labels) is range:
+                return bool(self is other or self._labels == other._labels)
+            if isinstance(self._labels, np.ndarray) and isinstance(other._labels, np.ndarray):
+                return np.array_equal(self._labels, other._labels)
+        elif not isinstance(other, list | tuple | range):
+            return NotImplemented
+        return len(self) == len(other) and tuple(self._items) == tuple(
+            getattr(other, "_items", other)
+        )
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return f"[{listing(self, len(self), 10)}]"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.array, dtype=dtype, copy=copy)
+
+    @property
+    def are_positions(self) -> bool:
+        """Whether the labels are `range(n)`."""
+        return isinstance(self._labels, range) and self._labels == range(len(self))
+
+    @property
+    def array(self) -> NDArray[Any]:
+        """The labels as a read-only 1-D array: of numbers if all are of one kind, else objects."""
+        if self._array is None:
+            array = as_integers(self._labels)
+            if array is None:
+                array = _pack(self._labels)
+            array.setflags(write=False)
+            self._array = array
+        return self._array
+
+    def find(self, label: Any) -> int:
+        """The position of `label`, or -1."""
+        labels = self._labels
+        if type(labels) is tuple:
+            try:
+                return self._dictionary().get(label, -1)
+            except TypeError:
+                return -1
+        if type(label) is not int:
+            label = plain(label)
+            if not isinstance(label, int) and not (isinstance(label, float) and label.is_integer()):
+                return -1
+            label = int(label)
+        if type(labels) is range:
+            return labels.index(label) if label in labels else -1
+        ordered, order = self._sorted()
+        if not int(ordered[0]) <= label <= int(ordered[-1]):
+            return -1
+        rank = int(ordered.searchsorted(label))
+        return -1 if ordered[rank] != label else rank if order is None else int(order[rank])
+
+    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        """The position of a label. Raises `UnknownStateError`, with near matches."""
+        position = self.find(value)
+        if position < 0 or (
+            (start or stop is not None) and position not in range(len(self))[start:stop]
+        ):
+            raise self.unknown(value)
+        return position
+
+    def positions(self, labels: Any, name: str = "") -> Ints:
+        """The position of each of several labels; `name` says in an error what held them."""
+        if isinstance(labels, States) and labels == self:
+            return np.arange(len(self))
+        integers = as_integers(labels)
+        if integers is not None and self.array.dtype == np.int64:
+            labels, found = integers, self._integer_positions(integers)
+        else:
+            labels = labels if type(labels) is list else as_list(labels)
+            try:
+                lookup = (
+                    self._dictionary().__getitem__ if 8 * len(labels) > len(self) else self.find
+                )
+                found = np.fromiter(map(lookup, labels), np.int64, len(labels))
+            except (KeyError, TypeError):
+                found = np.fromiter(map(self.find, labels), np.int64, len(labels))
+        if found.min(initial=0) < 0:
+            raise self.unknown(labels[int(found.argmin())], name)
+        return found
+
+    def union(self, others: Iterable[Iterable[Any]]) -> States[Any]:
+        """These states, followed by the new ones among the others."""
+        different = [other for other in others if other != self]
+        if not different:
+            return self
+        labels = dict.fromkeys(chain(self, *different))
+        return self if len(labels) == len(self) else States.of(list(labels), "the labels")
+
+    def take(self, positions: Ints | Indices) -> States[S]:
+        """The states at distinct positions."""
+        if self.are_positions:
+            return States(positions.astype(np.int64))
+        if 16 * len(positions) < len(self):
+            return States(tuple(map(self._items.__getitem__, positions.tolist())))
+        if self.array.dtype == np.int64:
+            return States(self.array[positions])
+        return States(tuple(self.array[positions].tolist()))
+
+    def unknown(self, label: object, name: str = "") -> UnknownStateError:
+        """The error for a label that is not here."""
+        from difflib import get_close_matches
+
+        label = plain(label)
+        texts = {str(state): state for state in islice(self, _SUGGESTED_FROM)}
+        near = [texts[text] for text in get_close_matches(str(label)[:200], texts)]
+        hint = (
+            f"Did you mean {' or '.join(map(brief, near))}?"
+            if near
+            else f"The states are {listing(self, len(self))}."
+        )
+        return UnknownStateError(f"{brief(label)}{name and ' in '}{name} is not a state. {hint}")
+
+    def _dictionary(self) -> dict[Any, int]:
+        if self._places is None:
+            self._places = dict(zip(self, range(len(self)), strict=True))
+        return self._places
+
+    def _sorted(self) -> tuple[Ints, Ints | None]:
+        """Integer labels in rising order, and their positions unless that is their own order."""
+        if self._order is None:
+            array = self.array
+            order = None if (array[1:] > array[:-1]).all() else np.argsort(array)
+            self._order = (array if order is None else array[order]), order
+        return self._order
+
+    def _integer_positions(self, labels: Ints) -> Ints:
+        if self.are_positions:
+            if labels.view(np.uint64).max(initial=0) < len(self):
+                return labels
+            return np.where((labels >= 0) & (labels < len(self)), labels, -1)
+        ordered, order = self._sorted()
+        low, high = int(ordered[0]), int(ordered[-1])
+        if high - low < 4 * len(labels) and low <= labels.min() and labels.max() <= high:
+            table = np.full(high - low + 1, -1)
+            table[self.array - low] = np.arange(len(self))
+            return table[labels - low]
+        ranks = np.minimum(ordered.searchsorted(labels), len(self) - 1)
+        return np.where(ordered[ranks] == labels, ranks if order is None else order[ranks], -1)
+
+
+def _pack(labels: Sequence[Any]) -> NDArray[Any]:
+    types = set(map(type, labels))
+    if types == {int} and min(labels) >= -(2**63) and max(labels) < 2**63:
+        return np.array(labels, np.int64)
+    if types in ({float}, {bool}):
+        return np.array(labels)
+    return np.fromiter(labels, object, len(labels))
+
+
+def _check_each(labels: list[Any], name: str) -> None:
+    seen: dict[Any, int] = {}
+    for position, label in enumerate(labels):
+        try:
+            first = seen.setdefault(label, position)
+        except TypeError:
+            raise InputError(
+                f"{name} has {brief(label)} at position {position}, which is not hashable. "
+                "Use numbers, strings or tuples as labels."
+            ) from None
+        if label is not None and is_missing(label):
+            raise InputError(
+                f"{name} has the missing value {label!r} at position {position}. "
+                "Name that state or leave it out."
+            )
+        if first != position:
+            raise InputError(
+                f"{name} has {brief(label)} twice, at positions {first} and {position}. "
+                "Give each state its own label."
+            )

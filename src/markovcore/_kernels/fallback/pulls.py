@@ -1,0 +1,67 @@
+"""A sparse matrix times a column vector."""
+
+import numpy as np
+
+from markovcore._kernels.arrays import Floats, Indices, Rows, entries_of, offsets, row_sums
+from markovcore._kernels.fallback.sums import compensated_sums
+
+
+def _taken(matrix: Rows, rows: Indices) -> Rows:
+    """Some rising rows."""
+    indptr, indices, data = matrix
+    if rows[-1] - rows[0] == len(rows) - 1:
+        ends = indptr[rows[0] : rows[-1] + 2]
+        return ends - ends[0], indices[ends[0] : ends[-1]], data[ends[0] : ends[-1]]
+    owners, slots = entries_of(indptr, rows)
+    return offsets(owners, len(rows)), indices[slots], data[slots]
+
+
+def pull(
+    matrix: Rows,
+    rows: Indices,
+    x: Floats,
+    scale: Floats | None,
+    base: Floats | None,
+    out: Floats,
+) -> None:
+    """Write some rows of `scale * (matrix @ x) + base`.
+
+    `x`, `base` and `out` are one vector each, or two whose entries alternate.
+    """
+    rows, lanes = np.sort(rows), len(x) // (len(matrix[0]) - 1)
+    indptr, indices, data = _taken(matrix, rows)
+    for lane in range(lanes):
+        with np.errstate(all="ignore"):
+            sums = row_sums(indptr, data * x[lane::lanes].take(indices))
+            if scale is not None:
+                sums *= scale[rows]
+            if base is not None:
+                sums += base[lane::lanes][rows]
+        out[lane::lanes][rows] = sums
+
+
+def _product_parts(left: Floats, right: Floats) -> tuple[Floats, Floats]:
+    """The exact product of the leading 26 bits of each, and the rest of the product."""
+    high, other = ((side.view(np.uint64) >> 27 << 27).view(np.float64) for side in (left, right))
+    return high * other, (left - high) * right + high * (right - other)
+
+
+def pull_exactly(
+    matrix: Rows, rows: Indices, x: Floats, diagonal: Floats, base: Floats, out: Floats
+) -> None:
+    """Write some rows of `matrix @ x + diagonal * x + base`, with 23 further bits.
+
+    `diagonal` has two rows: numbers, and what their rounding left out. So has `out`, and a third
+    for the sum of the magnitudes of the terms. A sum of k terms is off by at most k 2^-76 of that.
+    """
+    rows = np.sort(rows)
+    indptr, indices, data = _taken(matrix, rows)
+    with np.errstate(all="ignore"):
+        terms, rests = _product_parts(data, x.take(indices))
+        term, rest = _product_parts(diagonal[0, rows], x[rows])
+        rest += diagonal[1, rows] * x[rows] + row_sums(indptr, rests)
+        terms = np.insert(terms, indptr[:-1].repeat(2), np.column_stack([base[rows], term]).ravel())
+        indptr = indptr + 2 * np.arange(len(indptr))
+        totals, lost = compensated_sums(indptr, terms)
+        rounded = totals + (lost := lost + rest)
+        out[:, rows] = rounded, (totals - rounded) + lost, row_sums(indptr, abs(terms))
