@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import inputs  # noqa: F401  (puts the tests' support package on the path)
 from harness import duration
-from sweep import chains, models, tables  # noqa: F401  (each adds its rows)
+from sweep import chains, models, shapes, tables  # noqa: F401  (each adds its rows)
 from sweep.table import ROWS, Row, Timing, measure, missing
 
 HEADER = [
@@ -20,19 +20,21 @@ HEADER = [
     "plain / ours: tiny",
     "usual",
     "10 x",
+    "behind",
 ]
 
 
-def ratios(row: Row, timings: list[Timing]) -> list[float]:
-    """The other's time over ours at each size, or nothing."""
-    return [t.plain / (t.cold if row.cached else t.warm) for t in timings if t.plain]
-
-
 def line(row: Row, timings: list[Timing]) -> str:
-    times = [duration(t.cold if row.cached else t.warm) for t in timings]
+    """A row is behind if, less its time on the tiny input, it takes a tenth longer."""
+    ours = [t.cold if row.cached else t.warm for t in timings]
+    pairs = [(own, t.plain) for own, t in zip(ours, timings, strict=True) if t.plain]
+    ratios = [
+        f"{ratio:.2g}" if (ratio := plain / own) < 99 else f"{ratio:.0f}" for own, plain in pairs
+    ]
+    behind = "yes" * any(own - ours[0] > 1.1 * plain for own, plain in pairs)
     cold = [duration(timings[-1].cold), f"{timings[-1].peak / 1e6:.3g} MB"]
-    shown = [f"{ratio:.2g}" if ratio < 99 else f"{ratio:.0f}" for ratio in ratios(row, timings)]
-    return "| " + " | ".join([row.names, *times, *cold, *(shown or [""] * 3)]) + " |"
+    cells = [row.names, *map(duration, ours), *cold, *(ratios or [""] * 3), behind]
+    return f"| {' | '.join(cells)} |"
 
 
 def results(only: list[str]) -> Iterator[tuple[Row, list[Timing]]]:

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -68,10 +69,11 @@ Public calls with no row: {missing}.
 
 ### Where plain code still wins
 
-These {losing} of {compared} compared rows are over a tenth slower than plain code on the usual or
-the large input. The sparse solves prove or cross-check their answer, and `eigenvalues` solves
-twice to judge its error. Most of the others check their input or keep labels, where the plain code
-does one pass.
+These {losing} of {compared} compared rows take over a tenth longer than plain code on the usual or
+the large input, once their time on the tiny input is set aside as a fixed cost. Most do more than
+the plain code. The sparse solves prove or cross-check every entry, the dense ones never subtract,
+`eigenvalues` solves twice to judge its error, `save` waits for the disk, `classes` finds members
+and periods, and constructors check and copy their input.
 
 {slower}
 
@@ -109,7 +111,13 @@ def chart(results: list[dict]) -> None:
 
 
 def loses(line: str) -> bool:
-    return any(ratio.strip() and float(ratio) < 0.9 for ratio in line.split("|")[-3:-1])
+    return line.endswith("| yes |")
+
+
+def table(header: str, lines: Iterable[str]) -> str:
+    """The sweep's lines without their last column, which says in which table they belong."""
+    rule = "| --- " * (header.count("|") - 1) + "|"
+    return "\n".join(line[: line.rindex("|", 0, -1) + 1] for line in [header, rule, *lines])
 
 
 def main() -> None:
@@ -118,7 +126,7 @@ def main() -> None:
         chart(json.loads(Path(saved).read_text()))
     cases, totals = output("accuracy.py", "--peers").split("\n\n")
     sweep, missing = output("every_call.py").split("\n\n")
-    header, rule, *lines = sweep.splitlines()
+    header, _, *lines = sweep.splitlines()
     page = PAGE.format(
         machine=machine(),
         python=platform.python_version(),
@@ -129,9 +137,9 @@ def main() -> None:
         totals=totals,
         missing=missing.partition(": ")[2],
         losing=sum(map(loses, lines)),
-        compared=sum(not line.endswith("|  |") for line in lines),
-        slower="\n".join([header, rule, *filter(loses, lines)]),
-        others="\n".join([header, rule, *(line for line in lines if not loses(line))]),
+        compared=sum(not line.endswith("|  |  |") for line in lines),
+        slower=table(header, filter(loses, lines)),
+        others=table(header, (line for line in lines if not loses(line))),
     )
     (DOCS / "benchmarks.md").write_text(page, "utf-8")
 

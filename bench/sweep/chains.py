@@ -1,6 +1,7 @@
 """Rows for chains and PageRank."""
 
 from functools import partial
+from itertools import chain
 
 import networkx as nx
 import numpy as np
@@ -8,8 +9,6 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, bicgstab, eigs
-from support import hard_chains
-from support.checks import chain_of, sparse_of
 
 import markovcore as mc
 from sweep.data import LABELS, DenseChains, Made, SparseChains
@@ -88,7 +87,8 @@ def walked(d, steps, walkers=None):
 
 def worst_distances(d, steps):
     pi = dense_stationary(d.matrix)
-    return [abs(rows - pi).sum(axis=1).max() / 2 for rows in stepped(np.eye(d.n), d.matrix, steps)]
+    powers = chain([d.matrix], stepped(d.matrix, d.matrix, steps - 1))
+    return (abs(rows - pi).sum(axis=1).max() / 2 for rows in powers)
 
 
 for labels in LABELS:
@@ -269,11 +269,16 @@ add(
     lambda d: (s := poisson(d))[0][:, None] * d.matrix * (s[1] - (d.matrix @ s[1])[:, None]),
     True,
 )
-add("Chain.mixing_time", lambda d: d.it.mixing_time(1e-6), lambda d: worst_distances(d, 4), True)
+add(
+    "Chain.mixing_time",
+    lambda d: d.it.mixing_time(1e-6),
+    lambda d: next(k for k, far in enumerate(worst_distances(d, 99)) if far <= 1e-6),
+    True,
+)
 add(
     "Chain.distance_to_stationarity",
     lambda d: d.it.distance_to_stationarity(10),
-    lambda d: worst_distances(d, 10),
+    lambda d: list(worst_distances(d, 10)),
     True,
 )
 
@@ -309,54 +314,3 @@ add(
     lambda d: pd.DataFrame(np.asarray(d.it), copy=True),
 )
 add("Matrix.to_scipy", lambda d: d.it.to_scipy(), lambda d: sp.csr_array(np.asarray(d.it)))
-
-
-def shaped(make):
-    def build(d):
-        d.case = make(d.n)
-        d.matrix = sparse_of(d.case)
-        return chain_of(d.case)
-
-    return Made.by(build)
-
-
-def pairs(d):
-    states = np.arange(2 * d.n)
-    d.matrix = sp.csr_array((np.ones(2 * d.n), (states, states ^ 1)))
-    return mc.Chain(d.matrix)
-
-
-AWKWARD = (4, 100_000, 1_000_000)
-for shape, make in (
-    ("a hub", lambda n: hard_chains.star(n - 1)),
-    ("a long thin tail", hard_chains.drift),
-):
-    add = rows_for(shaped(make), AWKWARD, shape)
-    add("Chain.stationary", lambda d: d.it.stationary(), None, True)
-    add("Chain.hitting_time", lambda d: d.it.hitting_time(1))
-    add("Chain.step", lambda d: d.it.step(d.p, 10), lambda d: last(stepped(d.p, d.matrix, 10)))
-    add("Chain.simulate", lambda d: d.it.simulate(0, d.n, rng=d.rng), lambda d: walked(d, d.n))
-    add(
-        "pagerank",
-        lambda d: mc.pagerank(d.matrix),
-        lambda d: solved(rescaled(d.matrix).T, np.full(d.matrix.shape[0], 1 / d.n), 0.85),
-    )
-
-add = rows_for(Made.by(pairs), AWKWARD, "very many tiny classes")
-add(
-    "Chain.classes",
-    lambda d: d.it.classes()[-1],
-    lambda d: connected_components(d.matrix, connection="strong"),
-    True,
-)
-add("Chain.long_run", lambda d: d.it.long_run(0), None, True)
-
-add = rows_for(
-    Made.by(lambda d: setattr(d, "matrix", DenseChains.of(10).matrix) or mc.Chain(d.matrix)),
-    AWKWARD,
-)
-add(
-    "Chain.simulate: very many short walks",
-    lambda d: d.it.simulate(0, 2, walkers=d.n, rng=d.rng),
-    lambda d: walked(d, 2, d.n),
-)

@@ -42,7 +42,7 @@ def rows_for(
 class Timing(NamedTuple):
     cold: float
     warm: float
-    plain: float | None
+    plain: float  # 0 where there is none
     peak: int
 
 
@@ -56,7 +56,7 @@ def once(call: Callable[[Any], Any], data: Any, repeats: int = 1) -> float:
 def best(call: Callable[[Any], Any], data: Any) -> float:
     first = once(call, data)
     return min(
-        first, *(once(call, data, int(0.002 / first) + 1) for _ in range(1 if first > 0.1 else 3))
+        first, *(once(call, data, int(0.002 / first) + 1) for _ in range(1 if first > 0.02 else 2))
     )
 
 
@@ -64,8 +64,14 @@ def measure(row: Row, size: int) -> Timing:
     """Cold is the first call on new objects, and warm any later one."""
     data = row.make(size)
     row.ours(data)
-    warm, plain = best(row.ours, data), row.plain and best(row.plain, data)
-    cold = min(once(row.ours, data.renewed()) for _ in range(1 if warm > 0.1 else 2))
+    times = []
+    # The two take turns, so that a slow spell of the machine falls on both.
+    for _ in range(3):
+        cold = once(row.ours, data.renewed())
+        times.append((cold, best(row.ours, data), best(row.plain, data) if row.plain else 0))
+        if cold > 0.3:
+            break
+    cold, warm, plain = map(min, zip(*times, strict=True))
     data.renewed()
     tracemalloc.start()
     row.ours(data)

@@ -20,6 +20,9 @@ from markovcore._core.vectors import TOLERANCE, Numbers, as_floats
 from markovcore._kernels.arrays import Floats, Mask
 from markovcore.errors import InputError
 
+# Points longer than this are projected by way of one entry in `_SAMPLE`.
+_LONG, _SAMPLE = 2048, 32
+
 
 class Location(NamedTuple):
     """Where a point lies, and the figures behind it. For a batch, each field is an array."""
@@ -201,10 +204,10 @@ class Simplex:
 
 
 def _level(points: Floats) -> tuple[Floats, Floats]:
-    """The level that entries of 0 or less pass by 1 in all, and at least the entries that do."""
-    if points.shape[-1] > 2048 and points.size:
-        # The level of a few entries is no higher, and spares most from the sort.
-        floor = np.maximum(_level(points[..., ::32])[0] - 1e-9, -1)
+    """The t with sum(max(x - t, 0)) = 1 for x <= 0, and sorted entries that include all above t."""
+    if points.shape[-1] > _LONG and points.size:
+        # The level of a sample is no higher, but for rounding, and spares most from the sort.
+        floor = np.maximum(_level(points[..., ::_SAMPLE])[0] - 1e-9, -1)
         count = int(np.max(np.count_nonzero(points >= floor, axis=-1)))
         points = np.partition(points, -count)[..., -count:]
     # Entries 1 below the top are always cut.

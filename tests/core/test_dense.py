@@ -90,3 +90,22 @@ def test_a_shuffled_table_is_matched_by_label():
     frame = pd.DataFrame(weights(0), labels, labels)
     shuffled = mc.Chain.from_weights(frame.iloc[order, order[::-1]], labels)
     assert np.array_equal(shuffled, mc.Chain.from_weights(weights(0)))
+
+
+def test_a_few_full_rows_do_not_make_a_matrix_dense():
+    array = np.eye(400)
+    array[::50] = 1
+    assert not isinstance(mc.Chain.from_weights(array)._matrix, Dense)
+
+
+def test_an_entry_that_underflows_in_scaling_is_gone():
+    array = weights(0) * 1e100
+    array[3, 4] = 1e-300
+    assert mc.Chain.from_weights(array).to_scipy().nnz == N * N - 1
+
+
+def test_long_lists_are_refused_for_the_right_reason():
+    with pytest.raises(mc.InputError, match="ragged: row 0"):
+        mc.Chain([[1] * 200_000] + [[1]] * 200_000)
+    with pytest.raises(mc.InputError, match="past float64's range"):
+        mc.Distribution.from_weights([1] * 99 + [10**400])

@@ -309,3 +309,13 @@ def test_orders_that_a_column_brings():
     assert mc.fit(levels, end="end").states == ["lo", "hi", "end"]
     assert count("bac", times=levels) == count("abc")
     assert count("ba", times=[f"2020-01-01T00:00:00.00000000{k}Z" for k in (2, 1)]) == count("ab")
+
+
+@pytest.mark.parametrize(("successes", "trials"), [(3, 1e12), (999_999, 1e12), (5e6, 2e7)])
+def test_intervals_keep_their_digits_at_huge_counts(successes, trials):
+    from scipy.stats import beta
+
+    lower, upper = mc.fit(mc.estimate.Counts([[trials - successes, successes], [1, 1]])).intervals()
+    failures = trials - successes
+    truth = beta.ppf(0.025, successes, failures + 1), beta.isf(0.025, successes + 1, failures)
+    close([lower[0, 1], upper[0, 1]], truth, 1e-8)

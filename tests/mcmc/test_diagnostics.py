@@ -71,3 +71,9 @@ def test_bad_draws():
     ):
         with pytest.raises(mc.InputError, match=message):
             mcmc.ess(x)
+
+
+def test_each_chain_has_its_own_scale_in_autocorrelation():
+    x = np.random.default_rng(0).normal(size=50)
+    found = mc.mcmc.autocorrelation([x * 1e150, x * 1e-150])
+    assert abs(found - mc.mcmc.autocorrelation(x)).max() < 1e-14

@@ -71,7 +71,7 @@ def test_one_table_gives_what_the_places_give(monkeypatch, order, prior):
         return np.exp(model.log_prob(others)), model.sample(500, rng=1)
 
     tabled = answers()
-    monkeypatch.setattr("markovcore.sequence._autoregressive._FEW_CELLS", 0)
+    monkeypatch.setattr("markovcore.sequence._cells._MOST_CELLS", 0)
     placed = answers()
     close(tabled[0], placed[0])
     assert np.array_equal(tabled[1], placed[1])

@@ -184,3 +184,8 @@ def test_the_token_loop_round_any_model():
     assert generate(lambda past: {"a": 0, "stop": 99 * len(past) - 150}, end="stop") == ["a", "a"]
     with pytest.raises(mc.InputError, match="row alone"):
         generate(lambda past: table)
+
+
+def test_n_may_pass_the_length_of_every_sequence():
+    model = mc.sequence.NGram.fit([["good", "day"], ["hi"]], 9, smoothing="none")
+    close(model.log_prob(["hi"]), np.log(0.5))

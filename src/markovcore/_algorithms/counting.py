@@ -103,10 +103,10 @@ def windows(data: Sequences, length: int) -> tuple[Sequences, Indices]:
 def window_counts(data: Sequences, length: int) -> tuple[Indices, Ints]:
     """The states in each distinct window, in order, and how often it occurs."""
     (rows, whole), n = _sliding(data, length), len(data.states)
-    if length > 30 or n**length > len(rows):
+    if max(n, 2) ** length > len(rows):
         contents, ranks = ranked_rows(rows, n, whole)
         return contents, occurrences(ranks, len(contents))
     keys = packed(list(rows.T), n)
     counts = occurrences(keys if whole is None else keys[whole], n**length)
     seen = np.flatnonzero(counts)
-    return np.indices((n,) * length, np.int32).reshape(length, -1).take(seen, 1).T, counts[seen]
+    return np.array(np.unravel_index(seen, (n,) * length), np.int32).T, counts[seen]

@@ -51,7 +51,7 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
         for state in range(n):
             np.maximum(out, distances(matrix, np.eye(1, n, state)[0], steps), out=out)
         return out
-    rows = dense = matrix.full()
+    rows = dense = matrix.dense_view()
     out[0] = 1 - target.min()
     for step in range(1, steps + 1):
         rows = dense_product(rows, dense) if step > 1 else dense
@@ -98,7 +98,7 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
     eps *= 1 + 1e-14
     if start is None:
         require_cells(n * n, "the mixing time from the worst start", _FOR_ONE_START)
-        return _by_doubling(matrix.full(), None, target, eps)
+        return _by_doubling(matrix.dense_view(), None, target, eps)
     patience = min(10 * squaring_cost(n), _PATIENCE) / (step_cost(matrix) + 4000 + 2 * n)
     earlier = np.inf
 
@@ -119,7 +119,7 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
             f"the distance is still {distance:.3g} after {step:,} steps, and the chain has too "
             "many states to square. Lump it into fewer."
         )
-    return step + _by_doubling(matrix.full(), now / now.sum(), target, eps)
+    return step + _by_doubling(matrix.dense_view(), now / now.sum(), target, eps)
 
 
 def _stuck(distance: float) -> ConvergenceError:

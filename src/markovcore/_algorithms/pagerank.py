@@ -20,7 +20,8 @@ from markovcore._algorithms.solver.cascade import largest_class
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.progress import Advance, progress
-from markovcore._core.sparse import Sparse, Survey
+from markovcore._core.sparse import Sparse
+from markovcore._core.stretches import Survey
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
 

@@ -37,7 +37,7 @@ def _is_full(matrix: Sparse) -> bool:
 
 
 def _full(matrix: Sparse) -> Floats:
-    return matrix.full()
+    return matrix.dense_view()
 
 
 def _dense_step_cost(n: int) -> float:
@@ -106,7 +106,7 @@ def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
                 "distribution has not settled. Take fewer steps, or use long_run."
             )
     if steps and squaring < stepping:
-        mass = _by_squaring(matrix.full(), mass, steps)
+        mass = _by_squaring(matrix.dense_view(), mass, steps)
     else:
         mass = follow(matrix, mass, steps, lambda step, now: False)[1]
     result: Floats = mass / mass.sum()
@@ -184,7 +184,9 @@ def power(matrix: Sparse, steps: int) -> Sparse:
     while steps:
         if steps > 1 and _is_full(matrix):
             return stored(
-                _by_squaring(matrix.full(), None if result is None else result.full(), steps)
+                _by_squaring(
+                    matrix.dense_view(), None if result is None else result.dense_view(), steps
+                )
             )
         if steps & 1:
             result = matrix if result is None else _product(result, matrix)
@@ -197,7 +199,7 @@ def power(matrix: Sparse, steps: int) -> Sparse:
 def _product(first: Sparse, second: Sparse) -> Sparse:
     terms = int(second.lengths()[first.indices].sum())
     if squaring_cost(first.n) < 5 * terms:
-        return stored(dense_product(first.full(), second.full()))
+        return stored(dense_product(first.dense_view(), second.dense_view()))
     rows = kernels.rows.multiply(first.arrays, second.arrays, MAX_CELLS)
     if rows is None:
         raise _too_full()
@@ -230,6 +232,6 @@ def damped(matrix: Sparse, damping: float) -> Sparse:
     if damping == 1:
         return matrix
     require_cells(matrix.n**2, "a damped chain", "mc.pagerank ranks it without storing the jumps.")
-    mixed = matrix.full() * damping
+    mixed = matrix.dense_view() * damping
     mixed += (1 - damping) / matrix.n
-    return stored(mixed)
+    return stored(mixed, mixed.size)

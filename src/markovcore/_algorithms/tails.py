@@ -59,9 +59,18 @@ def _log_factorials(counts: Floats) -> Floats:
     return np.fromiter(map(lgamma, (distinct + 1).tolist()), np.float64, len(distinct))[inverse]
 
 
+def _log_binomials(n: Floats, few: Floats) -> Floats:
+    """Where n! and (n - few)! are huge, their ratio comes from Stirling's series term by term."""
+    rest, small = np.maximum(n - few, 1), n - few < 1000
+    logs = (rest + 0.5) * np.log1p(few / rest) + few * (np.log(n) - 1) - few / n / rest / 12
+    logs[small] = _log_factorials(n[small]) - _log_factorials((n - few)[small])
+    logs -= _log_factorials(few)
+    return np.asarray(logs)
+
+
 def _solved(k: Floats, n: Floats, odds: Floats, risk: float) -> Floats:
     """Newton's method on the log of the binomial tail, which is concave in the log odds."""
-    ways = _log_factorials(n) - _log_factorials(k) - _log_factorials(n - k)
+    ways = _log_binomials(n, np.minimum(k, n - k))
     # Beyond this, the terms of the series would rise for long before they fall.
     ceiling = np.log(k / (n - k + 1)) + 0.5 / np.minimum(k, n - k + 1)
     out, active = np.minimum(odds, ceiling), np.arange(len(k))
@@ -72,7 +81,7 @@ def _solved(k: Floats, n: Floats, odds: Floats, risk: float) -> Floats:
         excess = ways + k * log_p + (n - k) * log_q + np.log(series) - log(risk)
         out[active] = np.minimum(odds - excess * series / (k * np.exp(log_q)), ceiling)
         # The step that has just been taken squares what is left.
-        if not (going := ~(abs(excess) < 1e-5 + 1e-14 * n)).any():
+        if not (going := ~(abs(excess) < 1e-5)).any():
             break
         active, k, n, ways, ceiling = active[going], k[going], n[going], ways[going], ceiling[going]
     return out

@@ -13,6 +13,9 @@ from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints, Mask, contiguous
 
+# Keys of this length leave room for a sort to carry their places.
+_KEY_BITS = 40
+
 
 def _signed(codes: NDArray[Any]) -> NDArray[Any]:
     return contiguous(codes, codes.dtype.char if codes.dtype.kind == "i" else np.int64)
@@ -101,26 +104,34 @@ class Groups(NamedTuple):
 
 def grouped(keys: Ints, size: int) -> Groups:
     """The groups of equal keys from 0 to below `size`."""
+    if not _are_few(size, keys):
+        return _by_sort(keys, size)
+    distinct, ranks = _by_table(keys, size, 0)
+    examples = np.empty(len(distinct), np.int64)
+    examples[ranks] = np.arange(len(keys))
+    return Groups(distinct, occurrences(ranks, len(distinct)), examples, ranks)
+
+
+def ranked(keys: NDArray[Any], size: int, low: int = 0) -> tuple[Ints, Indices]:
+    """The distinct keys, which are among the `size` from `low` on, and the rank of each key."""
     if _are_few(size, keys):
-        distinct, ranks = ranked(keys, size)
-        examples = np.empty(len(distinct), np.int64)
-        examples[ranks] = np.arange(len(keys))
-        return Groups(distinct, occurrences(ranks, len(distinct)), examples, ranks)
+        return _by_table(keys, size, low)
+    groups = _by_sort(np.subtract(keys, low, dtype=np.int64), size)
+    return groups.keys + low, groups.ranks
+
+
+def _by_table(keys: NDArray[Any], size: int, low: int) -> tuple[Ints, Indices]:
+    marks = present(keys, size, low)
+    ranks = np.cumsum(marks, dtype=np.int32) - np.int32(1)
+    return np.flatnonzero(marks) + low, recoded(keys, ranks, low)
+
+
+def _by_sort(keys: Ints, size: int) -> Groups:
     keys, order = _stable_sort(keys, (size - 1).bit_length())
     ranks, bounds = np.empty(len(keys), np.int32), np.empty(len(keys) + 1, np.int64)
     count = kernels.counts.rank_runs(keys, order, ranks, bounds)
     bounds[count], starts = len(keys), bounds[:count]
     return Groups(keys[starts], bounds[1 : count + 1] - starts, order[starts], ranks)
-
-
-def ranked(keys: NDArray[Any], size: int, low: int = 0) -> tuple[Ints, Indices]:
-    """The distinct keys, which are among the `size` from `low` on, and the rank of each key."""
-    if not _are_few(size, keys):
-        groups = grouped(np.subtract(keys, low, dtype=np.int64), size)
-        return groups.keys + low, groups.ranks
-    marks = present(keys, size, low)
-    ranks = np.cumsum(marks, dtype=np.int32) - np.int32(1)
-    return np.flatnonzero(marks) + low, recoded(keys, ranks, low)
 
 
 def packed(columns: Sequence[NDArray[Any]], n: int) -> Ints:
@@ -144,9 +155,8 @@ def ranked_rows(rows: NDArray[Any], n: int, kept: Mask | None = None) -> tuple[I
     count = len(rows) if kept is None else int(np.count_nonzero(kept))
     contents, ranks = np.zeros((min(count, 1), 0), np.int32), None
     while columns:
-        # As many columns at a time as leave room in a key for a sort to carry its place.
         known = max(len(contents), 1)
-        digits = min(max(int((40 - log2(known)) / log2(n + 1)), 1), len(columns), 30)
+        digits = min(max(int((_KEY_BITS - log2(known)) / log2(n + 1)), 1), len(columns))
         taken, columns = columns[:digits], columns[digits:]
         keys = packed(taken if ranks is None else [ranks, *taken], n)
         distinct, ranks = ranked(keys if columns or kept is None else keys[kept], known * n**digits)

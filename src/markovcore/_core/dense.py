@@ -6,32 +6,39 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._core.sparse import Sparse, Survey
+from markovcore._core.sparse import Sparse
+from markovcore._core.stretches import Survey, divided, survey
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Rows, contiguous
+from markovcore._kernels.arrays import Floats, Ints, Rows, contiguous
 
 # Below this many states, one storage for everything has the least overhead.
 _LEAST = 64
 
 
-def stored(array: Floats) -> Sparse:
-    """The tidy form of a square array, which may hold on to it. Some rows decide the storage."""
+def stored(array: Floats, size: int | None = None) -> Sparse:
+    """The tidy form of a square array with `size` entries. Over two thirds full, it is kept."""
     array, n = contiguous(array, np.float64), len(array)
-    if n >= _LEAST and (array[:: n // 8] != 0).mean() > 2 / 3:
-        return Dense(array)
+    if n >= _LEAST:
+        size = int(np.count_nonzero(array != 0)) if size is None else size
+        if 3 * size > 2 * n * n:
+            return Dense(array, size)
     return Sparse(*kernels.rows.compress(array))
 
 
 class Dense(Sparse):
-    """A tidy matrix held as a full array. Its compressed rows are made when first asked for."""
+    """A tidy matrix held as a full array.
 
-    __slots__ = ("_array",)
+    The methods below work on the array. All others read `indptr`, `indices` and `data`, which are
+    made on first use and kept: 4 bytes an entry if no cell is 0, and else 12.
+    """
 
-    def __init__(self, array: Floats) -> None:
-        self._cache, self._array, self.n = {}, array, len(array)
+    __slots__ = ("_array", "_size")
+
+    def __init__(self, array: Floats, size: int) -> None:
+        self._cache, self._array, self._size, self.n = {}, array, size, len(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dense, (self._array,)
+        return Dense, (self._array, self._size)
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("indptr", "indices", "data"):
@@ -42,22 +49,17 @@ class Dense(Sparse):
     def _compressed(self) -> Rows:
         if self.size < self._array.size:
             return kernels.rows.compress(self._array)
-        cells = self._cells()
-        return cells.indptr, np.tile(np.arange(self.n, dtype=np.int32), self.n), cells.data
+        return self._ends(), np.tile(np.arange(self.n, dtype=np.int32), self.n), self._array.ravel()
 
-    def _cells(self) -> Sparse:
-        """Every cell as an entry without an index, for the kernels that need none."""
-        return Sparse(np.arange(self.n + 1) * self.n, np.zeros(0, np.int32), self._array.ravel())
-
-    def _count(self) -> int:
-        return int(np.count_nonzero(self._array != 0))
+    def _ends(self) -> Ints:
+        return np.arange(self.n + 1) * self.n
 
     @property
     def size(self) -> int:
-        return self._derived(Dense._count)
+        return self._size
 
     def apart_from(self, other: Sparse) -> Sparse:
-        return Dense(self._array.copy()) if self is other else self
+        return Dense(self._array.copy(), self._size) if self is other else self
 
     def tidied(self) -> Sparse:
         return self
@@ -65,8 +67,10 @@ class Dense(Sparse):
     def dense(self, absent: Floats | None = None) -> Floats:
         return self._array.copy() if absent is None else super().dense(absent)
 
-    def full(self) -> Floats:
-        return self._array
+    def dense_view(self) -> Floats:
+        view = self._array.view()
+        view.setflags(write=False)
+        return view
 
     def entry(self, row: int, column: int, absent: float = 0.0) -> float:
         return self._array.item(row, column) or absent
@@ -85,7 +89,10 @@ class Dense(Sparse):
             return result if base is None else np.add(result, base, out=result)
 
     def survey(self) -> Survey:
-        return self._cells().survey()
+        return survey(self._ends(), self._array.ravel())
 
     def divided(self, divisors: Floats) -> Sparse:
-        return Dense(self._cells().divided(divisors).data.reshape(self._array.shape))
+        shares = divided(self._ends(), self._array.ravel(), divisors)
+        # Only a divisor of 2 or more can round an entry to 0.
+        size = self._size if divisors.max() < 2 else int(np.count_nonzero(shares != 0))
+        return Dense(shares.reshape(self._array.shape), size)

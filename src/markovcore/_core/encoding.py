@@ -40,7 +40,7 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
     keep_order = all(map(_is_ordered, columns.values()))
     labels, place = _arranged(first_seen, list if keep_order else in_order)
-    return States(tuple(labels)), [column.recoded(place) for column in codes]
+    return States(tuple(labels)), [column.positions(place) for column in codes]
 
 
 def _arranged(
@@ -67,15 +67,14 @@ def _is_ordered(column: Any) -> bool:
 
 
 class _Numbered(NamedTuple):
-    """A column's labels by their numbers, or by codes from -1 on that stand for `numbers`."""
+    """The numbers of a column's labels; with `codes`, those of its categories after None."""
 
-    codes: NDArray[Any]
-    numbers: Indices | None = None
+    numbers: Indices
+    codes: NDArray[Any] | None = None
 
-    def recoded(self, place: Indices) -> Indices:
-        if self.numbers is None:
-            return recoded(self.codes, place)
-        return recoded(self.codes, place[self.numbers], -1)
+    def positions(self, place: Indices) -> Indices:
+        found = recoded(self.numbers, place)
+        return found if self.codes is None else recoded(self.codes, found, MISSING)
 
 
 def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> _Numbered:
@@ -86,7 +85,7 @@ def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> _Numbered:
     ):
         raise InputError(f"{name} is {brief(column)}. Give one list or column of labels.")
     if (found := _categories(column)) is not None:
-        return _Numbered(found[1], kernels.lists.number([None, *found[0]], numbers))
+        return _Numbered(kernels.lists.number([None, *found[0]], numbers), found[1])
     items = column if type(column) is list else as_list(column)
     try:
         return _Numbered(kernels.lists.number(items, numbers))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,18 +18,18 @@ from markovcore.errors import InputError
 
 def arrangement(data: Any, length: int, groups: Any, times: Any) -> tuple[Ints, Ints]:
     """The events by group and then by time, and where each group ends among them."""
-    order = None if times is None else stable_order(_keys("times", times, data, length))
+    order = None if times is None else stable_order(_keys("times", times, _time_keys, data, length))
     if groups is None:
         return np.arange(length) if order is None else order, np.array([length])
-    keys = _keys("groups", groups, data, length)
+    keys = _keys("groups", groups, _group_keys, data, length)
     order = stable_order(keys) if order is None else order[stable_order(keys[order])]
     return order, np.cumsum(np.bincount(keys))
 
 
-def _keys(name: str, column: Any, data: Any, length: int) -> Ints:
+def _keys(name: str, column: Any, read: Callable[[Any], Ints], data: Any, length: int) -> Ints:
     if isinstance(column, str):
         raise InputError(f"{name} is the text {brief(column)}. Give the column itself.")
-    keys = _time_keys(column) if name == "times" else encode({name: column})[1][0].astype(np.int64)
+    keys = read(column)
     if len(keys) != length:
         raise InputError(
             f"{name} has {len(keys):,} entries and data has {length:,}. Give columns of equal "
@@ -41,6 +42,10 @@ def _keys(name: str, column: Any, data: Any, length: int) -> Ints:
             f"{name} has a missing value at position {keys.argmin()}. Drop that event."
         )
     return keys
+
+
+def _group_keys(groups: Any) -> Ints:
+    return encode({"groups": groups})[1][0].astype(np.int64)
 
 
 def _time_keys(times: Any) -> Ints:

@@ -1,4 +1,4 @@
-"""The one conversion of every kind of matrix into sparse rows and their labels."""
+"""The one conversion of every kind of matrix into a `Sparse` and its labels."""
 
 from __future__ import annotations
 
@@ -94,11 +94,14 @@ AnyMatrix: TypeAlias = Unlabelled | LabelledMatrix[Any] | Frame | Graph
 
 
 class Table(NamedTuple):
-    """Sparse rows with valid indices and unchecked values. They may be untidy."""
+    """A matrix with valid indices and unchecked values. It may be untidy.
+
+    If it is `borrowed` its arrays may be the caller's, so whatever is kept must go through `own`.
+    """
 
     matrix: Sparse
     states: States[Any]
-    borrowed: bool = False  # the arrays are the caller's: copy them before keeping them
+    borrowed: bool = False
 
     def own(self, made: Sparse) -> Sparse:
         """A matrix that was made from this one, sharing nothing with the caller."""
@@ -140,7 +143,7 @@ class _Grid(NamedTuple):
 
 
 def _holds(matrix: Sparse, array: Floats) -> bool:
-    return isinstance(matrix, Dense) and np.may_share_memory(matrix.full(), array)
+    return isinstance(matrix, Dense) and np.may_share_memory(matrix.dense_view(), array)
 
 
 def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
@@ -196,7 +199,7 @@ def _from_array(matrix: Any, states: Iterable[Any] | None) -> Table:
         raise
     require_square(array.shape)
     full = stored(array)
-    return _by_position(full, states, not isinstance(matrix, list) and _holds(full, array))
+    return _by_position(full, states, _holds(full, array))
 
 
 def _labelled(matrix: Any) -> _Entries | _Grid | None:

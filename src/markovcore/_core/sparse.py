@@ -3,36 +3,19 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.cached import Cached
 from markovcore._core.limits import require_cells
+from markovcore._core.stretches import Survey, by_length, by_stretch, divided, survey
 from markovcore._core.threads import spread, threads_for
-from markovcore._kernels import expect, kernels
+from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous
-
-T = TypeVar("T")
-
-# Entries in one job of a pass over the rows.
-_STRETCH = 1 << 18
-_WINDOW = 128
-
-
-class Survey(NamedTuple):
-    """What one pass over a matrix shows."""
-
-    sums: Floats
-    least_value: float
-    least_sum: float
-    greatest_sum: float  # infinite if any sum is NaN
-    ordered: bool  # the columns of every row rise strictly
-    level: bool  # the values within every row are equal
 
 
 class Sparse(Cached):
@@ -64,15 +47,17 @@ class Sparse(Cached):
         return Sparse(*grouped)
 
     @staticmethod
-    def sum(parts: list[Sparse], places: list[Indices] | None = None, n: int = 0) -> Sparse:
-        """The tidy sum of matrices of one size, or of any whose states move to `places` among n."""
-        if len(parts) == 1 and places is None:
+    def sum(parts: list[Sparse]) -> Sparse:
+        """The tidy sum of matrices of one size. A lone one is returned as it is."""
+        if len(parts) == 1:
             return parts[0]
-        entries = [(part.sources(), part.indices, part.data) for part in parts]
-        for k, place in enumerate(places or ()):
-            entries[k] = place[entries[k][0]], place[entries[k][1]], entries[k][2]
+        return Sparse.joined(parts[0].n, [(p.sources(), p.indices, p.data) for p in parts])
+
+    @staticmethod
+    def joined(n: int, entries: list[tuple[Indices, Indices, Floats]]) -> Sparse:
+        """The tidy sum of some lists of rows, columns and values."""
         rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
-        return Sparse.from_entries(n or parts[0].n, rows, columns, values).tidied()
+        return Sparse.from_entries(n, rows, columns, values).tidied()
 
     @property
     def size(self) -> int:
@@ -127,8 +112,8 @@ class Sparse(Cached):
         kernels.rows.expand(*self.arrays, out)
         return out
 
-    def full(self) -> Floats:
-        """`dense` for those who will not write to it, which spares some a copy."""
+    def dense_view(self) -> Floats:
+        """A full array that must not be written to, and may be the storage itself."""
         return self.dense()
 
     def slots(self, rows: Ints | Indices, columns: Ints | Indices) -> Ints:
@@ -175,14 +160,6 @@ class Sparse(Cached):
         indptr, indices, data, exits = kernels.rows.restrict(*self.arrays, states, place)
         return Sparse(indptr, indices, data), exits
 
-    def block(self, first: int, last: int) -> tuple[Sparse, Floats]:
-        """`among` a run of states, at a cost that does not grow with the others."""
-        stored, size = slice(self.indptr[first], self.indptr[last]), last - first
-        # All other states become one.
-        columns = np.minimum((self.indices[stored] - first).view(np.uint32), size).view(np.int32)
-        ends = np.append(self.indptr[first : last + 1], stored.stop) - stored.start
-        return Sparse(ends, columns, self.data[stored]).among(np.arange(size))
-
     def per_entry(self, values: NDArray[Any]) -> NDArray[Any]:
         """One value for each row, repeated for each of its entries."""
         return np.repeat(values, self.lengths())
@@ -190,14 +167,14 @@ class Sparse(Cached):
     def surprises(self, values: Floats) -> tuple[Floats, Floats]:
         """How much each entry's step changes `values` beyond its row's mean, and those means."""
         surprises, out, means = kernels.sums.surprises, np.empty(self.size), np.empty(self.n)
-        self._by_stretch(
-            lambda first, last: surprises(self.arrays, first, last, values, out, means)
+        by_stretch(
+            self.indptr, lambda first, last: surprises(self.arrays, first, last, values, out, means)
         )
         return out, means
 
     def row_totals(self, values: Floats) -> Floats:
         """The sum over each row of one value for each entry."""
-        return self.with_data(values).survey().sums
+        return survey(self.indptr, values).sums
 
     def times(
         self,
@@ -207,59 +184,27 @@ class Sparse(Cached):
         out: Floats | None = None,
     ) -> Floats:
         """`scale * (self @ x) + base`, for a contiguous vector or pair of columns."""
-        pull, rows = kernels.pulls.pull, self._derived(_by_length)
+        pull, rows = kernels.pulls.pull, self._derived(_pull_order)
         result = np.empty(x.shape) if out is None else out
         flat = x.ravel(), scale, None if base is None else base.ravel(), result.ravel()
-        self._by_stretch(lambda a, b: pull(self.arrays, rows[a:b], *flat))
+        by_stretch(self.indptr, lambda a, b: pull(self.arrays, rows[a:b], *flat))
         return result
 
     def times_exactly(self, x: Floats, diagonal: Floats, base: Floats) -> Floats:
         """`self @ x + diagonal * x + base`, as the kernel `pull_exactly` describes."""
         pull, out = kernels.pulls.pull_exactly, np.empty((3, self.n))
-        rows = self._derived(_by_length)
-        self._by_stretch(lambda a, b: pull(self.arrays, rows[a:b], x, diagonal, base, out))
+        rows = self._derived(_pull_order)
+        by_stretch(self.indptr, lambda a, b: pull(self.arrays, rows[a:b], x, diagonal, base, out))
         return out
 
     def survey(self) -> Survey:
-        """Row sums that are right to the last place, and the extremes that checks need."""
-        survey, sums = kernels.sums.survey, np.empty(self.n)
-        if self.size <= _STRETCH:
-            return Survey(sums, *survey(*self.arrays, sums))
-        expect(self.size)
-        parts = self._by_stretch(
-            lambda a, b: survey(self.indptr[a : b + 1], self.indices, self.data, sums[a:b])
-        )
-        least, low, high, ordered, level = zip(*parts, strict=True)
-        return Survey(sums, min(least), min(low), max(high), all(ordered), all(level))
+        """The row sums, and what checks need to know."""
+        return survey(self.indptr, self.data, self.indices)
 
     def divided(self, divisors: Floats) -> Sparse:
         """Each row over its divisor."""
-        divide, out = kernels.sums.divide, np.empty(self.size)
-        self._by_stretch(lambda a, b: divide(self.indptr[a : b + 1], self.data, divisors[a:b], out))
-        return self.with_data(out)
-
-    def _by_stretch(self, task: Callable[[int, int], T]) -> list[T]:
-        """Run `task(first, last)` on stretches of rows."""
-        if self.size <= _STRETCH:
-            return [task(0, self.n)]
-        spans = self._derived(_spans)
-        return spread(lambda k: task(*spans[k]), len(spans), self.size)
+        return self.with_data(divided(self.indptr, self.data, divisors))
 
 
-def _spans(matrix: Sparse) -> list[tuple[int, int]]:
-    """Stretches of rows with about as many entries each, and an even number of them."""
-    count = -(-matrix.size // (2 * _STRETCH)) * 2
-    cuts = np.searchsorted(matrix.indptr, np.arange(count) * matrix.size // count)
-    cuts -= cuts % _WINDOW
-    return list(pairwise(sorted({*cuts.tolist(), matrix.n})))
-
-
-def _by_length(matrix: Sparse) -> Indices:
-    """The rows, sorted by length within windows, so that a processor foresees where each ends."""
-    rows, lengths = np.arange(matrix.n, dtype=np.int32), matrix.lengths()
-    if matrix.n > 2048 and np.count_nonzero(lengths[1:] != lengths[:-1]) > matrix.n // 8:
-        whole = matrix.n - matrix.n % _WINDOW
-        windows = rows[:whole].reshape(-1, _WINDOW)
-        order = lengths[:whole].astype(np.uint8).reshape(-1, _WINDOW).argsort(kind="stable")
-        np.add(windows[:, :1].copy(), order, out=windows, casting="unsafe")
-    return rows
+def _pull_order(matrix: Sparse) -> Indices:
+    return by_length(matrix.lengths())

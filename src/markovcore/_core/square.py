@@ -1,4 +1,4 @@
-"""What chains and counts share: a sparse square table by state, to look up and export."""
+"""What chains and counts share: a square table by state, to look up and export."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """A kept pool of threads for kernels that release the GIL.
 
-Work is cut into jobs without regard to the number of threads, and results come back in the order
-of the jobs, so no answer depends on scheduling.
+Work whose rounding depends on its cuts is cut without regard to the number of threads, and results
+come back in the order of the jobs, so no answer depends on scheduling.
 """
 
 from __future__ import annotations

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from markovcore._core.axes import as_array, last_labels, matched
 from markovcore._core.labels import as_list, brief
-from markovcore._core.limits import require_memory
+from markovcore._core.limits import MAX_CELLS, require_memory
 from markovcore._core.states import S, States
 from markovcore._core.tables import Vector
 from markovcore._kernels import kernels
@@ -39,7 +39,14 @@ Function: TypeAlias = Numbers | Labelled[S] | Callable[[S], float]
 
 def as_floats(values: Any, name: str) -> Floats:
     """Real numbers of any type as a float64 array, which may share the caller's memory."""
-    if type(values) is list and (listed := _from_lists(values, name)) is not None:
+    try:
+        return _converted(values, name)
+    except OverflowError:
+        raise InputError(f"{name} has an integer past float64's range. Scale it down.") from None
+
+
+def _converted(values: Any, name: str) -> Floats:
+    if type(values) is list and (listed := _from_lists(values)) is not None:
         return listed
     array = as_array(values, name)
     require_memory(8 * array.size, name, "Give less, or a sparse form.")
@@ -54,12 +61,12 @@ def as_floats(values: Any, name: str) -> Floats:
     return array.astype(np.float64, copy=False)
 
 
-def _from_lists(values: list[Any], name: str) -> Floats | None:
+def _from_lists(values: list[Any]) -> Floats | None:
     """A long list, or list of lists, of Python's own numbers, which NumPy is slow to read."""
     rows = values if values and type(values[0]) is list else [values]
-    if (size := len(rows) * len(rows[0])) < 64:
+    # Other sizes are left to NumPy, which finds a ragged list before it allocates.
+    if not 64 <= len(rows) * len(rows[0]) <= MAX_CELLS:
         return None
-    require_memory(8 * size, name, "Give less, or a sparse form.")
     array = kernels.lists.floats(rows)
     return array if array is None or rows is values else array.reshape(-1)
 

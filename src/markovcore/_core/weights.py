@@ -8,8 +8,9 @@ import numpy as np
 
 from markovcore._core.labels import brief, listing
 from markovcore._core.matrices import Table
-from markovcore._core.sparse import Sparse, Survey
+from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
+from markovcore._core.stretches import Survey
 from markovcore._core.vectors import ROUNDING, TOLERANCE
 from markovcore.errors import InputError
 

@@ -103,7 +103,10 @@ def added(tallies: list[Tally], alphabet: States[Any] | None = None) -> Tally:
     contents, ranks = ranked_rows(np.concatenate(parts), len(alphabet))
     places = np.split(ranks, np.cumsum([tally.matrix.n for tally in tallies]))
     starts = np.concatenate([tally.starts for tally in tallies])
-    matrix = Sparse.sum([tally.matrix for tally in tallies], places[:-1], len(contents))
+    pairs = zip(places, (tally.matrix for tally in tallies), strict=False)
+    matrix = Sparse.joined(
+        len(contents), [(p[m.sources()], p[m.indices], m.data) for p, m in pairs]
+    )
     return Tally(
         first.scheme,
         alphabet,

@@ -22,6 +22,8 @@ from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
 _SHOWN = 20
+# Draws in one job of Fourier transforms.
+_BATCH = 1 << 15
 
 
 def _draws(x: ArrayLike, least: int = 4) -> Floats:
@@ -84,13 +86,15 @@ def autocorrelation(x: ArrayLike) -> Floats:
     array([ 1.  , -0.75,  0.5 , -0.25])
     """
     draws = _draws(x, 1)
-    out, height = np.ones(draws.shape), 2**15 // draws.shape[1] + 1
+    out, height = np.ones(draws.shape), _BATCH // draws.shape[1] + 1
 
     def job(number: int) -> None:
         rows = slice(number * height, (number + 1) * height)
-        covariances = np.fft.irfft(*_power(part := _standard(draws[rows])))[:, : draws.shape[1]]
-        moving = np.ptp(part, axis=1, keepdims=True) > 0
-        np.divide(covariances, covariances[:, :1], out=out[rows], where=moving)
+        part = draws[rows] - draws[rows, :1]
+        reach = abs(part).max(axis=1, keepdims=True)
+        part /= np.where(reach, reach, 1)
+        covariances = np.fft.irfft(*_power(part))[:, : draws.shape[1]]
+        np.divide(covariances, covariances[:, :1], out=out[rows], where=reach > 0)
 
     spread(job, -(-len(draws) // height), 20 * draws.size)
     return out.reshape(np.shape(x))

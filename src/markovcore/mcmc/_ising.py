@@ -213,7 +213,7 @@ class Ising(Cached):
         batch = self._spins(spins, "spins")
         flat, couplings = batch.reshape(-1, len(self)), self._couplings
         if len(self) ** 2 <= 30 * couplings.size and len(flat) > 8:
-            dense, height = couplings.full(), max(2**18 // len(self), 1)
+            dense, height = couplings.dense_view(), max(2**18 // len(self), 1)
 
             def bonds(part: Spins) -> Any:
                 return np.einsum("kn,kn->k", part @ dense, part) / 2

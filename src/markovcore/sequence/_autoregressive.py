@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._algorithms import walks
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.cached import Cached
 from markovcore._core.codes import grouped, occurrences
@@ -17,15 +16,12 @@ from markovcore._core.encoding import encode
 from markovcore._core.labels import as_list
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.scalars import array_shape, real_number, whole_number
-from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels.arrays import Floats, Indices, Ints
 from markovcore.errors import InputError, TooLargeError
 from markovcore.joint import Joint
-
-# A model with no more cells than this, counting those of unseen contexts, is used as one table.
-_FEW_CELLS = 1 << 20
+from markovcore.sequence._cells import Cells, are_few, cells_of
 
 
 class Place(NamedTuple):
@@ -56,34 +52,11 @@ def _as_rows(rows: Any) -> NDArray[Any]:
     return np.array(rows if isinstance(rows[0], list | tuple) else list(map(as_list, rows)), object)
 
 
-def _table_keys(codes: NDArray[Any], n: int, order: int) -> Indices:
-    """The cell of each value in a table with a row of keys for each place."""
-    codes = codes.astype(np.int32, copy=False)
-    keys: Indices = codes + np.arange(codes.shape[1], dtype=np.int32) * np.int32(n ** (order + 1))
-    for back in range(1, order + 1):
-        keys[:, back:] += codes[:, :-back] * np.int32(n**back)
-    return keys
-
-
-def _table(model: Autoregressive) -> Floats:
-    """The probability of each key's value after its context, in a row for each place."""
+def _as_cells(model: Autoregressive) -> Cells:
     n, order = len(model._states), model._order or 0
     contexts, values = np.divmod(np.arange(n ** (order + 1)), n)
-    return np.array([model._shares(at, contexts, values, values + 1) for at in model._places])
-
-
-def _logs(model: Autoregressive) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.log(model._derived(_table)).ravel()
-
-
-def _as_chain(model: Autoregressive) -> Sparse:
-    """The chain on the table's cells. From the last place it leads back to the first."""
-    table, n = model._derived(_table), len(model._states)
-    places, keys = np.divmod(np.arange(table.size), table.shape[1])
-    firsts = (places + 1) % len(table) * table.shape[1] + keys * n % table.shape[1]
-    cells = (firsts[:, None] + np.arange(n)).ravel().astype(np.int32)
-    return Sparse(np.arange(table.size + 1) * n, cells, table.take(cells)).without_zeros()
+    table = np.array([model._shares(at, contexts, values, values + 1) for at in model._places])
+    return Cells(table, n, order)
 
 
 class Autoregressive(Cached):
@@ -154,8 +127,11 @@ class Autoregressive(Cached):
 
     def _count(self, codes: Indices) -> None:
         n = len(self._states)
-        if self._order is not None and (cells := self._cells()) <= min(_FEW_CELLS, 4 * codes.size):
-            table = occurrences(_table_keys(codes, n, self._order).ravel(), cells)
+        if self._is_one_table(len(codes)):
+            order = self._order or 0
+            table = occurrences(
+                cells_of(codes, n, order).ravel(), codes.shape[1] * n ** (order + 1)
+            )
             for counts in table.reshape(codes.shape[1], -1):
                 self._places.append(Place.of(keys := counts.nonzero()[0], counts[keys]))
             return
@@ -167,8 +143,9 @@ class Autoregressive(Cached):
             full = self._order is None
             contexts = seen.ranks.astype(np.int64) if full else self._onward(place, keys)
 
-    def _cells(self) -> int:
-        return prod(self._shape) * int(len(self._states) ** ((self._order or 0) + 1))
+    def _is_one_table(self, rows: int) -> bool:
+        n, length = len(self._states), prod(self._shape)
+        return self._order is not None and are_few(n, self._order, length, rows * length)
 
     @property
     def states(self) -> States[Hashable]:
@@ -210,18 +187,14 @@ class Autoregressive(Cached):
         if cells.shape[len(batch) :] != self._shape:
             raise InputError(f"rows has shape {cells.shape}. Give rows of shape {self._shape}.")
         codes = self._states.positions(cells.ravel(), "rows").reshape(-1, len(self._places))
-        contexts, total = np.zeros(len(codes), np.int64), np.zeros(len(codes))
-        n = len(self._states)
-        if self._order is not None and self._cells() <= _FEW_CELLS:
-            logs, height = self._derived(_logs), 2**15 // len(self._places) + 1
-            for first in range(0, len(codes), height):
-                keys = _table_keys(codes[first : first + height], n, self._order)
-                total[first : first + height] = logs.take(keys).sum(axis=1)
+        if self._is_one_table(len(codes)):
+            total = self._derived(_as_cells).log_prob(codes)
         else:
+            contexts, total = np.zeros(len(codes), np.int64), np.zeros(len(codes))
             for place, values in zip(self._places, codes.T.copy(), strict=True):
                 with np.errstate(divide="ignore"):
                     total += np.log(self._shares(place, contexts, values, values + 1))
-                contexts = self._onward(place, contexts * n + values)
+                contexts = self._onward(place, contexts * len(self._states) + values)
         return total.reshape(batch) if batch else float(total[0])
 
     def sample(
@@ -232,11 +205,9 @@ class Autoregressive(Cached):
         require_memory(
             32 * prod(batch) * length, f"a sample of {prod(batch):,} rows", "Draw it in parts."
         )
-        if self._order is not None and self._cells() * n <= _FEW_CELLS:
-            start, cells = self._derived(_table)[0, :n], self._derived(_as_chain)
-            run = walks.Run(cells, start, length - 1, range(prod(batch)), generator(rng))
-            labels = np.tile(self._states.array, cells.n // n)
-            return walks.paths(run, 1, labels).reshape(batch + self._shape)
+        if self._is_one_table(prod(batch)):
+            rows = self._derived(_as_cells).sample(prod(batch), self._states.array, generator(rng))
+            return rows.reshape(batch + self._shape)
         uniforms = generator(rng).random((prod(batch), length)).T.copy()
         drawn, contexts = np.zeros(uniforms.shape, np.int64), np.zeros(prod(batch), np.int64)
         for place, values, u in zip(self._places, drawn, uniforms, strict=True):

@@ -15,6 +15,7 @@ from markovcore._core.codes import grouped, occurrences, packed, recoded
 from markovcore._core.limits import require_cells
 from markovcore._core.progress import Advance
 from markovcore._core.sparse import Sparse
+from markovcore._core.stretches import survey
 from markovcore._core.weights import stochastic
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Mask
@@ -70,11 +71,6 @@ def _levels(tokens: Indices, size: int, n: int, advance: Advance) -> list[_Level
     return levels
 
 
-def _totals(values: Floats, ends: Ints) -> Floats:
-    """The sum over the children of each context."""
-    return Sparse(ends, np.zeros(0, np.int32), values).survey().sums
-
-
 def _discounts(counts: Indices) -> tuple[float, ...]:
     """Chen and Goodman's estimates, from the numbers of n-grams seen one to four times."""
     seen = [np.count_nonzero(counts == k) for k in range(5)]
@@ -113,11 +109,11 @@ def build(
                 counts += occurrences(levels[0].suffixes, len(counts)) * ~opening
         ends, kept = np.append(0, np.cumsum(sizes)), trie.probs[own]
         kept[:] = counts
-        totals, spared = _totals(kept, ends), np.zeros(len(sizes))
+        totals, spared = survey(ends, kept).sums, np.zeros(len(sizes))
         if smoothing == "kneser-ney":
             cuts = np.array([0, *(setting or _discounts(counts))]).take(counts, mode="clip")
             kept -= cuts
-            spared = _totals(cuts, ends)
+            spared = survey(ends, cuts).sums
             del cuts
         elif setting:
             spared += setting[0] * size

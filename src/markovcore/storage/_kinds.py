@@ -42,12 +42,12 @@ Model: TypeAlias = (
 )
 
 # Probabilities whose sum is this near 1 are read to the last bit.
-_ROUNDING = 1e-12
+_AS_STORED = 1e-12
 
 
 def _probabilities(stored: Floats, checked: Any) -> Floats:
     """What was stored, to the last bit, unless its sum is off by more than rounding."""
-    return stored if abs(stored.sum() - 1) < _ROUNDING else np.asarray(checked)
+    return stored if abs(stored.sum() - 1) < _AS_STORED else np.asarray(checked)
 
 
 def _write_distribution(model: Distribution[Any], archive: Archive) -> None:
@@ -66,7 +66,7 @@ def _write_enumeration(model: Enumeration, archive: Archive) -> None:
 
 def _read_enumeration(archive: Archive) -> Enumeration:
     probs = archive.array("probs", np.float64)
-    (log_z, energy, magnetization) = archive.array("figures", np.float64).tolist()
+    log_z, energy, magnetization = archive.array("figures", np.float64).tolist()
     require(
         len(probs).bit_count() == 1 and np.isfinite(log_z + energy + magnetization),
         "its figures are not a model's",
@@ -93,7 +93,7 @@ def _read_joint(archive: Archive) -> Joint:
 
 def _transitions(archive: Archive, states: States[Any]) -> Sparse:
     require(states, "it has no state")
-    return transitions_of(Table(archive.sparse("matrix", len(states)), states), _ROUNDING)
+    return transitions_of(Table(archive.sparse("matrix", len(states)), states), _AS_STORED)
 
 
 def _write_chain(model: Chain[Any], archive: Archive) -> None:

@@ -69,6 +69,15 @@ class Cascade:
     def _solve_class(self, number: int, values: Floats, powers: Ints) -> tuple[Floats, Ints]:
         if number not in self._solvers:
             first, last = self._bounds[number : number + 2].tolist()
-            rates, exits = self._rates.block(first, last)
+            rates, exits = _block(self._rates, first, last)
             self._solvers[number] = self._make(rates, exits + self._exits[first:last], self._left)
         return self._solvers[number].scaled(Scaled(values, powers)).split()
+
+
+def _block(rates: Sparse, first: int, last: int) -> tuple[Sparse, Floats]:
+    """`among` the states of one class, at a cost that does not grow with the others."""
+    stored, size = slice(rates.indptr[first], rates.indptr[last]), last - first
+    # All earlier states become one further state.
+    columns = np.where(rates.indices[stored] < first, size, rates.indices[stored] - first)
+    ends = np.append(rates.indptr[first : last + 1], stored.stop) - stored.start
+    return Sparse(ends, columns, rates.data[stored]).among(np.arange(size))

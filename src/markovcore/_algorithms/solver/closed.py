@@ -67,10 +67,8 @@ def aggregated(rates: Sparse, guess: Scaled | None) -> Scaled | None:
     factors = elimination.factors_of(arranged, np.zeros(rates.n))
     assert factors.pivots is not None
     core = np.sort(order[cheap:]).astype(np.int64)
-    rows, columns, added = factors.leftovers()
-    rows, columns = np.append(rates.sources(), rows), np.append(rates.indices, columns)
-    joined = Sparse.from_entries(rates.n, rows, columns, np.append(rates.data, added))
-    joined = joined.among(core)[0].tidied()
+    own = rates.sources(), rates.indices, rates.data
+    joined = Sparse.joined(rates.n, [own, factors.leftovers()]).among(core)[0]
     # The cheap states may have been all that slowed the chain.
     found = power.balance(joined) or multilevel.balance(joined, guess and guess.take(core))
     if found is None:

@@ -45,7 +45,7 @@ def survey(
     return (
         float(np.fmin.reduce(data, initial=np.inf)),
         float(np.fmin.reduce(sums, initial=np.inf)),
-        np.inf if np.isnan(sums).any() else float(sums.max()),
+        np.inf if np.isnan(sums).any() else float(sums.max(initial=-np.inf)),
         not (len(indices) and (inner & (indices[1:] <= indices[:-1])).any()),
         not (inner & (data[1:] != data[:-1])).any(),
     )

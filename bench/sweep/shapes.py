@@ -1,0 +1,149 @@
+"""Rows for chains of awkward shapes, and for those that mix too slowly for power iteration."""
+
+import inputs
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import eigsh, spsolve, spsolve_triangular
+from support import hard_chains
+from support.checks import sparse_of
+
+import markovcore as mc
+from sweep.chains import last, leading, rescaled, solved, stepped, walked
+from sweep.data import Made
+from sweep.table import rows_for
+
+AWKWARD, FILLING = (4, 100_000, 1_000_000), (8, 20_000, 200_000)
+
+
+def shaped(make):
+    def build(d):
+        d.matrix = sp.csr_matrix(make(d.n))
+        d.size = d.matrix.shape[0]
+        return mc.Chain(d.matrix)
+
+    return Made.by(build)
+
+
+def weighted(n, sources, targets):
+    weights = np.random.default_rng(n).random(len(sources)) + 0.1
+    return rescaled(sp.coo_matrix((weights, (sources, targets)), (n, n)))
+
+
+def communities(n):
+    """Twenty random graphs, which three links in a hundred leave."""
+    rng, size, sources = np.random.default_rng(0), max(n // 20, 4), np.repeat(np.arange(n), 8)
+    targets = sources // size * size + rng.integers(size, size=8 * n)
+    targets = np.where(rng.random(8 * n) < 0.03, rng.integers(n, size=8 * n), targets)
+    targets[::8] = (np.arange(n) + 1) % n
+    return weighted(n, sources, targets)
+
+
+def power_law(n):
+    sources = np.repeat(np.arange(n), 3)
+    targets = (n * np.random.default_rng(0).random(3 * n) ** 3).astype(int)
+    return weighted(n, np.append(sources, targets), np.append(targets, sources))
+
+
+def lattice(n):
+    cells = np.arange(round(n ** (1 / 3)) ** 3).reshape([round(n ** (1 / 3))] * 3)
+    near = np.stack([np.roll(cells, way, axis) for axis in range(3) for way in (1, -1)], -1)
+    return weighted(cells.size, np.repeat(cells.ravel(), 6), near.ravel())
+
+
+def acyclic(n):
+    sources = np.repeat(np.arange(n), 4)
+    jumps = np.random.default_rng(0).integers(1, n // 100 + 2, 4 * n)
+    return weighted(n, sources, np.maximum(sources - jumps, 0))
+
+
+def pairs(n):
+    states = np.arange(2 * n)
+    return sp.csr_array((np.ones(2 * n), (states, states ^ 1)))
+
+
+def less(matrix):
+    return sp.identity(matrix.shape[0], format="csr") - matrix
+
+
+def eliminated_stationary(d):
+    vector = np.append(1, spsolve(less(d.matrix[1:, 1:]).T, d.matrix[0, 1:].toarray().ravel()))
+    return vector / vector.sum()
+
+
+def eliminated_times(d):
+    return spsolve(less(d.matrix[:-1, :-1]), np.ones(d.size - 1))
+
+
+for shape, make in ("communities", communities), ("power law", power_law), ("3-D lattice", lattice):
+    add = rows_for(shaped(make), FILLING, shape)
+    add("Chain.stationary", lambda d: d.it.stationary(), lambda d: leading(d.matrix), True)
+    add(
+        "Chain.hitting_time",
+        lambda d: d.it.hitting_time(0),
+        lambda d: solved(d.matrix[1:, 1:], np.ones(d.size - 1)),
+    )
+
+for shape, make, stationary, times in (
+    # SciPy's ordering takes quadratic time on a hub, where its iterations are quick.
+    (
+        "a hub",
+        lambda n: sparse_of(hard_chains.star(n - 1)),
+        None,
+        lambda d: solved(d.matrix[:-1, :-1], np.ones(d.size - 1)),
+    ),
+    (
+        "a long thin tail",
+        lambda n: sparse_of(hard_chains.drift(n)),
+        eliminated_stationary,
+        eliminated_times,
+    ),
+):
+    add = rows_for(shaped(make), AWKWARD, shape)
+    add("Chain.stationary", lambda d: d.it.stationary(), stationary, True)
+    add("Chain.hitting_time", lambda d: d.it.hitting_time(d.size - 1), times)
+    add("Chain.step", lambda d: d.it.step(d.p, 10), lambda d: last(stepped(d.p, d.matrix, 10)))
+    add("Chain.simulate", lambda d: d.it.simulate(0, d.n, rng=d.rng), lambda d: walked(d, d.n))
+    add(
+        "pagerank",
+        lambda d: mc.pagerank(d.matrix),
+        lambda d: solved(rescaled(d.matrix).T, np.full(d.size, 1 / d.n), 0.85),
+    )
+
+add = rows_for(
+    shaped(lambda n: mc.models.birth_death([0.25] * n, [0.25] * n).to_scipy()),
+    (4, 10_000, 100_000),
+    "a long path",
+)
+add(
+    "Chain.spectral_gap",
+    lambda d: d.it.spectral_gap(),
+    lambda d: eigsh(d.matrix.T, 2, sigma=1 + 1e-12),
+    True,
+)
+add(
+    "pagerank: damping 0.999",
+    lambda d: mc.pagerank(d.matrix, 0.999, restart=0),
+    lambda d: spsolve(less(0.999 * rescaled(d.matrix)).T, np.eye(1, d.size)[0]),
+)
+
+rows_for(shaped(acyclic), AWKWARD, "no cycles")(
+    "Chain.hitting_time",
+    lambda d: d.it.hitting_time(0),
+    lambda d: spsolve_triangular(less(d.matrix[1:, 1:]), np.ones(d.size - 1)),
+)
+
+add = rows_for(shaped(pairs), AWKWARD, "very many tiny classes")
+add(
+    "Chain.classes",
+    lambda d: d.it.classes()[-1],
+    lambda d: connected_components(d.matrix, connection="strong"),
+    True,
+)
+add("Chain.long_run", lambda d: d.it.long_run(0), None, True)
+
+rows_for(shaped(lambda n: inputs.dense_chain(10)), AWKWARD, "very many short walks")(
+    "Chain.simulate",
+    lambda d: d.it.simulate(0, 2, walkers=d.n, rng=d.rng),
+    lambda d: walked(d, 2, d.n),
+)
