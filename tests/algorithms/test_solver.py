@@ -81,8 +81,8 @@ def no_elimination(monkeypatch):
 @pytest.fixture
 def no_proofs(monkeypatch):
     """Leave only the iterations that rest on the agreement of two runs."""
-    monkeypatch.setattr(series, "solve", lambda *problem: None)
-    monkeypatch.setattr(Bounded, "solve", lambda *problem: None)
+    monkeypatch.setattr(series, "solve", lambda *problem, **goal: None)
+    monkeypatch.setattr(Bounded, "solve", lambda *problem, **goal: None)
 
 
 @pytest.mark.parametrize("proofs", [False, True])
@@ -225,3 +225,42 @@ def test_absorption_into_many_classes_agrees_with_one_at_a_time(drift):
     table = np.asarray(chain.absorption())
     for k in 0, 40, 69, 70:
         assert worst_error(table[:, k], np.asarray(chain.hitting_probability(ends[k]))) < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(3))
+@once
+def test_errors_do_not_pile_up_over_many_classes(seed):
+    rng, size, count = np.random.default_rng(seed), 200, 150
+    inner = chain_of(hard.random_circulation(size, 4, 0)).to_numpy()
+    onward, out = 10 ** rng.uniform(-4, -0.5, (2, size)) * [[1], [0.1]]
+    own, (rows, columns) = np.arange(size), np.nonzero(inner)
+    bases = size * np.arange(count)[:, None]
+    sources = bases + np.concatenate([rows, own, own])
+    targets = np.hstack(
+        [bases + columns, np.minimum(bases + size + own, size * count), 0 * bases - 1 + 0 * own]
+    )
+    weights = np.tile(np.concatenate([inner[rows, columns], onward, out]), count)
+    chain = mc.Chain.from_weights(
+        mc.Edges(sources.ravel(), targets.ravel(), weights), dead_ends="absorb"
+    )
+    stage = np.linalg.solve(np.diag(inner.sum(axis=1) + onward + out) - inner, np.diag(onward))
+    truth = np.linalg.matrix_power(stage, count).sum(axis=1)
+    close(np.asarray(chain.hitting_probability(size * count))[1 : size + 1], truth, 4e-10)
+
+
+@pytest.mark.parametrize(("stay", "leave"), [(1e-250, 1e-100), (1e-170, 1e-170), (1e-280, 1e-40)])
+def test_a_flow_that_underflows_still_counts_over_a_long_time(stay, leave):
+    rows = [[0, 1, 0, leave, 0], [stay, 1, stay, 0, 0], [0, 1, 0, leave, leave], *np.eye(5)[3:]]
+    close(mc.Chain(rows).hitting_probability(3)[1], 2 / 3)
+
+
+@pytest.mark.parametrize(("hit", "miss", "slow"), [(1e-18, 20, 1e-300), (1e-100, 2e-100, 1e-250)])
+def test_a_very_sticky_state_changes_no_hitting_probability(hit, miss, slow):
+    n, weights = 300, np.eye(302)
+    weights[:n, :n] = chain_of(hard.random_circulation(n, 12, 0)).to_numpy()
+    weights[:n, n:] = np.random.default_rng(0).uniform(0.5, 1, (n, 2)) * [hit, miss]
+    weights[7, n:] = 0
+    truth = np.asarray(mc.Chain.from_weights(weights).hitting_probability(n))
+    weights[7] *= slow
+    weights[7, 7] = 1
+    assert worst_error(mc.Chain.from_weights(weights).hitting_probability(n), truth) < 1e-9

@@ -188,3 +188,12 @@ def test_a_very_slow_mode_does_not_hide_the_next(barrier):
     conductance = 1 / (1 / (masses[:-1] * matrix.diagonal(1))[left:right]).sum()
     first, second = np.split(masses, [left + masses[left:right].argmin()])
     close(chain.spectral_gap(), conductance * (1 / first.sum() + 1 / second.sum()), 1e-6)
+
+
+@once
+def test_an_even_leak_only_shifts_a_crowded_spectrum():
+    states = np.arange(n := 5200)
+    targets = np.concatenate([states, (states + 1) % n, (states - 1) % n, np.full(n, n)])
+    edges = mc.Edges(np.tile(states, 4), targets, np.repeat([2, 1, 1, 4], n))
+    second = 0.25 + 0.25 * np.cos(2 * np.pi / n)
+    close(mc.Chain.from_weights(edges, dead_ends="absorb").eigenvalues(4), [1, 0.5, second, second])

@@ -124,3 +124,13 @@ def test_variance_of_nearly_fixed_and_of_huge_times():
 def test_variance_of_many_very_slow_stages():
     line = mc.models.birth_death([1e-149] * 100, [0] * 100, per_state=False)
     close(line.hitting_time_variance(100)[0], 1e300)
+
+
+def test_huge_values_overflow_without_a_warning():
+    coin = mc.Chain([[0.5, 0.5], [0.5, 0.5]])
+    for steps in 2, 1000:
+        with pytest.raises(mc.TooLargeError, match="float64's range"):
+            coin.expected_reward([1e308, 1e308], steps=steps)
+    assert coin.asymptotic_variance([1e308, -1e308]) == np.inf
+    close(coin.asymptotic_variance([1e154, 0]), 0.25e308)
+    close(coin.stationary_gradient([1e308, -1e308])[0, 0], 0.25e308)

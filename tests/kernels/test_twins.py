@@ -424,5 +424,5 @@ def test_cascades(monkeypatch, seed, left, tiny):
     whole = elimination.Elimination(rates, exits, elimination.dense_layout(rates))
     for kernels in NATIVE, FALLBACK:
         with mc.options(backend=kernels.name):
-            found = Cascade(rates, exits, left, Transient).solve(given_)[0]
+            found = Cascade(rates, exits, left, 4e-10, Transient).solve(given_)[0]
         close(found.floats(), whole.solve(given_, left).floats())

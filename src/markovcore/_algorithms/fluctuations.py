@@ -82,6 +82,16 @@ def _unresolved(what: str) -> ConvergenceError:
 
 def asymptotic_variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     """The limit of t times the variance of the mean of f over t steps."""
+    unit = _unit(f)
+    return _variance(matrix, states, f / unit) * unit * unit
+
+
+def _unit(f: Floats) -> float:
+    """A power of two that brings f near 1, so that its squares are in range."""
+    return 2.0 ** (int(np.frexp(abs(f).max())[1]) - 1)
+
+
+def _variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     shares = matrix._derived(equilibrium)
     excess = _centred(f, shares)
     if not excess[states].any():
@@ -119,6 +129,12 @@ def _by_covariances(matrix: Sparse, found: _Poisson, excess: Floats) -> tuple[fl
 
 def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
     """The derivative of the stationary mean of f by the logit of each stored transition."""
+    slopes = _gradient(matrix, states, f / (unit := _unit(f)))
+    with np.errstate(over="ignore"):
+        return np.multiply(slopes, unit, out=slopes)
+
+
+def _gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
     shares = matrix._derived(equilibrium)
     excess = _centred(f, shares)
     if not excess[states].any():

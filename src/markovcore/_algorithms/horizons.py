@@ -22,6 +22,14 @@ def probability(matrix: Sparse, targets: Mask, avoid: Mask, steps: int) -> Float
 
 def reward(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int) -> Floats:
     """The mean discounted total of the values of the first `steps` states, before `stops`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = _total(matrix, values, stops, discount, steps)
+    if not np.isfinite(total).all():
+        raise TooLargeError("the total passes float64's range. Take fewer steps.")
+    return total
+
+
+def _total(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int) -> Floats:
     if discount < 1:
         steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
     values, cost = np.where(stops, 0.0, values), 3000 + 0.5 * matrix.size + matrix.n
@@ -58,7 +66,5 @@ def _by_squaring(power: Floats, values: Floats, discount: float, steps: int) -> 
             total = values + weight * (power @ total)
         if steps := steps >> 1:
             values = values + weight * (power @ values)
-            if abs(values).max() > 1e307:
-                raise TooLargeError("the total passes float64's range. Take fewer steps.")
             power, span = dense_product(power, power), 2 * span
     return total

@@ -55,12 +55,14 @@ class Bounded:
         self._scale = -self._inward
         self._iterations = 0
 
-    def solve(self, given: Floats) -> tuple[Floats, float] | None:
-        """The solution and a bound on its relative errors, if that is within `BOUND`."""
+    def solve(self, given: Floats, goal: float = BOUND) -> tuple[Floats, float] | None:
+        """The solution and a bound on its relative errors, if that is within the goal."""
         with np.errstate(all="ignore"):
             if self._is_even(given):
                 # The solution is its own cover.
-                return self._proven(given, lambda x, residual: float((abs(residual) / given).max()))
+                return self._proven(
+                    given, lambda x, residual: float((abs(residual) / given).max()), goal
+                )
             if (cover := self._cover) is None:
                 return None
 
@@ -68,7 +70,7 @@ class Bounded:
                 least = float((x / cover.values).min())
                 return cover.factor(residual) / least if least > 0 else inf
 
-            return self._proven(given, error)
+            return self._proven(given, error, goal)
 
     def signed(self, given: Floats, goal: float) -> tuple[Floats, float] | None:
         """The same for `given` of both signs, with errors relative to the largest entry."""
@@ -99,9 +101,7 @@ class Bounded:
         margins = given - residual - rounding
         return _Cover(values, margins) if (margins > 0.1 * given).all() else None
 
-    def _proven(
-        self, given: Floats, error: Judge, goal: float = BOUND
-    ) -> tuple[Floats, float] | None:
+    def _proven(self, given: Floats, error: Judge, goal: float) -> tuple[Floats, float] | None:
         """The residual is that of the exact sum of the rounds, so its rounding sets no floor."""
         x, doubts = np.zeros((2, len(given)))
         for _ in range(_ROUNDS):

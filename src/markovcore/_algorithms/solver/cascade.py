@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from markovcore._algorithms.classes import classes
+from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.evidence import report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.codes import occurrences, stable_order
@@ -43,34 +44,39 @@ def is_worth_splitting(rates: Sparse) -> bool:
 
 
 class Cascade:
-    """Solves with M from one side. `solver` makes a solver from rates, exits and that side."""
+    """Solves with M from one side. `solver` makes a solver from the same four arguments."""
 
     def __init__(
         self,
         rates: Sparse,
         exits: Floats,
         left: bool,
-        solver: Callable[[Sparse, Floats, bool], Solver],
+        goal: float,
+        solver: Callable[[Sparse, Floats, bool, float], Solver],
     ) -> None:
         number = kernels.graphs.downstream_first(rates.indptr, rates.indices)
         self._order, self._left, self._make = stable_order(number), left, solver
         self._bounds = np.append(0, np.cumsum(occurrences(number, int(number.max()) + 1)))
         self._rates, self._exits = rates.among(self._order)[0], exits[self._order]
+        # The errors of classes in series add up, and only those past `SMALL` are iterated on.
+        self._goal = goal / max(int(np.count_nonzero(np.diff(self._bounds) > SMALL)), 1)
         self._solvers: dict[int, Solver] = {}
 
     def solve(self, given: Floats) -> tuple[Scaled, float]:
-        """The solution, and the largest relative error of any class."""
+        """The solution, and the sum of the relative errors of the classes."""
         problem = self._rates.arrays, self._exits, self._bounds, given[self._order], self._left
         found = Scaled(*kernels.cascades.solve(*problem, _TINY, self._solve_class))
         report("substitution", self._rates, "%d classes, one by one", len(self._bounds) - 1)
-        errors = [solver.accuracy for solver in self._solvers.values()]
-        return found.placed(self._order, len(given)), max(errors, default=0.0)
+        error = sum(solver.accuracy for solver in self._solvers.values())
+        return found.placed(self._order, len(given)), error
 
     def _solve_class(self, number: int, values: Floats, powers: Ints) -> tuple[Floats, Ints]:
         if number not in self._solvers:
             first, last = self._bounds[number : number + 2].tolist()
             rates, exits = _block(self._rates, first, last)
-            self._solvers[number] = self._make(rates, exits + self._exits[first:last], self._left)
+            self._solvers[number] = self._make(
+                rates, exits + self._exits[first:last], self._left, self._goal
+            )
         return self._solvers[number].scaled(Scaled(values, powers)).split()
 
 

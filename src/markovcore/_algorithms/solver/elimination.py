@@ -162,9 +162,16 @@ class Elimination:
     def _wide(self) -> Factors:
         return factors_of(self._arranged, self._exits, wide=True)
 
+    @cached_property
+    def _leaves_in_time(self) -> bool:
+        """Whether a flow that underflow lost stays negligible over all the time before an exit."""
+        return bool(self._narrow.solve(np.ones(self._rates.n), False)[0].max() < 1e280)
+
     def solve(self, given: Floats, left: bool) -> Scaled:
         """x with x M = given, or M x = given."""
-        if not self._narrow.roots.any():
+        # From the left, or where nothing that is given is small, the answer shows that time.
+        shows_time = left or np.minimum.reduce(given) > 1e-6
+        if not self._narrow.roots.any() and (shows_time or self._leaves_in_time):
             values, _ = self._narrow.solve(given, left)
             if self._is_sound(values, given, left):
                 return Scaled(values)
@@ -174,7 +181,7 @@ class Elimination:
         """x with M x = given in float64 alone, and the columns that underflow may have touched."""
         n, count = given.shape
         out, factors = np.empty((n, count)), self._narrow
-        if factors.roots.any():
+        if factors.roots.any() or not self._leaves_in_time:
             return out, list(range(count))
         assert factors.pivots is not None
         pivots = np.empty((n, 1))

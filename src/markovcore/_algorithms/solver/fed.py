@@ -53,7 +53,9 @@ class Fed:
             return _Reversal(rates, self._exits, weights)
         # Visits from every start span no more than the hitting times do, unlike a potential.
         weights = self._fed(rates, self._exits, ones, None)
-        return weights and _Reversal(weights.reverse(rates), ones.over(weights).floats(), weights)
+        if weights is None or (exits := ones.over(weights).floats()).min() < 1e-300:
+            return None
+        return _Reversal(weights.reverse(rates), exits, weights)
 
     def _fed(
         self, rates: Sparse, exits: Floats, feed: Scaled, guess: Scaled | None

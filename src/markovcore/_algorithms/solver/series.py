@@ -32,8 +32,8 @@ class _Terms:
     """w and d side by side, where stepping both costs little more than stepping one."""
 
     def __init__(self, rates: Sparse, exits: Floats, given: Floats) -> None:
-        self._rates, self._stays = rates, 1 / rates.times(np.ones(rates.n), base=exits)
-        self._now = np.column_stack([exits * self._stays, given * self._stays])
+        self._rates, self.stays = rates, 1 / rates.times(np.ones(rates.n), base=exits)
+        self._now = np.column_stack([exits * self.stays, given * self.stays])
         self._next, self._totals = np.zeros((2, rates.n, 2))
         self.steps = 0
 
@@ -45,10 +45,8 @@ class _Terms:
         totals = self._totals.ravel()
         for _ in range(count):
             combine([1, 1], [totals, self._now.ravel()], totals)
-            self._now, self._next = (
-                self._rates.times(self._now, self._stays, out=self._next),
-                self._now,
-            )
+            self._rates.times(self._now, self.stays, out=self._next)
+            self._now, self._next = self._next, self._now
         self.steps += count
 
     def summed(self) -> _Sum:
@@ -61,21 +59,24 @@ class _Terms:
         return _Sum(lower + staying, float(error), float(most))
 
 
-def solve(rates: Sparse, exits: Floats, given: Floats) -> tuple[Floats, float] | None:
-    """The solution and a bound on its relative errors, if that is within `BOUND`."""
+def solve(
+    rates: Sparse, exits: Floats, given: Floats, goal: float = BOUND
+) -> tuple[Floats, float] | None:
+    """The solution and a bound on its relative errors, if that is within the goal."""
     # A step rounds each term once for each entry of its row, and as often again in dividing.
     rounding = (2 * int(rates.lengths().max()) + 6) * 2.0**-53
-    if 8 * _MOST_STEPS * rounding > BOUND:
+    if 8 * _MOST_STEPS * rounding > goal:
         return None
     with np.errstate(all="ignore"):
         terms = _Terms(rates, exits, given)
-        if not _spread(terms) or (found := _converged(terms)) is None:
+        if not _spread(terms) or (found := _converged(terms, goal / 2)) is None:
             return None
     least = float(found.values.min())
-    if not (terms.leaving.min() > 1e-200 and least > 1e-100):
+    # Within these limits, underflow cannot have moved a multiple by 1e-20 of any entry.
+    if not (terms.stays.max() < 1e50 and terms.leaving.min() > 1e-150 and least > 1e-100):
         return None
     bound = found.error + (terms.steps + 1) * rounding * (1 + 3 * found.multiple / least)
-    if not bound <= BOUND:
+    if not bound <= goal:
         return None
     report("series", rates, "after %d steps every entry is proven to %.1e", terms.steps, bound)
     return found.values, bound
@@ -92,18 +93,18 @@ def _spread(terms: _Terms) -> bool:
     return able == n
 
 
-def _converged(terms: _Terms) -> _Sum | None:
+def _converged(terms: _Terms, goal: float) -> _Sum | None:
     """Step until the error is small, or until its pace shows that to be far off."""
     earlier, count = inf, 3
     while terms.steps < _MOST_STEPS:
         terms.step(count)
         found = terms.summed()
-        if found.error <= BOUND / 2:
+        if found.error <= goal:
             return found
         if not found.error < earlier:
             return None
         if earlier < inf:
-            needed = count * log(2 * found.error / BOUND) / log(earlier / found.error)
+            needed = count * log(found.error / goal) / log(earlier / found.error)
             if terms.steps + needed > _MOST_STEPS:
                 return None
             count = max(min(ceil(needed), terms.steps), 2)

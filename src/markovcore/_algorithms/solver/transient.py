@@ -12,7 +12,7 @@ from markovcore._algorithms.solver import costs, elimination, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.cascade import Cascade, is_worth_splitting
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
-from markovcore._algorithms.solver.evidence import AGREEMENT, unsolved
+from markovcore._algorithms.solver.evidence import AGREEMENT, BOUND, unsolved
 from markovcore._algorithms.solver.fed import Fed
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
@@ -47,12 +47,15 @@ def _stages(rates: Sparse, exits: Floats, left: bool) -> list[_Stage]:
 class Transient:
     """Solves with M, from the right or the `left`, on states that can all reach an exit.
 
-    `accuracy` is the usual relative error of an entry of the solutions so far.
+    `goal` is the relative error that an iteration must prove. `accuracy` is the usual relative
+    error of an entry of the solutions so far.
     """
 
-    def __init__(self, rates: Sparse, exits: Floats, left: bool = False) -> None:
+    def __init__(
+        self, rates: Sparse, exits: Floats, left: bool = False, goal: float = BOUND
+    ) -> None:
         self._rates, self._exits, self._left = rates, exits, left
-        self._stages = _stages(rates, exits, left)
+        self._stages, self._goal = _stages(rates, exits, left), goal
         self._method: Callable[[Floats], _Outcome] | None = None
         self._direct: Elimination | None = None
         self.accuracy = 1e-15 * (4 + rates.n**0.25)
@@ -120,13 +123,17 @@ class Transient:
         problem = self._rates, self._exits, self._left
         match stage:
             case _Stage.SERIES:
-                return partial(_proven, partial(series.solve, self._rates, self._exits))
+                return partial(
+                    _proven, partial(series.solve, self._rates, self._exits, goal=self._goal)
+                )
             case _Stage.CASCADE if is_worth_splitting(self._rates):
-                return Cascade(*problem, Transient).solve
+                return Cascade(*problem, self._goal, Transient).solve
             case _Stage.BOUNDED:
-                return partial(_proven, Bounded(*problem).solve)
-            case _Stage.POWER | _Stage.AGGREGATION:
-                return partial(_agreed, Fed(*problem, stage is _Stage.AGGREGATION))
+                return partial(_proven, partial(Bounded(*problem).solve, goal=self._goal))
+            case _Stage.POWER if self._goal >= AGREEMENT:
+                return partial(_agreed, Fed(*problem, aggregating=False))
+            case _Stage.AGGREGATION:
+                return partial(_agreed, Fed(*problem, aggregating=True))
             case _Stage.ELIMINATION:
                 self._eliminate(costs.usual_budget(self._rates))
             case _Stage.COSTLY_ELIMINATION:

@@ -72,14 +72,16 @@ def _nearest_end(block: Block, sign: int, count: int) -> tuple[Floats, Floats]:
     A very slow mode hides the others in its rounding. They are then sought again with a leak.
     """
     gaps, errors = np.zeros(count), np.full(count, np.inf)
-    for leak in 0, _LEAK:
+    # What all states leak alike only shifts the spectrum, and is left out but for a trace.
+    shift = float(block.exits.min()) * (1 - 1e-9)
+    for leak in -shift, _LEAK - shift:
         if not (inverse := Inverse(block, sign, leak)).error < 1e-6:
             continue
         values, residuals = _deflating(block, inverse.apply, 100 * block.rates.size, count)
         leading = np.argsort(-values.real)[:count]
         sizes = values.real[leading]
         found = 1 / (sizes * inverse.scale)
-        doubts = found * (residuals[leading] + inverse.error) / sizes
+        doubts = found * (residuals[leading] + inverse.error) / sizes + 2 * EPS * shift
         better = np.flatnonzero((sizes > 1e-9) & (doubts < errors[: len(sizes)]))
         gaps[better], errors[better] = np.maximum(found[better] - leak, 0), doubts[better]
         if (errors <= np.minimum(ACCURACY, 1e-6 * gaps)).all():
