@@ -119,7 +119,8 @@ class SparseChains(Data):
 
     @cached_property
     def path(self) -> Any:
-        return self.it.simulate(self.first, 10 * self.n, rng=0)
+        """Labels that equal the states without being the same objects, as if read from a file."""
+        return pickle.loads(pickle.dumps(self.it.simulate(self.first, 10 * self.n, rng=0)))
 
 
 class DenseChains(Data):

@@ -11,7 +11,7 @@ from cpython.object cimport PyObject
 from machine cimport i32, prefetch
 
 
-def number(list items, dict numbers):
+def number(list items, dict numbers, bint growing=True):
     cdef Py_ssize_t size = len(items), k
     cdef PyObject *found
     result = np.empty(size, np.int32)
@@ -22,10 +22,12 @@ def number(list items, dict numbers):
         prefetch(PyList_GET_ITEM(items, min(k + 16, size - 1)))
         item = items[k]
         found = PyDict_GetItemWithError(numbers, item)
-        if found == NULL:
+        if found != NULL:
+            codes[k] = <object>found
+        elif growing:
             codes[k] = numbers[item] = len(numbers)
         else:
-            codes[k] = <object>found
+            codes[k] = -1
     return result
 
 

@@ -63,3 +63,11 @@ def test_results_are_read_only_and_labelled():
         with pytest.raises(ValueError, match="read-only"):
             np.asarray(result)[0] = 1
         assert np.array(result).flags.writeable
+
+
+def test_many_labels_are_found_alike_before_and_after_their_dictionary_is_built():
+    labels = [(k, "x") if k % 2 else f"s{k}" for k in range(3000)]
+    states = mc.Distribution.uniform(labels).states
+    assert [states.index(labels[k]) for k in range(0, 3000, 101)] == list(range(0, 3000, 101))
+    for absent in "s1", (2, "x"), (np.ones(2), "x"), ([], "x"):
+        assert absent not in mc.Distribution.uniform(labels).states

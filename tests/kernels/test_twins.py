@@ -283,7 +283,9 @@ def test_counts(seed, n, lag):
 
     def everything(kernels):
         with mc.options(backend=kernels.name):
-            return pair_counts(data, lag).arrays, kernels.lists.number(codes.tolist(), {5: 0})
+            return pair_counts(data, lag).arrays, [
+                kernels.lists.number(codes.tolist(), {2: 0}, grow) for grow in (False, True)
+            ]
 
     equal(*both(everything))
 

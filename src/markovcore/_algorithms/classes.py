@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._core.codes import occurrences, stable_order
+from markovcore._core.codes import occurrences, present, stable_order
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of
@@ -95,6 +95,9 @@ def reaching(matrix: Sparse, targets: Mask, blocked: Mask | None = None) -> Mask
     """The targets, and the states that reach one without passing a blocked state."""
     if not targets.any():
         return targets.copy()
-    if (blocked is None or not blocked.any()) and len(matrix._derived(classes).closed) == 1:
-        return np.ones(matrix.n, np.bool_)
+    if blocked is None or not blocked.any():
+        # Every state reaches a closed class.
+        number, closed = matrix._derived(classes)
+        if present(number[targets], len(closed))[closed].all():
+            return np.ones(matrix.n, np.bool_)
     return reached(matrix.transposed(), targets, blocked)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def pair_counts(data: Sequences, lag: int) -> Sparse:
     if dense:
         tables = np.zeros((parts, n, n), np.int64)
         spread(lambda part: kernels.counts.tabulate(*stretch(part), tables[part]), parts, size)
-        return stored(tables.sum(axis=0, dtype=np.float64))
+        return stored(reduce(np.add, tables).astype(np.float64))
 
     bits = (n - 1).bit_length()
     shift = max(bits - min((size // _BUCKET).bit_length(), 10), 0)

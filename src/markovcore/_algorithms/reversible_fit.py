@@ -35,9 +35,8 @@ def reversible_estimate(counts: Sparse) -> Sparse:
             return stochastic(Sparse.sum([links.with_data(links.data * ours), stays]))
         descent = links.row_totals(forward * theirs - backward * ours)
         curvature = links.with_data(links.data * ours * theirs)
-        up, down = Transient(*curvature.among(free)).parts(descent[free])
         change = np.zeros(counts.n)
-        change[free] = up.floats() - down.floats()
+        change[free] = Transient(*curvature.among(free)).difference(descent[free])
         step = float(abs(links.per_entry(change) - change.take(columns)).max())
         # The curvature changes by at most e^step along the way, so this much is sure to descend.
         logs += change * (np.log1p(step) / step if step else 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, Generic, SupportsIndex, TypeVar, overload
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from markovcore._core.labels import as_integers, as_list, brief, is_missing, listing, plain
 from markovcore._core.limits import require_states
+from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError, UnknownStateError
 
@@ -19,6 +21,8 @@ S = TypeVar("S", bound=Hashable)
 
 # More integer labels than this stay in an array, at 8 bytes each.
 _FEW = 1024
+# So many labels are found by a scan, before a dictionary of many is worth building.
+_SCANS = 8
 # Near matches are sought among this many labels.
 _SUGGESTED_FROM = 20_000
 
@@ -29,7 +33,7 @@ class States(Sequence[S], Generic[S]):
     It equals any list, tuple or range of the same labels in the same order.
     """
 
-    __slots__ = ("_array", "_items", "_labels", "_order", "_places")
+    __slots__ = ("_array", "_items", "_labels", "_order", "_places", "_scans")
 
     def __init__(self, labels: range | Ints | tuple[S, ...]) -> None:
         """Take labels that are known to be distinct; `States.of` checks them."""
@@ -40,6 +44,7 @@ class States(Sequence[S], Generic[S]):
         items: Any = labels.data if isinstance(labels, np.ndarray) else labels
         self._items: Sequence[S] = items
         self._places: dict[Any, int] | None = None
+        self._scans = _SCANS if len(labels) > _FEW else 0
         self._order: tuple[Ints, Ints | None] | None = None
         self._array: NDArray[Any] | None = None
 
@@ -64,7 +69,7 @@ class States(Sequence[S], Generic[S]):
             ordered = states._sorted()[0]
             if (ordered[1:] > ordered[:-1]).all():
                 return states
-        items = as_list(labels)
+        items = labels if type(labels) is list else as_list(labels)
         types = set(map(type, items))
         if any(hasattr(kind, "ndim") for kind in types):
             items = [plain(label) for label in items]
@@ -72,7 +77,7 @@ class States(Sequence[S], Generic[S]):
         if type(labels) is dict and types <= {str, int, tuple}:
             return states
         try:
-            distinct = len(states._dictionary()) == len(items)
+            distinct = len(set(items)) == len(items)
         except TypeError:
             distinct = False
         if not distinct or not types <= {str, int, tuple}:
@@ -142,6 +147,10 @@ class States(Sequence[S], Generic[S]):
         """The position of `label`, or -1."""
         labels = self._labels
         if type(labels) is tuple:
+            if self._scans and type(label) in (str, tuple):
+                self._scans = max(self._scans - 1, 0)
+                with suppress(ValueError, TypeError):
+                    return labels.index(label)
             try:
                 return self._dictionary().get(label, -1)
             except TypeError:
@@ -177,13 +186,7 @@ class States(Sequence[S], Generic[S]):
             labels, found = integers, self._integer_positions(integers)
         else:
             labels = labels if type(labels) is list else as_list(labels)
-            try:
-                lookup = (
-                    self._dictionary().__getitem__ if 8 * len(labels) > len(self) else self.find
-                )
-                found = np.fromiter(map(lookup, labels), np.int64, len(labels))
-            except (KeyError, TypeError):
-                found = np.fromiter(map(self.find, labels), np.int64, len(labels))
+            found = self._listed_positions(labels)
         if found.min(initial=0) < 0:
             raise self.unknown(labels[int(found.argmin())], name)
         return found
@@ -222,7 +225,7 @@ class States(Sequence[S], Generic[S]):
 
     def _dictionary(self) -> dict[Any, int]:
         if self._places is None:
-            self._places = dict(zip(self, range(len(self)), strict=True))
+            self._places, self._scans = dict(zip(self, range(len(self)), strict=True)), 0
         return self._places
 
     def _sorted(self) -> tuple[Ints, Ints | None]:
@@ -232,6 +235,14 @@ class States(Sequence[S], Generic[S]):
             order = None if (array[1:] > array[:-1]).all() else np.argsort(array)
             self._order = (array if order is None else array[order]), order
         return self._order
+
+    def _listed_positions(self, labels: list[Any]) -> Ints:
+        if 8 * len(labels) > len(self) and len(labels) > 16:
+            with suppress(TypeError):
+                found = kernels.lists.number(labels, self._dictionary(), False)
+                if found.min() >= 0:
+                    return found.astype(np.int64)
+        return np.fromiter(map(self.find, labels), np.int64, len(labels))
 
     def _integer_positions(self, labels: Ints) -> Ints:
         if self.are_positions:

@@ -14,14 +14,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markovcore._algorithms.solver.costs import patience
 from markovcore._algorithms.solver.evidence import BOUND, random_factors, report
 from markovcore._algorithms.solver.krylov import bicgstab
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
-# Solves for what the ones before have left, which rounding may make necessary.
-_ROUNDS = 3
+# Each round solves for what those before have left, and aims at this share of the goal.
+_AIMS = 0.4, 0.9, 0.5
 # A walk that takes longer to leave has a weak link, which the search will not resolve.
 _MOST_JUMPS = 1e10
 
@@ -53,7 +54,7 @@ class Bounded:
         self._outward: Floats = stays if left else ones
         self._shadow = random_factors(rates.n, 0) - 1
         self._scale = -self._inward
-        self._iterations = 0
+        self._iterations, self._patience = 0, patience(rates)
 
     def solve(self, given: Floats, goal: float = BOUND) -> tuple[Floats, float] | None:
         """The solution and a bound on its relative errors, if that is within the goal."""
@@ -104,8 +105,8 @@ class Bounded:
     def _proven(self, given: Floats, error: Judge, goal: float) -> tuple[Floats, float] | None:
         """The residual is that of the exact sum of the rounds, so its rounding sets no floor."""
         x, doubts = np.zeros((2, len(given)))
-        for _ in range(_ROUNDS):
-            change = self._searched(given, lambda more, rest: error(x + more, rest), 0.8 * goal)
+        for aim in _AIMS:
+            change = self._searched(given, lambda more, rest: error(x + more, rest), aim * goal)
             if change is None:
                 return None
             given, rounding = self._residual(change, given)
@@ -122,9 +123,11 @@ class Bounded:
         scaled = given * self._inward
         unit = float(abs(scaled).max())
         inward, outward = self._inward / unit, self._outward * unit
-        patience, wanted = int(40 + len(given) ** (1 / 3)), inf
+        wanted = inf
         with progress("BiCGSTAB iterations", None, 100 * self._rates.size) as advance:
-            for x, residual, size in bicgstab(self._apply, scaled / unit, self._shadow, patience):
+            for x, residual, size in bicgstab(
+                self._apply, scaled / unit, self._shadow, self._patience
+            ):
                 advance(1)
                 self._iterations += 1
                 if self._iterations % 8 == 0 and abs(x).max() > _MOST_JUMPS:

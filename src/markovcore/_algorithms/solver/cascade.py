@@ -57,7 +57,9 @@ class Cascade:
         number = kernels.graphs.downstream_first(rates.indptr, rates.indices)
         self._order, self._left, self._make = stable_order(number), left, solver
         self._bounds = np.append(0, np.cumsum(occurrences(number, int(number.max()) + 1)))
-        self._rates, self._exits = rates.among(self._order)[0], exits[self._order]
+        in_order = (self._order[1:] > self._order[:-1]).all()
+        self._rates = rates if in_order else rates.among(self._order)[0]
+        self._exits = exits[self._order]
         # The errors of classes in series add up, and only those past `SMALL` are iterated on.
         self._goal = goal / max(int(np.count_nonzero(np.diff(self._bounds) > SMALL)), 1)
         self._solvers: dict[int, Solver] = {}

@@ -40,6 +40,12 @@ def fills_in(rates: Sparse) -> bool:
     )
 
 
+def patience(rates: Sparse) -> int:
+    """Iterations in which BiCGSTAB must gain: more on a lattice than in a small world."""
+    small_world = ball_exceeds(rates, rates.n // 2, 9, min(4000, rates.n // 2))
+    return int(40 + (1 if small_world else 3) * rates.n ** (1 / 3))
+
+
 def _is_like_a_tree(rates: Sparse) -> bool:
     """Whether links run both ways, by a sample, and are hardly more than the states."""
     if not 0 < rates.size < 2 * rates.n + min(rates.n // 8, 2000):

@@ -165,7 +165,8 @@ class Elimination:
     @cached_property
     def _leaves_in_time(self) -> bool:
         """Whether a flow that underflow lost stays negligible over all the time before an exit."""
-        return bool(self._narrow.solve(np.ones(self._rates.n), False)[0].max() < 1e280)
+        ones = np.ones(self._rates.n)
+        return not self._narrow.roots.any() and self._narrow.solve(ones, False)[0].max() < 1e280
 
     def solve(self, given: Floats, left: bool) -> Scaled:
         """x with x M = given, or M x = given."""
@@ -177,11 +178,15 @@ class Elimination:
                 return Scaled(values)
         return Scaled(*self._wide.solve(given, left))
 
+    def solve_roughly(self, given: Floats) -> Floats | None:
+        """x with M x = given of both signs, to the accuracy of the solution for its moduli."""
+        return self._narrow.solve(given, False)[0] if self._leaves_in_time else None
+
     def solve_columns(self, given: Floats) -> tuple[Floats, list[int]]:
         """x with M x = given in float64 alone, and the columns that underflow may have touched."""
         n, count = given.shape
         out, factors = np.empty((n, count)), self._narrow
-        if factors.roots.any() or not self._leaves_in_time:
+        if not self._leaves_in_time:
             return out, list(range(count))
         assert factors.pivots is not None
         pivots = np.empty((n, 1))

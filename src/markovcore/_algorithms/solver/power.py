@@ -15,6 +15,7 @@ from markovcore._algorithms.iteration import Iterate, Operator
 from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
+from markovcore._core.threads import abandoned, spread, threads_for
 
 # The share of flow held back at each step once a chain seems periodic, or nearly so.
 _HOLDING = 0.25
@@ -29,14 +30,19 @@ def balance(rates: Sparse) -> Scaled | None:
         return None
     totals = rates.lengths() if survey.level else survey.sums
     operator = Operator(rates, 1 / totals, survey.level)
-    first = Iterate(operator, random_factors(rates.n, 0))
-    schedule = _settle(first)
-    if schedule is None:
+    first, second = runs = [Iterate(operator, random_factors(rates.n, k)) for k in (0, 1)]
+    # Where a step would not use more than two threads, each run takes one.
+    apart = threads_for(operator.work) <= 2
+    settled = spread(lambda k: _settle(runs[k]), 2, 30 * operator.work * apart)
+    if settled[0] is None or settled[1] is None:
         return None
-    second = Iterate(operator, random_factors(rates.n, 1))
-    for holding in schedule:
-        second.step(1 - holding, None, holding)
-    steps, gap = len(schedule), np.inf
+    if settled[0] > settled[1]:
+        first, second = second, first
+    steps, holding, gap = (
+        max(settled[0][0], settled[1][0]),
+        max(settled[0][1], settled[1][1]),
+        np.inf,
+    )
     while True:
         # One run is kept ahead, so that an error which both share shows as a difference too.
         lead = steps // 8 + 1
@@ -58,20 +64,21 @@ def balance(rates: Sparse) -> Scaled | None:
     return Scaled(flows / survey.sums)
 
 
-def _settle(iterate: Iterate) -> list[float] | None:
-    """Step until the L1 change is tiny; return each step's holding, or None if that is far off."""
-    schedule: list[float] = []
+def _settle(iterate: Iterate) -> tuple[int, float] | None:
+    """Step until the L1 change is tiny; return the steps and the holding, or give up early."""
     changes: list[float] = []
     holding = 0.0
-    while True:
+    for steps in range(1, _MOST_STEPS + 1):
         change, total = iterate.step(1 - holding, None, holding)
-        schedule.append(holding)
         changes.append(change / total)
         if changes[-1] <= AGREEMENT / 8:
-            return schedule
+            return steps, holding
         if len(changes) > _ROUND:
             rate = log(changes[-1] / changes[-1 - _ROUND]) / _ROUND
-            if rate * (_MOST_STEPS - len(schedule)) > log(AGREEMENT / 8 / changes[-1]):
+            if rate * (_MOST_STEPS - steps) > log(AGREEMENT / 8 / changes[-1]):
                 if holding:
-                    return None
+                    break
                 holding, changes = _HOLDING, []
+        if abandoned():
+            break
+    return None

@@ -69,6 +69,13 @@ class Transient:
         gains, losses = np.maximum(given, 0), np.maximum(-given, 0)
         return self.scaled(Scaled(gains)), self.scaled(Scaled(losses))
 
+    def difference(self, given: Floats) -> Floats:
+        """The difference of the `parts`, for a caller that needs no accuracy entry by entry."""
+        if self._direct and (found := self._direct.solve_roughly(given)) is not None:
+            return found
+        gains, losses = self.parts(given)
+        return gains.floats() - losses.floats()
+
     def scaled(self, given: Scaled) -> Scaled:
         """`solve` for numbers of any size."""
         top = np.maximum.reduce(given.values)

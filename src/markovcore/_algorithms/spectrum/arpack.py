@@ -41,10 +41,10 @@ def largest_modes(block: Block, count: int) -> Modes:
 
 def _by_products(block: Block, matrix: Any, count: int) -> Modes:
     wanted = count + max(block.period - 1, 0)
-    values, errors = _deflating(block, matrix.dot, matrix.nnz, wanted)
+    values, errors = _deflating(block, matrix.dot, matrix.nnz, wanted, 30)
     if not block.symmetric:
         # The transpose has the same eigenvalues, and other rounding errors.
-        others = _deflating(block, matrix.T.tocsr().dot, matrix.nnz, wanted)[0]
+        others = _deflating(block, matrix.T.tocsr().dot, matrix.nnz, wanted, 30)[0]
         errors += 4 * nearest(values, np.append(others, others.conj()))
     if block.period:
         values, errors = np.append(values, 1), np.append(errors, 0)
@@ -77,7 +77,7 @@ def _nearest_end(block: Block, sign: int, count: int) -> tuple[Floats, Floats]:
     for leak in -shift, _LEAK - shift:
         if not (inverse := Inverse(block, sign, leak)).error < 1e-6:
             continue
-        values, residuals = _deflating(block, inverse.apply, 100 * block.rates.size, count)
+        values, residuals = _deflating(block, inverse.apply, 100 * block.rates.size, count, 10)
         leading = np.argsort(-values.real)[:count]
         sizes = values.real[leading]
         found = 1 / (sizes * inverse.scale)
@@ -92,7 +92,7 @@ def _nearest_end(block: Block, sign: int, count: int) -> tuple[Floats, Floats]:
 
 
 def _deflating(
-    block: Block, apply: Callable[[Any], Any], cost: int, count: int
+    block: Block, apply: Callable[[Any], Any], cost: int, count: int, least_width: int
 ) -> tuple[Complexes, Floats]:
     """Krylov methods see one copy of a multiple eigenvalue, so what is found is projected out,
     and the search goes on until it finds nothing larger."""
@@ -112,7 +112,7 @@ def _deflating(
         if np.linalg.norm(operator @ start) <= 1e-13 * np.linalg.norm(start):
             # Nothing is left but zeros, which ARPACK cannot tell from what was projected out.
             return np.append(values, np.zeros(count)), np.append(errors, np.zeros(count)) + 1e-12
-        width = min(max(2 * k + 1, 30), n - 1)
+        width = min(max(2 * k + 1, least_width), n - 1)
         try:
             found, vectors = (linalg.eigsh if block.symmetric else linalg.eigs)(
                 operator,

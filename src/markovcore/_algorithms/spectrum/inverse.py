@@ -35,7 +35,7 @@ class Inverse:
         # The longest hitting time bounds the norm, and a few steps of power iteration find it.
         self.scale = float(self._solver.solve(np.ones(len(self._free))).max())
         vector = random_factors(len(shares), 0) - 1
-        for step in range(5):
+        for step in range(4):
             vector = self.apply(vector / np.linalg.norm(vector)) if step else vector
             if block.period:
                 vector -= self._roots * (self._roots @ vector)
@@ -47,9 +47,8 @@ class Inverse:
         if vectors.ndim == 2:
             return np.column_stack([self.apply(vector) for vector in vectors.T])
         given = (self._signs * (vectors / self.scale / self._roots)).ravel()
-        gains, losses = self._solver.parts(given[self._free])
         solved = np.zeros(len(given))
-        solved[self._free] = gains.floats() - losses.floats()
+        solved[self._free] = self._solver.difference(given[self._free])
         image: Floats = (self._signs * solved.reshape(len(self._signs), -1)).mean(axis=0)
         return image * self._roots
 

@@ -1,7 +1,7 @@
 """Reading Python lists."""
 
 from collections import defaultdict
-from itertools import chain, count
+from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy as np
 from markovcore._kernels.arrays import Floats, Indices
 
 
-def number(items: list[Any], numbers: dict[Any, int]) -> Indices:
-    """Each item's entry in `numbers`, to which a new item is added with the next number."""
-    growing = defaultdict(count(len(numbers)).__next__, numbers)
-    codes = np.fromiter(map(growing.__getitem__, items), np.int32, len(items))
-    numbers.update(growing)
+def number(items: list[Any], numbers: dict[Any, int], growing: bool = True) -> Indices:
+    """Each item's entry in `numbers`. A new item is added with the next number, or else gets -1."""
+    if not growing:
+        return np.fromiter(map(numbers.get, items, repeat(-1)), np.int32, len(items))
+    grown = defaultdict(count(len(numbers)).__next__, numbers)
+    codes = np.fromiter(map(grown.__getitem__, items), np.int32, len(items))
+    numbers.update(grown)
     return codes
 
 
