@@ -65,7 +65,8 @@ class Dense(Sparse):
         return self
 
     def dense(self, absent: Floats | None = None) -> Floats:
-        return self._array.copy() if absent is None else super().dense(absent)
+        # Adding 0 turns the caller's -0.0 into 0.0.
+        return self._array + 0.0 if absent is None else super().dense(absent)
 
     def dense_view(self) -> Floats:
         view = self._array.view()

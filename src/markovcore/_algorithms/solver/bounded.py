@@ -34,8 +34,9 @@ class _Cover(NamedTuple):
     values: Floats
     margins: Floats
 
-    def factor(self, residual: Floats) -> float:
-        return float((abs(residual) / self.margins).max())
+
+def _share(residual: Floats, margins: Floats) -> float:
+    return float((abs(residual) / margins).max())
 
 
 class Bounded:
@@ -61,15 +62,13 @@ class Bounded:
         with np.errstate(all="ignore"):
             if self._is_even(given):
                 # The solution is its own cover.
-                return self._proven(
-                    given, lambda x, residual: float((abs(residual) / given).max()), goal
-                )
+                return self._proven(given, lambda x, residual: _share(residual, given), goal)
             if (cover := self._cover) is None:
                 return None
 
             def error(x: Floats, residual: Floats) -> float:
                 least = float((x / cover.values).min())
-                return cover.factor(residual) / least if least > 0 else inf
+                return _share(residual, cover.margins) / least if least > 0 else inf
 
             return self._proven(given, error, goal)
 
@@ -78,10 +77,11 @@ class Bounded:
         with np.errstate(all="ignore"):
             if (cover := self._cover) is None:
                 return None
-            reach = cover.values.max()
-            return self._proven(
-                given, lambda x, r: float(cover.factor(r) * reach / abs(x).max()), goal
-            )
+
+            def error(x: Floats, residual: Floats) -> float:
+                return float(_share(residual, cover.margins) * cover.values.max() / abs(x).max())
+
+            return self._proven(given, error, goal)
 
     def _is_even(self, given: Floats) -> bool:
         """Whether `given` would serve as the margins of a cover."""
@@ -93,9 +93,7 @@ class Bounded:
         if not self._left and self._is_even(self._exits):
             return _Cover(np.ones(len(self._exits)), self._exits)
         given = 1 / self._inward
-        values = self._searched(
-            given, lambda x, residual: float((abs(residual) / given).max()), 0.5
-        )
+        values = self._searched(given, lambda x, residual: _share(residual, given), 0.5)
         if values is None:
             return None
         residual, rounding = self._residual(values, given)
@@ -123,11 +121,9 @@ class Bounded:
         scaled = given * self._inward
         unit = float(abs(scaled).max())
         inward, outward = self._inward / unit, self._outward * unit
-        wanted = inf
+        iterates, wanted = bicgstab(self._apply, scaled / unit, self._shadow, self._patience), inf
         with progress("BiCGSTAB iterations", None, 100 * self._rates.size) as advance:
-            for x, residual, size in bicgstab(
-                self._apply, scaled / unit, self._shadow, self._patience
-            ):
+            for x, residual, size in iterates:
                 advance(1)
                 self._iterations += 1
                 if self._iterations % 8 == 0 and abs(x).max() > _MOST_JUMPS:

@@ -38,11 +38,7 @@ def balance(rates: Sparse) -> Scaled | None:
         return None
     if settled[0] > settled[1]:
         first, second = second, first
-    steps, holding, gap = (
-        max(settled[0][0], settled[1][0]),
-        max(settled[0][1], settled[1][1]),
-        np.inf,
-    )
+    (steps, holding), gap = max(settled[0], settled[1]), np.inf
     while True:
         # One run is kept ahead, so that an error which both share shows as a difference too.
         lead = steps // 8 + 1
