@@ -1,4 +1,4 @@
-"""Rewrite docs/benchmarks.md and its chart. It takes twenty minutes, on an idle machine."""
+"""Rewrite docs/benchmarks.md and its chart. It takes half an hour, on an idle machine."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ PAGE = """\
 `python bench/report.py` writes this page. It needs `pip install '.[bench]'`.
 
 Measured on {machine}, with Python {python}, {versions}.
-The machine is a shared virtual one, where a ratio can move by a fifth from run to run.
+The machine is a shared virtual one, where a ratio can move by a fifth from run to run, and by half
+if the job is bound by memory.
 
 ![Each job's speed against its fastest peer](benchmarks.png)
 
@@ -72,8 +73,8 @@ Public calls with no row: {missing}.
 These {losing} of {compared} compared rows take over a tenth longer than plain code on the usual or
 the large input, once their time on the tiny input is set aside as a fixed cost. Most do more than
 the plain code. The sparse solves prove or cross-check every entry, the dense ones never subtract,
-`eigenvalues` solves twice to judge its error, `save` waits for the disk, `classes` finds members
-and periods, and constructors check and copy their input.
+`eigenvalues` solves twice to judge its error, `classes` finds members and periods, the counts keep
+labels, and constructors check and copy their input. Rows near the line cross it from run to run.
 
 {slower}
 
