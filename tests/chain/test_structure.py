@@ -171,3 +171,25 @@ def test_bad_rules():
         mc.Chain.from_rule(0, lambda k: {1: 1 / (k + 1), 2: 0})
     with pytest.raises(mc.InputError, match=r"rule\(0\) gave None"):
         mc.Chain.from_rule(0, lambda k: None)
+
+
+@pytest.mark.parametrize("huge", [1e100, 1e200, -1e308])
+def test_fluctuations_ignore_f_on_transient_states(huge):
+    chain = mc.Chain([[0, 0.5, 0.5], [0, 0.9, 0.1], [0, 0.3, 0.7]])
+    assert chain.asymptotic_variance([huge, 1, 2]) == pytest.approx(0.75, rel=1e-12)
+    slopes = chain.stationary_gradient([huge, 1e-120, 2e-120])
+    assert slopes[1, 2] * 1e120 == pytest.approx(0.16875, rel=1e-12)
+
+
+@pytest.mark.parametrize(("base", "n"), [(2, 700), (3, 400), (4, 400)])
+def test_asymptotic_variance_of_a_huge_f_on_states_whose_shares_underflow(base, n):
+    matrix = 0.1 * np.eye(n, k=1) + 0.8 * np.eye(n, k=-1)
+    matrix += np.diag(1 - matrix.sum(axis=1))
+    shares = np.array([Fraction(1, 8**k) for k in range(n)])
+    shares /= shares.sum()
+    f = np.array([base**k for k in range(n)], object)
+    excess = f - shares @ f
+    crossing = np.cumsum(shares * excess)
+    exact = 2 * (crossing**2 / (shares / 10)).sum() - shares @ excess**2
+    found = mc.Chain(matrix).asymptotic_variance(f.astype(float))
+    assert found == pytest.approx(float(exact), rel=1e-9)

@@ -82,13 +82,18 @@ def _unresolved(what: str) -> ConvergenceError:
 
 def asymptotic_variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     """The limit of t times the variance of the mean of f over t steps."""
-    unit = _unit(f)
-    return _variance(matrix, states, f / unit) * unit * unit
+    f, unit = _rescaled(matrix, states, f)
+    return _variance(matrix, states, f) * unit * unit
 
 
-def _unit(f: Floats) -> float:
-    """A power of two that brings f near 1, so that its squares are in range."""
-    return 2.0 ** (int(np.frexp(abs(f).max())[1]) - 1)
+def _rescaled(matrix: Sparse, states: Ints, f: Floats) -> tuple[Floats, float]:
+    """f on `states` and 0 elsewhere, over a power of two that brings its mean square near 1."""
+    kept = np.zeros(matrix.n)
+    kept[states] = f[states]
+    # The floor keeps f in range on the rarest states.
+    size = (abs(kept) * np.maximum(np.sqrt(matrix._derived(equilibrium)), 1e-290)).max()
+    unit = 2.0 ** (int(np.frexp(size)[1]) - 1)
+    return kept / unit, unit
 
 
 def _variance(matrix: Sparse, states: Ints, f: Floats) -> float:
@@ -110,26 +115,30 @@ def _variance(matrix: Sparse, states: Ints, f: Floats) -> float:
             error = dot(shares, matrix.row_totals(matrix.data * doubts * (2 * abs(gaps) + doubts)))
         summed, summed_error = _by_covariances(matrix, found, excess)
     if not error < summed_error:
-        value, error = summed - plain, summed_error
+        value, error = summed, summed_error
     if not error <= 1e-6 * max(value, 1e-6 * plain):
         raise _unresolved("asymptotic variance")
     return value
 
 
 def _by_covariances(matrix: Sparse, found: _Poisson, excess: Floats) -> tuple[float, float]:
-    """Twice the sum of the covariances from lag 0 on, and its error: right however large g is."""
+    """The sum of the covariances at all lags, and its error: right however large g is."""
     shares, mass = matrix._derived(equilibrium), matrix._derived(masses)
-    if found.parts is None:
-        return 2 * dot(shares * excess, found.values), 2 * dot(shares * abs(excess), found.errors)
+    # A share may underflow where its product with two large values does not.
     weights = mass.over(mass.take(np.array([shares.argmax()]))).times(shares.max() * excess)
+    plain = float(weights.times(excess).floats().sum())
+    if found.parts is None:
+        terms, errors = (weights.times(part).floats() for part in (found.values, found.errors))
+        return 2 * float(terms.sum()) - plain, 2 * float(abs(errors).sum())
     gains, losses = (weights.times(part).floats() for part in found.parts)
     sizes = abs(gains) + abs(losses)
-    return 2 * float((gains - losses).sum()), 2 * found.accuracy * float(sizes.sum())
+    return 2 * float((gains - losses).sum()) - plain, 2 * found.accuracy * float(sizes.sum())
 
 
 def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
     """The derivative of the stationary mean of f by the logit of each stored transition."""
-    slopes = _gradient(matrix, states, f / (unit := _unit(f)))
+    f, unit = _rescaled(matrix, states, f)
+    slopes = _gradient(matrix, states, f)
     with np.errstate(over="ignore"):
         return np.multiply(slopes, unit, out=slopes)
 
