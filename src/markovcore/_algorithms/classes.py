@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._core.codes import occurrences, present, stable_order
+from markovcore._core.codes import present, stable_order
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of
+from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of, offsets
 
 
 class Classes(NamedTuple):
@@ -55,7 +55,7 @@ def members(matrix: Sparse) -> Members:
     number, closed = matrix._derived(classes)
     if len(closed) == 1:
         return Members(np.arange(matrix.n), np.array([0, matrix.n]))
-    return Members(stable_order(number), np.append(0, np.cumsum(occurrences(number, len(closed)))))
+    return Members(stable_order(number), offsets(number, len(closed)))
 
 
 def recurrent(matrix: Sparse) -> Mask:

@@ -6,7 +6,13 @@ from math import log
 
 import numpy as np
 
-from markovcore._algorithms.propagation import TOO_LONG, WATCHING, dense_product, squaring_cost
+from markovcore._algorithms.propagation import (
+    TOO_LONG,
+    WATCHING,
+    dense_product,
+    sparse_step_cost,
+    squaring_cost,
+)
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect
@@ -32,7 +38,7 @@ def reward(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: 
 def _total(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int) -> Floats:
     if discount < 1:
         steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
-    values, cost = np.where(stops, 0.0, values), 3000 + 0.5 * matrix.size + matrix.n
+    values, cost = np.where(stops, 0.0, values), sparse_step_cost(matrix)
     if steps.bit_length() * squaring_cost(matrix.n) < min(steps, 1e30) * cost:
         power = matrix.dense()
         power[stops] = 0

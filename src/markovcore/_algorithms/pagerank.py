@@ -69,7 +69,7 @@ def _visits(links: Sparse, restart: Floats, damping: float, thin_only: bool) -> 
     """The mean visits between restarts, which are in proportion to PageRank."""
     sums = links.survey().sums
     steps = links.tidied().divided(np.where(sums > 0, sums, 1) / damping)
-    rates = steps.without_zeros().among(np.arange(steps.n))[0]
+    rates = steps.without_zeros().off_diagonal()
     if thin_only and costs.fills_in(rates) and largest_class(rates) > SMALL:
         return None
     # Only the L1 error counts, so a trace of restarts everywhere may keep far tails in range.

@@ -44,9 +44,14 @@ def _dense_step_cost(n: int) -> float:
     return 800 + 0.15 * n * n
 
 
+def sparse_step_cost(matrix: Sparse) -> float:
+    """The time of one product by compressed rows."""
+    return 3000 + 0.5 * matrix.size + matrix.n
+
+
 def step_cost(matrix: Sparse) -> float:
     """The time of one step of a distribution."""
-    return _dense_step_cost(matrix.n) if _is_full(matrix) else 3000 + 0.5 * matrix.size + matrix.n
+    return _dense_step_cost(matrix.n) if _is_full(matrix) else sparse_step_cost(matrix)
 
 
 def squaring_cost(n: int) -> float:

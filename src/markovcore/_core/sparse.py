@@ -160,6 +160,10 @@ class Sparse(Cached):
         indptr, indices, data, exits = kernels.rows.restrict(*self.arrays, states, place)
         return Sparse(indptr, indices, data), exits
 
+    def off_diagonal(self) -> Sparse:
+        """The entries off the diagonal, in the same order."""
+        return self.among(np.arange(self.n))[0]
+
     def per_entry(self, values: NDArray[Any]) -> NDArray[Any]:
         """One value for each row, repeated for each of its entries."""
         return np.repeat(values, self.lengths())

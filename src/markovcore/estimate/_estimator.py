@@ -115,7 +115,7 @@ def estimate(
                 f"the data never returns to {listing(states.take(passing), len(passing))}, so no "
                 "reversible chain fits. Pass largest_class=True, or a prior."
             )
-        totals = np.repeat(weights.survey().sums, matrix.lengths())
+        totals = matrix.per_entry(weights.survey().sums)
         matrix = reversible_estimate(matrix.with_data(matrix.data * np.where(totals, totals, 1)))
     if seen is not None:
         tally = whole._replace(matrix=seen).among(kept)

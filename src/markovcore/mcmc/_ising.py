@@ -93,7 +93,7 @@ def symmetric(table: Table) -> Sparse:
         raise InputError(
             f"the coupling of {pair[0]} and {pair[1]} is {matrix.data[slot]}. Give finite numbers."
         )
-    matrix = matrix.among(np.arange(matrix.n))[0].without_zeros()
+    matrix = matrix.off_diagonal().without_zeros()
     if matrix.equals(matrix.transposed()) and matrix.survey().ordered:
         return matrix
     # A second pass removes repeated entries that cancelled.
@@ -176,7 +176,7 @@ class Ising(Cached):
         bonds = Sparse(
             np.arange(n + 1) * near.shape[-1], near.ravel(), np.full(near.size, strength)
         )
-        return Ising._of(bonds.among(np.arange(n))[0].tidied(), field, States(range(n)), sides)
+        return Ising._of(bonds.off_diagonal().tidied(), field, States(range(n)), sides)
 
     @property
     def sites(self) -> States[Hashable]:

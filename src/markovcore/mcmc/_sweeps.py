@@ -17,7 +17,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Stream
 from markovcore._core.threads import abandoned, spread
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Floats, Ints
+from markovcore._kernels.arrays import Floats, Ints, offsets
 from markovcore._kernels.fallback.spins import Graph
 from markovcore.errors import InputError
 
@@ -41,7 +41,7 @@ class Whole(NamedTuple):
         )
         colours = kernels.spins.colour(couplings.indptr, couplings.indices)
         order = np.argsort(colours, kind="stable").astype(np.int32)
-        bounds = np.append(0, np.cumsum(np.bincount(colours)))
+        bounds = offsets(colours, int(colours.max()) + 1)
         whole = [np.rint(values / unit).astype(np.int64) for values in (couplings.data, field)]
         return Whole(
             Graph(couplings.indptr, couplings.indices, whole[0], order, bounds), whole[1], unit

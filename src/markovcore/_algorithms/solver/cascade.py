@@ -18,7 +18,7 @@ from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.codes import occurrences, stable_order
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Ints
+from markovcore._kernels.arrays import Floats, Ints, offsets
 
 # Classes up to this size are eliminated by the kernel, anew in each solve.
 _TINY = 64
@@ -56,7 +56,7 @@ class Cascade:
     ) -> None:
         number = kernels.graphs.downstream_first(rates.indptr, rates.indices)
         self._order, self._left, self._make = stable_order(number), left, solver
-        self._bounds = np.append(0, np.cumsum(occurrences(number, int(number.max()) + 1)))
+        self._bounds = offsets(number, int(number.max()) + 1)
         in_order = (self._order[1:] > self._order[:-1]).all()
         self._rates = rates if in_order else rates.among(self._order)[0]
         self._exits = exits[self._order]

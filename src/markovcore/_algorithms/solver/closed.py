@@ -17,10 +17,6 @@ from markovcore._kernels.arrays import sums_at
 _CHEAP_DEGREE = 3
 
 
-def _off_diagonal(rates: Sparse) -> Sparse:
-    return rates.among(np.arange(rates.n))[0]
-
-
 def balance(rates: Sparse) -> Scaled:
     """x with x M = 0, for irreducible rates. Their diagonal is ignored."""
     if rates.n <= SMALL:
@@ -44,7 +40,7 @@ def balance(rates: Sparse) -> Scaled:
 
 def _iterated(rates: Sparse) -> Scaled | None:
     """The balance by power iteration, or else as the visits between those to a busy state."""
-    if found := power.balance(_off_diagonal(rates)):
+    if found := power.balance(rates.off_diagonal()):
         return found
     ground = int(sums_at(rates.indices, rates.data * (rates.indices != rates.sources())).argmax())
     others = np.delete(np.arange(rates.n), ground)
@@ -62,7 +58,7 @@ def aggregated(rates: Sparse, guess: Scaled | None) -> Scaled | None:
     """Eliminate the cheap states, and balance the core that is left by iteration."""
     arranged = elimination.layout(rates, costs.usual_budget(rates), _CHEAP_DEGREE)
     if arranged is None or not 0 < (cheap := int(arranged.plan[1][-1])) < rates.n - 1:
-        return multilevel.balance(_off_diagonal(rates), guess)
+        return multilevel.balance(rates.off_diagonal(), guess)
     order = arranged.plan[0]
     factors = elimination.factors_of(arranged, np.zeros(rates.n))
     assert factors.pivots is not None

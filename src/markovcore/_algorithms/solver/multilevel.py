@@ -100,7 +100,7 @@ class _Hierarchy:
     def __init__(self, rates: Sparse, mass: Floats, style: _Style) -> None:
         indptr, indices, outward, inward = rates._derived(elimination.links_of)
         ties = Sparse(indptr, indices, mass[indices] * inward)
-        ties.data += np.repeat(mass, ties.lengths()) * outward
+        ties.data += ties.per_entry(mass) * outward
         into = rates._derived(Sparse.transposed)
         self.rates, self.mass, self.style = rates, mass, style
         self._inward, self._leaving = into.data, rates._derived(Sparse.survey).sums

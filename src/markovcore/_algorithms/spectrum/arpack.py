@@ -16,7 +16,7 @@ from markovcore._core.optional import optional
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
 
-# About half a minute of products, counted in entries.
+# The work after which ARPACK is given up, counted in entries of products.
 _MOST_WORK = 1e10
 # Powers of two that the masses may span, for their roots to scale vectors safely.
 _NARROW = 900
