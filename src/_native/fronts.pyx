@@ -10,19 +10,22 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from machine cimport i32, i64, poll, u8
-from pivots cimport accumulate, add_rows, bypass, dot, eliminate, sweep_down, sweep_up
+from pivots cimport (BAND, accumulate, add_rows, add_to_band, bypass, dot, eliminate, sweep_down,
+                     sweep_up)
 from wide cimport Wide, assign, bias, number, plus
 
-# Fronts of this many multiplications go to `blocked`, and so to the BLAS.
-cdef double LARGE_FRONT = 1.5e6
+# Fronts of this many multiplications go to `blocked`, and so to the BLAS. Those among the pivots
+# gain least from it, and count for less.
+cdef double LARGE_FRONT = 1e7
 
 
 def eliminate_block(double[:, ::1] upper, double[:, ::1] lower, double[::1] pivots, u8[::1] roots):
     cdef Py_ssize_t count = upper.shape[0], stride = upper.shape[1], i
     with nogil:
         eliminate(&upper[0, 0], count, stride, count + 1, &pivots[0], &roots[0])
-        for i in range(lower.shape[0]):
-            bypass(&lower[i, 0], count, &upper[0, 0], count, stride)
+        for i from 0 <= i < lower.shape[0] by BAND:
+            bypass(&lower[i, 0], min(<Py_ssize_t>BAND, lower.shape[0] - i), count, &upper[0, 0],
+                   count, stride)
 
 
 cdef struct Front:
@@ -132,9 +135,15 @@ cdef class Factors:
 
 
 cdef int factor(Factors self, number *upper, links, const double *exits, blocked) except -1:
-    cdef const i64[::1] indptr = links[0]
-    cdef const i32[::1] indices = links[1]
-    cdef const double[::1] forward = links[2], backward = links[3]
+    cdef const i64[::1] indptr
+    cdef const i32[::1] indices
+    cdef const double[::1] forward, backward
+    cdef const double[:, ::1] full
+    cdef bint listed = type(links) is tuple
+    if listed:
+        indptr, indices, forward, backward = links
+    else:
+        full = links
     cdef u8[::1] roots = self.roots
     cdef Py_ssize_t n = roots.shape[0], g, k, e, i, p, b, state
     cdef i32[::1] space = np.zeros(3 * n + 2 * self.fronts, np.int32)
@@ -168,6 +177,10 @@ cdef int factor(Factors self, number *upper, links, const double *exits, blocked
             for k in range(p):
                 state = self.order[front.first + k]
                 assign(upper + (k + 1) * front.stride - 1, exits[state])
+                if not listed:
+                    for i in range(p):
+                        assign(upper + k * front.stride + i, full[k, i])
+                    continue
                 for e in range(indptr[state], indptr[state + 1]):
                     target = rank[indices[e]]
                     if target >= front.first:
@@ -185,18 +198,18 @@ cdef int factor(Factors self, number *upper, links, const double *exits, blocked
                 sibling[g] = eldest[self.parents[g]]
                 eldest[self.parents[g]] = g + 1
 
-            if number is double and p > 8 and p * (p / 3.0 + b) * (p + b) > LARGE_FRONT:
+            if number is double and p > 8 and p * (p / 20.0 + b) * (p + b) > LARGE_FRONT:
                 with gil:
                     hand_over(self, front, <double *>upper, <double *>rest, blocked)
             else:
                 eliminate(upper, p, front.stride, front.stride, pivots + front.first,
                           &roots[front.first])
-                for i in range(b):
-                    poll(&since, p * p / 8)
-                    bypass(lower + i * p, p, upper, p, front.stride)
-                for i in range(b):
-                    poll(&since, p * b / 8)
-                    add_rows(rest + i * (b + 1), lower + i * p, upper + p, p, front.stride, b + 1)
+                for i from 0 <= i < b by BAND:
+                    poll(&since, p * (p + b))
+                    k = min(<Py_ssize_t>BAND, b - i)
+                    bypass(lower + i * p, k, p, upper, p, front.stride)
+                    add_to_band(rest + i * (b + 1), k, b + 1, lower + i * p, p, upper + p, p,
+                                front.stride, b + 1)
             upper = lower + b * p
     return 0
 
@@ -281,16 +294,21 @@ cdef int substitute_block(Factors self, double *x, double *near, Py_ssize_t widt
     cdef double *own
     cdef double *row
     cdef double since = 0
-    cdef Py_ssize_t g, k, j, p, b
+    cdef Py_ssize_t g, k, j, p, b, first, last
     cdef Front front
     for g in range(self.fronts):
         front = self.front(g)
         p, b, own = front.count, front.size, x + front.first * width
-        for k in range(p):
-            poll(&since, p * width / 8)
-            accumulate(own + k * width, upper + k * front.stride, own, k, width, width)
-            for j in range(width):
-                own[k * width + j] /= self.divisors[front.first + k]
+        for first from 0 <= first < p by BAND:
+            poll(&since, p * width)
+            last, row = min(first + BAND, p), upper + first * front.stride
+            add_to_band(own + first * width, last - first, width, row, front.stride, own, first,
+                        width, width)
+            for k in range(first, last):
+                accumulate(own + k * width, upper + k * front.stride + first, own + first * width,
+                           k - first, width, width)
+                for j in range(width):
+                    own[k * width + j] /= self.divisors[front.first + k]
         upper += p * front.stride
         for k in range(b):
             accumulate(x + front.border[k] * width, upper + k * p, own, p, width, width)
@@ -301,9 +319,15 @@ cdef int substitute_block(Factors self, double *x, double *near, Py_ssize_t widt
         upper -= p * (front.stride + b)
         for k in range(b):
             memcpy(near + k * width, x + front.border[k] * width, width * sizeof(double))
-        for k in reversed(range(p)):
-            poll(&since, (p + b) * width / 8)
-            row = upper + k * front.stride
-            accumulate(own + k * width, row + p, near, b, width, width)
-            accumulate(own + k * width, row + k + 1, own + (k + 1) * width, p - k - 1, width, width)
+        for last from p >= last > 0 by BAND:
+            poll(&since, (p + b) * width)
+            first = max(last - BAND, 0)
+            row = upper + first * front.stride
+            add_to_band(own + first * width, last - first, width, row + p, front.stride, near, b,
+                        width, width)
+            add_to_band(own + first * width, last - first, width, row + last, front.stride,
+                        own + last * width, p - last, width, width)
+            for k in reversed(range(first, last - 1)):
+                accumulate(own + k * width, upper + k * front.stride + k + 1, own + (k + 1) * width,
+                           last - k - 1, width, width)
     return 0

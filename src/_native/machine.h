@@ -19,6 +19,9 @@ static inline uint64_t multiply_high(uint64_t a, uint64_t b) {
 #endif
 }
 
+/* A pointer to numbers that no other pointer of the function reaches. */
+typedef double *__restrict unshared;
+
 /* A return type that has a function compiled for each vector width, chosen at load time. */
 #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
 #define vectorised __attribute__((target_clones("avx512f", "avx2", "default"))) void

@@ -15,6 +15,7 @@ ctypedef uint64_t u64
 
 cdef extern from "machine.h" nogil:
     ctypedef void vectorised
+    ctypedef double *unshared
     void prefetch(const void *address)
     void prefetch_once(const void *address)
     uint64_t multiply_high(uint64_t a, uint64_t b)

@@ -1,7 +1,12 @@
 # Elimination without subtraction on one dense block, and the substitution through it.
 
-from machine cimport poll, u8, vectorised
+from adding cimport LANES, add_products
+from machine cimport poll, u8, unshared, vectorised
 from wide cimport Wide, assign, is_zero, number, over, plus, tight, times
+
+cdef enum:
+    # Rows that are worked on together, so that each read of another row serves them all.
+    BAND = 4
 
 
 cdef inline vectorised accumulate(double *row, const double *factors, const double *rows,
@@ -26,6 +31,30 @@ cdef inline vectorised accumulate(double *row, const double *factors, const doub
         k += 1
 
 
+cdef inline double weighted(const double *weights, const double *column,
+                            Py_ssize_t stride) noexcept nogil:
+    return ((weights[0] * column[0] + weights[1] * column[stride])
+            + (weights[2] * column[2 * stride] + weights[3] * column[3 * stride]))
+
+
+cdef inline vectorised accumulate_band(unshared first, unshared second, unshared third,
+                                       unshared fourth, const double *factors, Py_ssize_t gap,
+                                       const double *rows, Py_ssize_t count, Py_ssize_t stride,
+                                       Py_ssize_t width) noexcept nogil:
+    """`accumulate` into four rows, whose factors lie `gap` apart, of a multiple of four rows."""
+    cdef double weights[16]
+    cdef Py_ssize_t k, j
+    for k from 0 <= k < count by 4:
+        for j in range(16):
+            weights[j] = factors[(j >> 2) * gap + k + (j & 3)]
+        for j in range(width):
+            first[j] += weighted(weights, rows + j, stride)
+            second[j] += weighted(weights + 4, rows + j, stride)
+            third[j] += weighted(weights + 8, rows + j, stride)
+            fourth[j] += weighted(weights + 12, rows + j, stride)
+        rows += 4 * stride
+
+
 cdef inline vectorised accumulate_wide(Wide *row, const Wide *factors, const Wide *rows,
                                        Py_ssize_t count, Py_ssize_t stride,
                                        Py_ssize_t width) noexcept nogil:
@@ -46,33 +75,53 @@ cdef inline void add_rows(number *row, number *factors, number *rows, Py_ssize_t
         accumulate_wide(row, factors, rows, count, stride, width)
 
 
-cdef inline void bypass(number *row, Py_ssize_t width, number *upper, Py_ssize_t count,
-                        Py_ssize_t stride) noexcept nogil:
-    """Reroute the first `width` entries of `row` round the first `count` pivots."""
-    cdef Py_ssize_t first = 0, last, k, j
+cdef inline void add_to_band(number *band, Py_ssize_t height, Py_ssize_t pitch, number *factors,
+                             Py_ssize_t gap, number *rows, Py_ssize_t count, Py_ssize_t stride,
+                             Py_ssize_t width) noexcept nogil:
+    """`add_rows` for up to BAND rows that lie `pitch` apart, and whose factors lie `gap` apart."""
+    cdef Py_ssize_t i, done = 0
+    if number is double:
+        if height == BAND and count >= 4:
+            done = count - count % 4
+            accumulate_band(band, band + pitch, band + 2 * pitch, band + 3 * pitch, factors, gap,
+                            rows, done, stride, width)
+    for i in range(height if done < count else 0):
+        add_rows(band + i * pitch, factors + i * gap + done, rows + done * stride, count - done,
+                 stride, width)
+
+
+cdef inline void bypass(number *band, Py_ssize_t height, Py_ssize_t width, number *upper,
+                        Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
+    """Reroute up to BAND rows of `width` entries round the first `count` pivots."""
+    cdef Py_ssize_t first = 0, last, i, k, j
+    cdef number *row
     while first < count:
         last = min(first + 4, count)
-        for k in range(first, last):
-            row[k] = tight(row[k])
-            for j in range(k + 1, last):
-                row[j] = plus(row[j], times(row[k], upper[k * stride + j]))
+        for i in range(height):
+            row = band + i * width
+            for k in range(first, last):
+                row[k] = tight(row[k])
+                for j in range(k + 1, last):
+                    row[j] = plus(row[j], times(row[k], upper[k * stride + j]))
         if last < width:
-            add_rows(row + last, row + first, upper + first * stride + last, last - first, stride,
-                     width - last)
+            add_to_band(band + last, height, width, band + first, width,
+                        upper + first * stride + last, last - first, stride, width - last)
         first = last
 
 
 cdef inline int eliminate(number *upper, Py_ssize_t count, Py_ssize_t stride, Py_ssize_t summed,
                           number *pivots, u8 *roots) except -1 nogil:
     """Eliminate `count` pivots among themselves. A pivot is its row's sum up to `summed`."""
-    cdef Py_ssize_t k, j
+    cdef Py_ssize_t k, j, first
     cdef number *row
     cdef number total
     cdef double since = 0
     for k in range(count):
         poll(&since, k * stride / 8)
-        row = upper + k * stride
-        bypass(row, stride, upper, k, stride)
+        row, first = upper + k * stride, k - k % BAND
+        if k == first:
+            bypass(row, min(<Py_ssize_t>BAND, count - k), stride, upper, k, stride)
+        bypass(row + first, 1, stride - first, upper + first * stride + first, k - first, stride)
         assign(&total, 0)
         for j in range(k + 1, summed):
             total = plus(total, row[j])
@@ -89,6 +138,10 @@ cdef inline number dot(number *a, number *b, Py_ssize_t count) noexcept nogil:
     cdef number even, odd
     cdef Py_ssize_t j
     assign(&even, 0)
+    if number is double:
+        if count >= 2 * LANES:
+            add_products(a, b, count, &even)
+            return even
     odd = even
     for j in range(0, count - 1, 2):
         even = plus(even, times(a[j], b[j]))
@@ -103,7 +156,7 @@ cdef inline void sweep_down(number *x, number *upper, Py_ssize_t count, Py_ssize
     """The first half of a solve with an eliminated block."""
     cdef Py_ssize_t k
     if left:
-        bypass(x, count, upper, count, stride)
+        bypass(x, 1, count, upper, count, stride)
     else:
         for k in range(count):
             x[k] = over(plus(x[k], dot(upper + k * stride, x, k)), pivots[k])

@@ -3,6 +3,7 @@
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
+from adding cimport Sum, plus
 from machine cimport i32, i64, prefetch, u64
 
 cdef enum:
@@ -96,10 +97,10 @@ cdef inline double upper_half(double value) noexcept nogil:
 
 cdef inline Exact with_product(Exact known, double left, double right) noexcept nogil:
     cdef double high = upper_half(left), other = upper_half(right)
-    cdef double term = high * other, grown = known.total + term, part = grown - known.total
-    cdef double lost = (known.total - (grown - part)) + (term - part)
-    return Exact(grown, known.lost + (lost + ((left - high) * right + high * (right - other))),
-                 known.size + fabs(term))
+    cdef Sum grown = plus(Sum(known.total, (left - high) * right + high * (right - other)),
+                          high * other)
+    return Exact(grown.total, known.lost + grown.lost,
+                 known.size + fabs(high * other))
 
 
 def pull_exactly(matrix, const i32[::1] rows, const double[::1] x, const double[:, ::1] diagonal,

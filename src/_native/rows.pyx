@@ -51,14 +51,21 @@ def compress(const double[:, ::1] dense):
 
 def permute(const double[:, :] dense, const i64[::1] rows, const i64[::1] columns):
     cdef Py_ssize_t n = rows.shape[0], first, row, column
+    cdef bint by_rows = abs(dense.strides[1]) <= abs(dense.strides[0])
     result = np.empty((n, n))
     cdef double[:, ::1] out = result
     with nogil:
-        # Some rows at a time, so that a cache line is used up in either order of memory.
-        for first from 0 <= first < n by 8:
-            for column in range(n):
-                for row in range(first, min(first + 8, n)):
-                    out[row, column] = dense[rows[row], columns[column]]
+        if by_rows:
+            for row in range(n):
+                first = rows[row]
+                for column in range(n):
+                    out[row, column] = dense[first, columns[column]]
+        else:
+            # Some rows at a time, so that each cache line of a column is used up.
+            for first from 0 <= first < n by 8:
+                for column in range(n):
+                    for row in range(first, min(first + 8, n)):
+                        out[row, column] = dense[rows[row], columns[column]]
     return result
 
 

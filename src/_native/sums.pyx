@@ -4,20 +4,8 @@ import numpy as np
 
 from libc.math cimport INFINITY
 
+from adding cimport LANES, Sum, plus
 from machine cimport i32, i64, prefetch, vectorised
-
-cdef enum:
-    # With fewer, GCC unrolls a loop over them and then does not vectorise it.
-    LANES = 32
-
-
-cdef struct Sum:
-    double total, lost
-
-
-cdef inline Sum plus(Sum known, double value) noexcept nogil:
-    cdef double grown = known.total + value, part = grown - known.total
-    return Sum(grown, known.lost + ((known.total - (grown - part)) + (value - part)))
 
 
 cdef vectorised add_lanes(const double *values, Py_ssize_t size, Sum *out) noexcept nogil:

@@ -1,10 +1,12 @@
-"""Inner products and weighted sums of long vectors, each in one trip to memory."""
+"""Inner products, weighted sums and distances of long vectors, each in one trip to memory."""
 
-from machine cimport prefetch, vectorised
+from libc.math cimport fabs
+
+from adding cimport LANES, add_products, folded, read_ahead
+from machine cimport vectorised
 
 cdef enum:
     MOST = 32
-    LANES = 32
     PIECE = 1024
 
 
@@ -17,31 +19,6 @@ cdef Py_ssize_t addresses(vectors, Py_ssize_t first, const double **out) except 
         view = vectors[k]
         out[k] = &view[0] + first
     return count
-
-
-cdef inline void read_ahead(const double *row) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range(LANES // 8):
-        prefetch(row + 256 + 8 * line)
-
-
-cdef vectorised add_products(const double *left, const double *right, Py_ssize_t size,
-                             double *total) noexcept nogil:
-    cdef double lanes[LANES]
-    cdef Py_ssize_t start, j, whole = size - size % LANES, half = LANES // 2
-    for j in range(LANES):
-        lanes[j] = 0
-    for start from 0 <= start < whole by LANES:
-        read_ahead(left + start)
-        for j in range(LANES):
-            lanes[j] += left[start + j] * right[start + j]
-    for j in range(size - whole):
-        lanes[j] += left[whole + j] * right[whole + j]
-    while half:
-        for j in range(half):
-            lanes[j] += lanes[j + half]
-        half >>= 1
-    total[0] += lanes[0]
 
 
 def inner(vectors, const double[::1] other, Py_ssize_t first, Py_ssize_t last):
@@ -88,3 +65,28 @@ def combine(weights, vectors, double[::1] out, Py_ssize_t first, Py_ssize_t last
         factors[k] = weights[k]
     with nogil:
         weigh(rows, factors, count, first, last - first, &out[0])
+
+
+cdef vectorised add_gaps(const double *left, const double *right, Py_ssize_t size,
+                         double *total) noexcept nogil:
+    cdef double lanes[LANES]
+    cdef Py_ssize_t start, j
+    for j in range(LANES):
+        lanes[j] = 0
+    for start from 0 <= start < size by LANES:
+        for j in range(min(<Py_ssize_t>LANES, size - start)):
+            lanes[j] += fabs(left[start + j] - right[start + j])
+    total[0] += folded(lanes)
+
+
+def farthest(const double[:, ::1] rows, const double[::1] other):
+    cdef Py_ssize_t k, start, n = other.shape[0]
+    cdef double total, most = 0
+    with nogil:
+        for k in range(rows.shape[0]):
+            total = 0
+            for start from 0 <= start < n by 4 * PIECE:
+                add_gaps(&rows[k, start], &other[start], min(<Py_ssize_t>4 * PIECE, n - start),
+                         &total)
+            most = total if total > most or total != total else most
+    return most

@@ -197,6 +197,45 @@ def test_the_bound_of_a_signed_solve_is_true():
     assert abs(values - truth).max() <= bound * abs(values).max() <= 1e-8 * abs(values).max()
 
 
+def full_weights(kind, n=620):
+    """Flows that balance at every state, so that the stationary vector is their row sums."""
+    rng = np.random.default_rng(0)
+    flows = rng.random((n, n)) * (rng.random((n, n)) > 0.1 * (kind == "zeros"))
+    flows = flows + flows.T + np.kron(np.eye(2), np.roll(np.eye(n // 2), 1, axis=1))
+    if kind == "weak link":
+        flows[: n // 2, n // 2 :] *= 1e-15
+        flows[n // 2 :, : n // 2] *= 1e-15
+    if kind == "sticky":
+        flows[7, 7] = 1e200
+    if kind == "nearly periodic":
+        flows += 1e6 * np.roll(np.eye(n), 1, axis=1)
+    return flows
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [
+        ("plain", "power iteration"),
+        ("zeros", "power iteration"),
+        ("sticky", "power iteration"),
+        ("weak link", "elimination"),
+        ("nearly periodic", "elimination"),
+    ],
+)
+def test_a_full_matrix_is_iterated_on_only_where_that_gives_every_digit(
+    kind, method, caplog, monkeypatch
+):
+    flows = full_weights(kind)
+    with caplog.at_level(logging.INFO, "markovcore"):
+        chain = mc.Chain.from_weights(flows)
+        close(chain.stationary(), flows.sum(axis=1) / flows.sum(), 1e-13)
+        times = chain.hitting_time(0)
+    assert caplog.messages[0].startswith(method)
+    assert caplog.messages[1].startswith("series") or kind not in ("plain", "zeros")
+    monkeypatch.setattr(costs, "rival_steps", lambda rates: 0)
+    close(times, chain.hitting_time(0), 2e-13)
+
+
 def test_a_chain_without_cycles_is_solved_in_one_pass(caplog):
     """A walk that jumps to any lower state takes H(k) steps, and meets j with 1 / (j + 1)."""
     n = 400

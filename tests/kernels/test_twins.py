@@ -225,6 +225,20 @@ def test_orderings_and_fronts(seed, wide, left):
                 close(factors.solve_block(np.outer(given_, [1, 3])), np.outer(values, [1, 3]))
 
 
+@given(seeds, st.booleans(), st.booleans())
+def test_a_full_array_is_eliminated_like_its_rows(seed, wide, left):
+    rng, matrix = graph(seed, ring=True)
+    (links, plan), (exits, given_) = elimination.dense_layout(matrix), rng.random((2, matrix.n))
+
+    def solved(kernels, links):
+        factors = kernels.fronts.Factors(links, exits, plan, wide, elimination._blocked)
+        values, powers = factors.solve(given_, left)
+        return values * 2.0 ** (powers if wide else 0)
+
+    for ours in both(lambda kernels: solved(kernels, matrix.dense())):
+        close(ours, solved(NATIVE, links))
+
+
 @given(seeds)
 def test_partial_elimination(seed):
     matrix = graph(seed, ring=True)[1]
@@ -384,6 +398,7 @@ def test_vectors(seed, n, count):
     def everything(kernels):
         vectors = list(table.copy())
         products = kernels.vectors.inner(vectors, vectors[-1], first, n)
+        products = [*products, kernels.vectors.farthest(table, table[0] / 2)]
         kernels.vectors.combine(weights, vectors, vectors[0], first, n)
         return np.append(products, vectors[0])
 

@@ -12,7 +12,8 @@ from typing import Any, Literal
 import numpy as np
 
 from markovcore._core.scalars import one_of
-from markovcore._kernels.arrays import Floats
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, contiguous
 
 Metric = Literal["tv", "kl", "js", "hellinger", "fisher-rao", "aitchison", "euclidean"]
 
@@ -36,6 +37,16 @@ def _divergence(p: Floats, q: Floats, difference: Floats) -> Any:
         r = close / np.broadcast_to(q, near.shape)[near]
         terms[near] = close * r * (1 / 2 - r * (1 / 6 - r * (1 / 12 - r * (1 / 20 - r / 30))))
     return terms.sum(axis=-1)
+
+
+def worst_variation(rows: Floats, other: Floats) -> float:
+    """The greatest total variation distance from a vector, or from any row, to `other`."""
+    table = contiguous(rows, float).reshape(-1, len(other))
+    return kernels.vectors.farthest(table, contiguous(other, float)) / 2
+
+
+def _total_variation(p: Floats, q: Floats) -> Any:
+    return worst_variation(p, q) if p.ndim == q.ndim == 1 else abs(p - q).sum(axis=-1) / 2
 
 
 def _norm(vectors: Floats) -> Any:
@@ -63,7 +74,7 @@ def _aitchison(p: Floats, q: Floats) -> Any:
 
 
 _METRICS: dict[str, Callable[[Floats, Floats], Any]] = {
-    "tv": lambda p, q: abs(p - q).sum(axis=-1) / 2,
+    "tv": _total_variation,
     "kl": lambda p, q: _divergence(p, q, p - q),
     "js": _jensen_shannon,
     "hellinger": _hellinger,

@@ -23,6 +23,8 @@ _TOLERANCE = 1e-9
 _MOST_GROUNDS = 30
 # A relative error that a rough bound must show, to spare the work of a sharp one.
 _NEGLIGIBLE = 1e-9
+# An error of g, against its largest value, that needs no refinement.
+_ENOUGH = _NEGLIGIBLE / 50
 
 
 class _Poisson(NamedTuple):
@@ -42,7 +44,7 @@ def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> _Pois
     """g on the one closed class `states`, and 0 elsewhere."""
     others = states[states != ground]
     solver = Transient(*matrix.among(others))
-    if proven := solver.signed(excess[others], _NEGLIGIBLE / 50):
+    if proven := solver.signed(excess[others], _ENOUGH):
         values, errors = np.zeros((2, matrix.n))
         values[others], errors[others] = proven
         return _Poisson(values, errors, None, solver.accuracy)
@@ -54,7 +56,7 @@ def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> _Pois
         return _Poisson(up - down, errors, (gains, losses), solver.accuracy)
 
     found = solve(excess)
-    if not 1e-12 * abs(found.values).max() < found.errors.max() < abs(excess).max():
+    if not _ENOUGH * abs(found.values).max() < found.errors.max() < abs(excess).max():
         return found
     residual = excess + matrix.surprises(found.values)[1]
     change = solve(_centred(residual, matrix._derived(equilibrium)))

@@ -12,6 +12,7 @@ from markovcore._algorithms.classes import classes, reached, reaching, recurrent
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.stationary import equilibrium
+from markovcore._core.codes import recoded
 from markovcore._core.limits import require_cells
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints, Mask, sums_at
@@ -95,8 +96,9 @@ def absorption(matrix: Sparse) -> Floats:
     chances = np.zeros((matrix.n, count))
     chances[inside, column[inside]] = 1
     if len(states := np.flatnonzero(~inside)):
-        arrivals = np.flatnonzero(inside.take(matrix.indices))
-        cells = matrix.sources()[arrivals] * np.int64(count) + column[matrix.indices[arrivals]]
+        ends = recoded(matrix.indices, column)
+        arrivals = np.flatnonzero(ends >= 0)
+        cells = matrix.sources()[arrivals] * np.int64(count) + ends[arrivals]
         steps = sums_at(cells, matrix.data[arrivals], chances.size).reshape(chances.shape)[states]
         chances[states] = _transient(matrix, states).solve_columns(steps)
         # A row with one possible end becomes exactly 1.
@@ -165,8 +167,7 @@ def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float)
     if len(states := np.flatnonzero(~stops & (endless == 0))):
         rates, exits = matrix.among(states)
         if discount < 1:
-            rates.data *= discount
-            rates = rates.without_zeros()
+            rates = rates.with_data(rates.data * discount).without_zeros()
             exits = discount * exits + (1 - discount)
         gained, lost = Transient(rates, exits).parts(reward[states])
         with np.errstate(invalid="ignore"):

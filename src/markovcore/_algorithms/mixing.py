@@ -7,6 +7,7 @@ from collections import deque
 import numpy as np
 
 from markovcore._algorithms.classes import cycles, period, recurrent
+from markovcore._algorithms.distances import worst_variation
 from markovcore._algorithms.hitting import passages
 from markovcore._algorithms.propagation import (
     dense_product,
@@ -28,11 +29,6 @@ _PATIENCE = 2e11
 _BITS = 56
 
 
-def _distance(rows: Floats, target: Floats) -> float:
-    gaps = rows - target
-    return 0.5 * float(np.abs(gaps, out=gaps).sum(axis=-1).max())
-
-
 def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
     """The distance at each of 0..steps, from `start` or from the worst state at each step."""
     require_memory(8 * steps, f"a distance at each of {steps:,} steps", "Use mixing_time.")
@@ -43,7 +39,7 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
             matrix,
             start,
             steps,
-            lambda step, now: out.put(step, _distance(now / now.sum(), target)),
+            lambda step, now: out.put(step, worst_variation(now / now.sum(), target)),
         )
         return out
     require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
@@ -55,7 +51,7 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
     out[0] = 1 - target.min()
     for step in range(1, steps + 1):
         rows = dense_product(rows, dense) if step > 1 else dense
-        out[step] = _distance(rows, target)
+        out[step] = worst_variation(rows, target)
     return out
 
 
@@ -104,7 +100,7 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
 
     def arrived(step: int, now: Floats) -> bool:
         nonlocal earlier
-        distance = _distance(now / now.sum(), target)
+        distance = worst_variation(now / now.sum(), target)
         if step % 1024 == 0:
             if eps < earlier <= distance < 1e-9:
                 raise _stuck(distance)
@@ -112,7 +108,7 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
         return distance <= eps
 
     step, now = follow(matrix, start, int(patience), arrived)
-    if (distance := _distance(now / now.sum(), target)) <= eps:
+    if (distance := worst_variation(now / now.sum(), target)) <= eps:
         return step
     if squaring_cost(n) == np.inf:
         raise TooLargeError(
@@ -135,11 +131,11 @@ def _by_doubling(power: Floats, rows: Floats | None, target: Floats, eps: float)
     def after(steps: Floats) -> Floats:
         return steps if rows is None else dense_product(rows, steps)
 
-    if (1 - target.min() if rows is None else _distance(rows, target)) <= eps:
+    if (1 - target.min() if rows is None else worst_variation(rows, target)) <= eps:
         return 0
     powers: deque[Floats] = deque(maxlen=_BITS)
     doublings = 0
-    while (distance := _distance(after(power), target)) > eps:
+    while (distance := worst_variation(after(power), target)) > eps:
         powers.append(power)
         require_memory((len(powers) + 4) * power.nbytes, "doubling the steps", "Lump the chain.")
         power = dense_product(power, power)
@@ -150,6 +146,6 @@ def _by_doubling(power: Floats, rows: Floats | None, target: Floats, eps: float)
     while powers:
         doublings -= 1
         ahead = after(powers.pop())
-        if _distance(ahead, target) > eps:
+        if worst_variation(ahead, target) > eps:
             rows, steps = ahead, steps + 2**doublings
     return steps + 1

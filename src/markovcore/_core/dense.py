@@ -76,6 +76,13 @@ class Dense(Sparse):
     def entry(self, row: int, column: int, absent: float = 0.0) -> float:
         return self._array.item(row, column) or absent
 
+    def among(self, states: Ints) -> tuple[Sparse, Floats]:
+        inner, outside = kernels.rows.permute(self._array, states, states), np.ones(self.n)
+        np.fill_diagonal(inner, 0)
+        outside[states] = 0
+        size = inner.size - len(inner) if self._size == self._array.size else None
+        return stored(inner, size), self.times(outside)[states]
+
     def times(
         self,
         x: Floats,
@@ -83,8 +90,10 @@ class Dense(Sparse):
         base: Floats | None = None,
         out: Floats | None = None,
     ) -> Floats:
+        result = np.empty(x.shape) if out is None else out
         with np.errstate(all="ignore"):
-            result: Floats = np.matmul(self._array, x, out=out)
+            # The BLAS is slower at a pair of columns than at one after the other.
+            result.T[:] = self._array @ x if x.ndim == 1 else [self._array @ c for c in x.T.copy()]
             if scale is not None:
                 np.multiply(result.T, scale, out=result.T)
             return result if base is None else np.add(result, base, out=result)

@@ -65,6 +65,11 @@ class Sparse(Cached):
         return len(self.data)
 
     @property
+    def is_full(self) -> bool:
+        """Whether over two thirds of the cells are stored."""
+        return 3 * self.size > 2 * self.n**2
+
+    @property
     def arrays(self) -> Rows:
         """The offsets, columns and values."""
         return self.indptr, self.indices, self.data
@@ -77,6 +82,10 @@ class Sparse(Cached):
     def lengths(self) -> Ints:
         """The number of entries in each row."""
         return self.indptr[1:] - self.indptr[:-1]
+
+    def longest(self) -> int:
+        """A bound on the entries in a row."""
+        return self.n if self.is_full else int(self.lengths().max())
 
     def sources(self) -> Indices:
         """The row of each entry."""
@@ -135,12 +144,6 @@ class Sparse(Cached):
         end = self.indptr.item(row + 1)
         slot = bisect_left(self.indices.data, column, self.indptr.item(row), end)
         return self.data.item(slot) if slot < end and self.indices.item(slot) == column else absent
-
-    def row(self, state: int) -> Floats:
-        """One row of a tidy matrix, as a full vector."""
-        stored, out = slice(*self.indptr[state : state + 2]), np.zeros(self.n)
-        out[self.indices[stored]] = self.data[stored]
-        return out
 
     def submatrix(self, states: Ints) -> Sparse:
         """The rows and columns of rising `states`, diagonal included."""

@@ -24,6 +24,8 @@ def balance(rates: Sparse) -> Scaled:
     if (found := detailed_balance(rates)) is not None:
         report("detailed balance", rates, "the flows along every edge agree both ways")
         return found
+    if (steps := costs.rival_steps(rates)) and (found := power.balance_of_full(rates, steps)):
+        return found
     filling = costs.fills_in(rates)
     if filling and (found := _iterated(rates)):
         return found
@@ -40,11 +42,13 @@ def balance(rates: Sparse) -> Scaled:
 
 def _iterated(rates: Sparse) -> Scaled | None:
     """The balance by power iteration, or else as the visits between those to a busy state."""
-    if found := power.balance(rates.off_diagonal()):
+    rates = rates.off_diagonal()
+    if found := power.balance(rates):
         return found
-    ground = int(sums_at(rates.indices, rates.data * (rates.indices != rates.sources())).argmax())
+    ground = int(sums_at(rates.indices, rates.data).argmax())
     others = np.delete(np.arange(rates.n), ground)
-    proven = Bounded(*rates.among(others), left=True).solve(rates.row(ground)[others])
+    feed = rates.at(np.full(len(others), ground), others)
+    proven = Bounded(*rates.among(others), left=True).solve(feed)
     return proven and Scaled(np.insert(proven[0], ground, 1))
 
 

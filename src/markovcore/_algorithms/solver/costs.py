@@ -40,6 +40,11 @@ def fills_in(rates: Sparse) -> bool:
     )
 
 
+def rival_steps(rates: Sparse) -> int:
+    """The steps on a full matrix that cost less than its elimination; 0 if too few to try."""
+    return min(rates.n // 20, 200) if rates.is_full and rates.n >= 400 else 0
+
+
 def patience(rates: Sparse) -> int:
     """Iterations in which BiCGSTAB must gain: more on a lattice than in a small world."""
     small_world = ball_exceeds(rates, rates.n // 2, 9, min(4000, rates.n // 2))

@@ -29,8 +29,8 @@ SAFE_FLOW = 1e-285
 # Up to this many states, ordering them costs more than it saves.
 SMALL = 160
 _MOST_HUBS = 2000
-# Columns that are solved for together.
-_BLOCK = 64
+# Pivots of a large front that are eliminated together, and columns that are solved for together.
+_PANEL, _BLOCK = 96, 64
 
 
 class Budget(NamedTuple):
@@ -44,7 +44,7 @@ class Budget(NamedTuple):
 class Layout(NamedTuple):
     """A matrix arranged for elimination."""
 
-    links: Links
+    links: Links | Floats
     plan: Plan
 
 
@@ -61,7 +61,8 @@ def _one_front(n: int) -> Plan:
 
 def dense_layout(rates: Sparse) -> Layout:
     """All states in one front, which has no border and so never reads the way back."""
-    return Layout((rates.indptr, rates.indices, rates.data, rates.data), _one_front(rates.n))
+    links = rates.dense_view() if rates.n > SMALL and rates.is_full else (*rates.arrays, rates.data)
+    return Layout(links, _one_front(rates.n))
 
 
 def layout(rates: Sparse, budget: Budget, most_degree: int | None = None) -> Layout | None:
@@ -92,10 +93,9 @@ def layout(rates: Sparse, budget: Budget, most_degree: int | None = None) -> Lay
 def _blocked(upper: Floats, lower: Floats, rest: Floats, pivots: Floats, roots: Mask) -> None:
     """Eliminate a large front in blocks, in Crout's order, so that the BLAS does the work."""
     count = len(upper)
-    width = 48 if count < 400 else 96
     with np.errstate(all="ignore"):
-        for first in range(0, count, width):
-            last = min(first + width, count)
+        for first in range(0, count, _PANEL):
+            last = min(first + _PANEL, count)
             now, size = slice(first, last), last - first
             below = upper[last:], lower
             if first:

@@ -14,6 +14,8 @@ from markovcore.errors import ConvergenceError
 BOUND = 4e-10
 # Runs from unrelated starts must agree this well in every entry, relatively.
 AGREEMENT = 1e-10
+# On a full matrix an iteration only saves the time of elimination, so it must match its digits.
+LAST_DIGITS = 1e-14
 
 
 def random_factors(n: int, run: int) -> Floats:

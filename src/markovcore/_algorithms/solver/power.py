@@ -12,7 +12,13 @@ from math import log
 import numpy as np
 
 from markovcore._algorithms.iteration import Iterate, Operator
-from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
+from markovcore._algorithms.solver.evidence import (
+    AGREEMENT,
+    LAST_DIGITS,
+    disagreement,
+    random_factors,
+    report,
+)
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import abandoned, spread, threads_for
@@ -58,6 +64,25 @@ def balance(rates: Sparse) -> Scaled | None:
         return None
     report("power iteration", rates, "two runs of %d steps agree to %.1e", steps, gap)
     return Scaled(flows / survey.sums)
+
+
+def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
+    """The same on a full matrix, to its last digits and within `most` steps."""
+    rates = rates.off_diagonal()
+    array, leaving = rates.dense_view(), rates.times(np.ones(rates.n))
+    if leaving.min() < 1e-280:
+        return None
+    behind, ahead = (random_factors(rates.n, k) for k in (0, 1))
+    ahead, gap = (ahead / leaving) @ array, np.inf
+    for steps in range(1, most + 1):
+        behind, ahead = (behind / leaving) @ array, (ahead / leaving) @ array
+        earlier, gap = gap, disagreement(behind, ahead)
+        if gap <= LAST_DIGITS and ahead.min() > 1e-280:
+            report("power iteration", rates, "two runs of %d steps agree to %.1e", steps, gap)
+            return Scaled(ahead / leaving)
+        if not (gap < earlier and gap * (gap / earlier) ** (most - steps) <= LAST_DIGITS):
+            break
+    return None
 
 
 def _settle(iterate: Iterate) -> tuple[int, float] | None:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.solver.evidence import BOUND, report
+from markovcore._algorithms.solver.costs import rival_steps
+from markovcore._algorithms.solver.evidence import BOUND, LAST_DIGITS, report
 from markovcore._core.linear import combine
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
@@ -62,24 +63,26 @@ class _Terms:
 def solve(
     rates: Sparse, exits: Floats, given: Floats, goal: float = BOUND
 ) -> tuple[Floats, float] | None:
-    """The solution and a bound on its relative errors, if that is within the goal."""
+    """The solution and its relative error, if that is proven to be within the goal."""
     # A step rounds each term once for each entry of its row, and as often again in dividing.
-    rounding = (2 * int(rates.lengths().max()) + 6) * 2.0**-53
-    if 8 * _MOST_STEPS * rounding > goal:
+    rounding = (2 * rates.longest() + 6) * 2.0**-53
+    aim, most = (LAST_DIGITS, rival_steps(rates)) if rates.is_full else (goal / 2, _MOST_STEPS)
+    if 8 * (10 if rates.is_full else most) * rounding > goal:
         return None
     with np.errstate(all="ignore"):
         terms = _Terms(rates, exits, given)
-        if not _spread(terms) or (found := _converged(terms, goal / 2)) is None:
+        if not _spread(terms) or (found := _converged(terms, aim, most)) is None:
             return None
     least = float(found.values.min())
     # Within these limits, underflow cannot have moved a multiple by 1e-20 of any entry.
     if not (terms.stays.max() < 1e50 and terms.leaving.min() > 1e-150 and least > 1e-100):
         return None
-    bound = found.error + (terms.steps + 1) * rounding * (1 + 3 * found.multiple / least)
-    if not bound <= goal:
+    growth = 1 + 3 * found.multiple / least
+    bound, usual = (found.error + r * growth for r in ((terms.steps + 1) * rounding, 1e-15))
+    if not bound <= goal or (rates.is_full and usual > 10 * LAST_DIGITS):
         return None
     report("series", rates, "after %d steps every entry is proven to %.1e", terms.steps, bound)
-    return found.values, bound
+    return found.values, usual if rates.is_full else bound
 
 
 def _spread(terms: _Terms) -> bool:
@@ -93,10 +96,10 @@ def _spread(terms: _Terms) -> bool:
     return able == n
 
 
-def _converged(terms: _Terms, goal: float) -> _Sum | None:
+def _converged(terms: _Terms, goal: float, most: int) -> _Sum | None:
     """Step until the error is small, or until its pace shows that to be far off."""
     earlier, count = inf, 3
-    while terms.steps < _MOST_STEPS:
+    while terms.steps < most:
         terms.step(count)
         found = terms.summed()
         if found.error <= goal:
@@ -105,7 +108,7 @@ def _converged(terms: _Terms, goal: float) -> _Sum | None:
             return None
         if earlier < inf:
             needed = count * log(found.error / goal) / log(earlier / found.error)
-            if terms.steps + needed > _MOST_STEPS:
+            if terms.steps + needed > most:
                 return None
             count = max(min(ceil(needed), terms.steps), 2)
         earlier = found.error

@@ -39,6 +39,9 @@ def _stages(rates: Sparse, exits: Floats, left: bool) -> list[_Stage]:
     # From the left, the proof needs a transpose and a second solve, which cost more than two runs.
     iterations = [_Stage.POWER, _Stage.BOUNDED] if left else [_Stage.BOUNDED, _Stage.POWER]
     last = [_Stage.AGGREGATION, _Stage.COSTLY_ELIMINATION]
+    if rates.is_full:
+        first = [_Stage.SERIES] * (not left and costs.rival_steps(rates) > 0)
+        return [*first, _Stage.ELIMINATION, *iterations, *last]
     if not (costs.fills_in(rates) or costs.leaks_fast(rates, exits)):
         return [_Stage.CASCADE, _Stage.ELIMINATION, *iterations, *last]
     return [*[_Stage.SERIES] * (not left), _Stage.CASCADE, *iterations, _Stage.ELIMINATION, *last]
@@ -96,7 +99,7 @@ class Transient:
 
         That is at most `bound` times the largest entry.
         """
-        if self._stages[:1] != [_Stage.SERIES]:
+        if self._stages[:1] != [_Stage.SERIES] or self._rates.is_full:
             return None
         if (proven := Bounded(self._rates, self._exits, False).signed(given, bound)) is None:
             self._stages.remove(_Stage.BOUNDED)

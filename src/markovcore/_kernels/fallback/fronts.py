@@ -36,16 +36,16 @@ class Factors:
 
     `pivots` (None if wide) and `roots` are in the order of elimination. A root is a state that
     nothing leaves when its turn comes; it gets the pivot 1. Large float64 fronts go to
-    `blocked(upper, lower, rest, pivots, roots)`.
+    `blocked(upper, lower, rest, pivots, roots)`. If the plan is one front of all states in their
+    own order, `links` may be the full array.
     """
 
     pivots: Floats | None
     roots: Mask
 
     def __init__(
-        self, links: Links, exits: Floats, plan: Plan, wide: bool, blocked: Blocked
+        self, links: Links | Floats, exits: Floats, plan: Plan, wide: bool, blocked: Blocked
     ) -> None:
-        indptr, indices, forward, backward = links
         self._plan, self._wide = plan, wide
         order, parents = plan[0], plan[4]
         n = len(order)
@@ -58,13 +58,17 @@ class Factors:
             for g, (own, border) in enumerate(self._fronts()):
                 p, size = own.stop - own.start, own.stop - own.start + len(border)
                 local[own], local[border] = np.arange(p), np.arange(p, size)
-                rows, slots = entries_of(indptr, order[own])
-                later = rank[indices[slots]] >= own.start
-                rows, slots = rows[later], slots[later]
-                columns = local[rank[indices[slots]]]
                 front = np.zeros((size, size + 1))
-                front[columns, rows] = backward[slots] * (columns >= p)
-                front[rows, columns] = forward[slots]
+                if isinstance(links, tuple):
+                    indptr, indices, forward, backward = links
+                    rows, slots = entries_of(indptr, order[own])
+                    later = rank[indices[slots]] >= own.start
+                    rows, slots = rows[later], slots[later]
+                    columns = local[rank[indices[slots]]]
+                    front[columns, rows] = backward[slots] * (columns >= p)
+                    front[rows, columns] = forward[slots]
+                else:
+                    front[:, :-1] = links
                 front[:p, size] = exits[order[own]]
                 front = self._numbers(front)
                 for states, rest in self._rests.pop(g, ()):

@@ -27,7 +27,7 @@ def compress(dense: Floats) -> Rows:
 
 
 def permute(dense: Floats, rows: Ints, columns: Ints) -> Floats:
-    """A square array of any layout in C order, with its rows and columns in the given orders."""
+    """As many `rows` as `columns` of an array of any layout, in their orders and in C order."""
     return dense.take(rows, axis=0).take(columns, axis=1)
 
 

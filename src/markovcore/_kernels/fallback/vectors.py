@@ -1,4 +1,7 @@
-"""Inner products and weighted sums of up to 32 vectors, on their entries from `first` to `last`."""
+"""Inner products, weighted sums and distances of long vectors.
+
+The first two take up to 32 vectors, and work on their entries from `first` to `last`.
+"""
 
 from collections.abc import Sequence
 
@@ -22,3 +25,9 @@ def combine(
         for weight, vector in zip(weights[1:], vectors[1:], strict=True):
             total += weight * vector[first:last]
     out[first:last] = total
+
+
+def farthest(rows: Floats, other: Floats) -> float:
+    """The greatest L1 distance from a row to `other`."""
+    gaps = rows - other
+    return float(np.abs(gaps, out=gaps).sum(axis=1).max())
