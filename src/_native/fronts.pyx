@@ -83,26 +83,6 @@ cdef class Factors:
         front.border = &self.borders[self.ends[g]] if front.size else NULL
         return front
 
-    def leftovers(self):
-        cdef Py_ssize_t g, i, j, size = 0
-        cdef Front front
-        for g in range(self.fronts):
-            if self.rests[g] != NULL:
-                size += self.front(g).size * self.front(g).size
-        result = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
-        cdef i32[::1] rows = result[0], columns = result[1]
-        cdef double[::1] values = result[2]
-        size = 0
-        for g in range(self.fronts):
-            front = self.front(g)
-            for i in range(front.size if self.rests[g] != NULL else 0):
-                for j in range(front.size):
-                    rows[size] = self.order[front.border[i]]
-                    columns[size] = self.order[front.border[j]]
-                    values[size] = (<double *>self.rests[g])[i * (front.size + 1) + j]
-                    size += i != j
-        return result[0][:size], result[1][:size], result[2][:size]
-
     def solve(self, const double[::1] given, bint left):
         cdef Py_ssize_t n = given.shape[0], k
         values = np.empty(n)

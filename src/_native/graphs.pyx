@@ -57,6 +57,27 @@ def reach(const i64[::1] indptr, const i32[::1] indices, seeds, blocked):
     return seeds | (marks & ~blocked)
 
 
+def ball(const i64[::1] indptr, const i32[::1] indices, i32 centre, Py_ssize_t radius,
+         Py_ssize_t most):
+    cdef i32[::1] queue = np.empty(most + 1, np.int32)
+    cdef u8[::1] seen = np.zeros(indptr.shape[0], np.uint8)
+    cdef Py_ssize_t head = 0, size = 1, depth = 0, rim, e
+    queue[0], seen[centre] = centre, 1
+    with nogil:
+        while depth < radius and head < size <= most:
+            rim = size
+            while head < rim:
+                e = indptr[queue[head]]
+                while e < indptr[queue[head] + 1] and size <= most:
+                    queue[size] = indices[e]
+                    size += not seen[indices[e]]
+                    seen[indices[e]] = 1
+                    e += 1
+                head += 1
+            depth += size > rim
+    return size, depth
+
+
 cdef int peel(Graph graph, i32 *component, u8 *mark, i32 *queue) except -1 nogil:
     """Try to find the component of the state with the longest row, and number it 0.
 

@@ -189,8 +189,8 @@ cdef void relink(Graph *graph, i32 p) noexcept nogil:
     pivot.length = graph.used - pivot.start
 
 
-def minimum_degree(const i64[::1] indptr, indices, const u8[::1] held, i64 most_degree,
-                   double most_flops, double most_work):
+def minimum_degree(const i64[::1] indptr, indices, const u8[::1] held, double most_flops,
+                   double most_work):
     cdef Py_ssize_t n = held.shape[0], count = 0, i, e
     cdef i64[::1] memory = np.empty(n * (sizeof(Node) // 8), np.int64), seen = np.zeros(n, np.int64)
     cdef i32[::1] lists = np.full(2 * n + 1, NONE, np.int32), elements = np.empty(n, np.int32)
@@ -215,8 +215,6 @@ def minimum_degree(const i64[::1] indptr, indices, const u8[::1] held, i64 most_
         while graph.left and flops <= most_flops and graph.work <= most_work:
             while graph.by_degree[graph.least] == NONE:
                 graph.least += 1
-            if graph.least > most_degree:
-                break
             if graph.used + graph.left > room.shape[0]:
                 with gil:
                     room = pool = np.concatenate([pool, np.empty_like(pool)])
@@ -337,7 +335,7 @@ def borders(const i64[::1] indptr, const i32[::1] indices, const i32[::1] order,
             nearest = n - 1
             for e in range(ends[g], size):
                 nearest = min(nearest, border[e])
-            if size > ends[g] and owner[nearest] != NONE:
+            if size > ends[g]:
                 parents[g] = owner[nearest]
                 sibling[g], eldest[parents[g]] = eldest[parents[g]], g
                 split = ends[g]

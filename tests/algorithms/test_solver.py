@@ -148,7 +148,7 @@ def test_a_slight_drift_does_not_pass_for_detailed_balance():
 def test_the_method_is_chosen_and_reported(make, method, caplog):
     with caplog.at_level(logging.INFO, "markovcore"):
         check(make())
-    assert caplog.messages[0].startswith(method)
+    assert next(text for text in caplog.messages if "thinning" not in text).startswith(method)
 
 
 @pytest.mark.parametrize("left", [False, True])

@@ -12,6 +12,8 @@ import markovcore as mc
 from markovcore._algorithms.counting import pair_counts
 from markovcore._algorithms.solver import cascade, elimination
 from markovcore._algorithms.solver.cascade import Cascade
+from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._algorithms.solver.thinned import Thinned
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.dense import stored
 from markovcore._core.sequences import Sequences
@@ -190,10 +192,11 @@ def test_graphs(seed, most):
         component, closed = kernels.graphs.components(*matrix.arrays[:2])
         periods, depths = kernels.graphs.periods(*matrix.arrays[:2], component, len(closed))
         reached = kernels.graphs.reach(*matrix.arrays[:2], *masks)
+        ball = kernels.graphs.ball(*matrix.arrays[:2], 0, seed % 9, 1 + seed % 40)
         number = kernels.graphs.downstream_first(*matrix.arrays[:2])
         assert (number[matrix.indices] <= number[matrix.sources()]).all()
         assert len(set(zip(number, component, strict=True))) == len(closed) == number.max() + 1
-        return component, closed, periods, depths[periods[component] > 1], reached
+        return component, closed, periods, depths[periods[component] > 1], reached, ball
 
     equal(*both(everything))
 
@@ -207,7 +210,7 @@ def test_orderings_and_fronts(seed, wide, left):
     system = np.diag(dense.sum(axis=1) + exits) - dense
     expected = np.linalg.solve(system.T if left else system, given_)
     for ordering in NATIVE, FALLBACK:
-        order, bounds = ordering.orderings.minimum_degree(*links[:2], held, n, np.inf, np.inf)
+        order, bounds = ordering.orderings.minimum_degree(*links[:2], held, np.inf, np.inf)
         assert sorted(order) == list(range(n))
         assert set(order[bounds[-1] :]) == set(np.flatnonzero(held))
         bounds = np.union1d(bounds, [n])
@@ -239,18 +242,28 @@ def test_a_full_array_is_eliminated_like_its_rows(seed, wide, left):
         close(ours, solved(NATIVE, links))
 
 
-@given(seeds)
-def test_partial_elimination(seed):
-    matrix = graph(seed, ring=True)[1]
-    arranged = elimination.layout(matrix, elimination.Budget(np.inf, 10**9, 99), 3)
+@given(seeds, st.booleans(), st.booleans(), st.sampled_from([1, 12, 33]))
+def test_thinning(seed, ring, left, steepness):
+    rng, matrix = graph(seed, ring)
+    n, matrix = matrix.n, matrix.with_data(matrix.data**steepness)
+    exits, given_ = rng.random((2, n)) ** steepness * (rng.random((2, n)) < 0.3)
+    exits[[0] if ring else exits == 0] = 1e-9**steepness
 
-    def added(kernels):
-        factors = kernels.fronts.Factors(
-            arranged.links, np.zeros(matrix.n), arranged.plan, False, elimination._blocked
-        )
-        return Sparse.from_entries(matrix.n, *factors.leftovers()).tidied().dense()
+    def eliminated(rates, exits, given_):
+        factors = elimination.factors_of(elimination.dense_layout(rates), exits, wide=True)
+        total = Scaled(np.zeros(rates.n))
+        for k, (value, power) in enumerate(zip(*given_.split(), strict=True)):
+            part = Scaled(*factors.solve(value * np.eye(1, rates.n, k)[0], left))
+            total = total.plus(part.shifted(power))
+        return total
 
-    close(*both(added))
+    def solved(kernels):
+        thin = Thinned(n, kernels.thinning.Thinning(matrix.arrays, exits))
+        return thin.solve(given_, left, lambda part: eliminated(thin.rates, thin.exits, part))
+
+    mantissas, powers = eliminated(matrix, exits, Scaled(given_)).split()
+    for ours in both(solved):
+        close(ours.floats(powers), mantissas)
 
 
 @given(seeds, st.booleans())

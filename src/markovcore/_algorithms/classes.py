@@ -10,7 +10,7 @@ import numpy as np
 from markovcore._core.codes import present, stable_order
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of, offsets
+from markovcore._kernels.arrays import Indices, Ints, Mask, offsets
 
 
 class Classes(NamedTuple):
@@ -25,6 +25,13 @@ class Cycles(NamedTuple):
 
     periods: Ints
     depths: Indices
+
+
+class Ball(NamedTuple):
+    """How many states a search found, and the steps to the farthest."""
+
+    size: int
+    depth: int
 
 
 class Members(NamedTuple):
@@ -76,19 +83,9 @@ def reached(matrix: Sparse, seeds: Mask, blocked: Mask | None = None) -> Mask:
     return kernels.graphs.reach(matrix.indptr, matrix.indices, seeds, blocked)
 
 
-def ball_exceeds(matrix: Sparse, centre: int, radius: int, size: int) -> bool:
-    """Whether more than `size` states lie within `radius` steps of `centre`."""
-    # A state's mark is its place among the latest arrivals, which picks one of any repeats.
-    marks, rim = np.zeros(matrix.n, np.int32), np.array([centre])
-    marks[centre] = 1
-    for _ in range(radius):
-        ahead = matrix.indices[entries_of(matrix.indptr, rim)[1][: 20 * size]]
-        ahead = ahead[marks[ahead] == 0]
-        marks[ahead] = places = np.arange(1, len(ahead) + 1)
-        rim = ahead[marks[ahead] == places]
-        if (size := size - len(rim)) < 0:
-            return True
-    return False
+def ball(matrix: Sparse, centre: int, radius: int, most: int) -> Ball:
+    """The states within `radius` steps of `centre`, counted until there are more than `most`."""
+    return Ball(*kernels.graphs.ball(matrix.indptr, matrix.indices, centre, radius, most))
 
 
 def reaching(matrix: Sparse, targets: Mask, blocked: Mask | None = None) -> Mask:

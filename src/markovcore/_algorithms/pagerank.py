@@ -70,7 +70,12 @@ def _visits(links: Sparse, restart: Floats, damping: float, thin_only: bool) -> 
     sums = links.survey().sums
     steps = links.tidied().divided(np.where(sums > 0, sums, 1) / damping)
     rates = steps.without_zeros().off_diagonal()
-    if thin_only and costs.fills_in(rates) and largest_class(rates) > SMALL:
+    if (
+        thin_only
+        and not costs.has_thin_parts(rates)
+        and costs.fills_in(rates)
+        and largest_class(rates) > SMALL
+    ):
         return None
     # Only the L1 error counts, so a trace of restarts everywhere may keep far tails in range.
     restart = restart + reached(rates, restart > 0) * (1e-16 / rates.n)

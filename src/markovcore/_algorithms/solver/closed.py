@@ -10,15 +10,16 @@ from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.evidence import report, unsolved
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._algorithms.solver.thinned import thinned
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import sums_at
 
-# States with at most this many neighbours are eliminated first: aggregation is slow on paths.
-_CHEAP_DEGREE = 3
 
+def balance(rates: Sparse, is_core: bool = False) -> Scaled:
+    """x with x M = 0, for irreducible rates. Their diagonal is ignored.
 
-def balance(rates: Sparse) -> Scaled:
-    """x with x M = 0, for irreducible rates. Their diagonal is ignored."""
+    A problem that `is_core` is not thinned again.
+    """
     if rates.n <= SMALL:
         return elimination.reported_balance(rates, elimination.dense_layout(rates))
     if (found := detailed_balance(rates)) is not None:
@@ -26,6 +27,8 @@ def balance(rates: Sparse) -> Scaled:
         return found
     if (steps := costs.rival_steps(rates)) and (found := power.balance_of_full(rates, steps)):
         return found
+    if not is_core and costs.has_thin_parts(rates) and (thin := thinned(rates, np.zeros(rates.n))):
+        return thin.extended(balance(thin.rates, is_core=True))
     filling = costs.fills_in(rates)
     if filling and (found := _iterated(rates)):
         return found
@@ -60,22 +63,10 @@ def balance_apart(rates: Sparse, classes: int) -> Scaled | None:
 
 def aggregated(rates: Sparse, guess: Scaled | None) -> Scaled | None:
     """Eliminate the cheap states, and balance the core that is left by iteration."""
-    arranged = elimination.layout(rates, costs.usual_budget(rates), _CHEAP_DEGREE)
-    if arranged is None or not 0 < (cheap := int(arranged.plan[1][-1])) < rates.n - 1:
+    if (thin := thinned(rates, np.zeros(rates.n))) is None:
         return multilevel.balance(rates.off_diagonal(), guess)
-    order = arranged.plan[0]
-    factors = elimination.factors_of(arranged, np.zeros(rates.n))
-    assert factors.pivots is not None
-    core = np.sort(order[cheap:]).astype(np.int64)
-    own = rates.sources(), rates.indices, rates.data
-    joined = Sparse.joined(rates.n, [own, factors.leftovers()]).among(core)[0]
+    if (core := thin.rates).n <= SMALL:
+        return thin.extended(balance(core))
     # The cheap states may have been all that slowed the chain.
-    found = power.balance(joined) or multilevel.balance(joined, guess and guess.take(core))
-    if found is None:
-        return None
-    given = np.zeros(rates.n)
-    given[core] = found.values
-    values, _ = factors.solve(given, True)
-    if factors.roots.any() or not (values > 0).all() or not np.isfinite(values).all():
-        return None
-    return Scaled(values)
+    found = power.balance(core) or multilevel.balance(core, guess and guess.take(thin.core))
+    return found and thin.extended(found)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from markovcore._algorithms.classes import ball_exceeds
+from markovcore._algorithms.classes import ball
 from markovcore._algorithms.solver.elimination import SMALL, Budget
 from markovcore._core.limits import physical_memory
 from markovcore._core.sparse import Sparse
@@ -35,7 +35,7 @@ def fills_in(rates: Sparse) -> bool:
         return False
     enough = min(4000, n // 2)
     return any(
-        ball_exceeds(rates, centre, int(1.3 * enough ** (1 / 3)), enough)
+        ball(rates, centre, int(1.3 * enough ** (1 / 3)), enough).size > enough
         for centre in (n // 2, int(rates.lengths().argmax()))
     )
 
@@ -47,8 +47,18 @@ def rival_steps(rates: Sparse) -> int:
 
 def patience(rates: Sparse) -> int:
     """Iterations in which BiCGSTAB must gain: more on a lattice than in a small world."""
-    small_world = ball_exceeds(rates, rates.n // 2, 9, min(4000, rates.n // 2))
+    enough = min(4000, rates.n // 2)
+    small_world = ball(rates, rates.n // 2, 9, enough).size > enough
     return int(40 + (1 if small_world else 3) * rates.n ** (1 / 3))
+
+
+def has_thin_parts(rates: Sparse) -> bool:
+    """Whether this is like a tree, or a sample of its short rows finds a long narrow stretch."""
+    if _is_like_a_tree(rates):
+        return True
+    short = np.flatnonzero(rates.lengths() <= 7)
+    balls = (ball(rates, centre, 24, 150) for centre in short[:: len(short) // 12 + 1].tolist())
+    return any(size <= 150 and depth == 24 for size, depth in balls)
 
 
 def _is_like_a_tree(rates: Sparse) -> bool:

@@ -65,10 +65,10 @@ def dense_layout(rates: Sparse) -> Layout:
     return Layout(links, _one_front(rates.n))
 
 
-def layout(rates: Sparse, budget: Budget, most_degree: int | None = None) -> Layout | None:
-    """An elimination within the budget, if one is found: of all states, or of the cheap ones."""
+def layout(rates: Sparse, budget: Budget) -> Layout | None:
+    """An elimination within the budget, if one is found."""
     n = rates.n
-    if most_degree is None and (n <= SMALL or 8 * rates.size > n * n):
+    if n <= SMALL or 8 * rates.size > n * n:
         return dense_layout(rates) if n**3 / 3 <= budget.flops and n * n <= budget.cells else None
     links = rates._derived(links_of)
     indptr, indices = links[:2]
@@ -80,11 +80,11 @@ def layout(rates: Sparse, budget: Budget, most_degree: int | None = None) -> Lay
     hubs = degrees > hub_degree
     work = budget.work * (len(indices) + n) + np.square(degrees[(degrees > 40) & ~hubs]).sum()
     orderings = kernels.orderings
-    found = orderings.minimum_degree(indptr, indices, hubs, most_degree or n, budget.flops, work)
+    found = orderings.minimum_degree(indptr, indices, hubs, budget.flops, work)
     if found is None:
         return None
     order, bounds = found
-    if most_degree is None and bounds[-1] < n:
+    if bounds[-1] < n:
         bounds = np.append(bounds, n)
     fronts = orderings.borders(indptr, indices, order, bounds, budget.cells)
     return None if fronts is None else Layout(links, (order, bounds, *fronts))

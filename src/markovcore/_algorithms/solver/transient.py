@@ -15,6 +15,7 @@ from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, BOUND, unsolved
 from markovcore._algorithms.solver.fed import Fed
 from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._algorithms.solver.thinned import Thinned, thinned
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
@@ -23,6 +24,7 @@ _Outcome = tuple[Scaled, float] | None
 
 
 class _Stage(Enum):
+    THINNING = auto()
     SERIES = auto()
     CASCADE = auto()
     BOUNDED = auto()
@@ -32,7 +34,7 @@ class _Stage(Enum):
     COSTLY_ELIMINATION = auto()
 
 
-def _stages(rates: Sparse, exits: Floats, left: bool) -> list[_Stage]:
+def _stages(rates: Sparse, exits: Floats, left: bool, is_core: bool) -> list[_Stage]:
     """The methods in the order in which they are tried."""
     if rates.n <= SMALL:
         return [_Stage.ELIMINATION]
@@ -42,25 +44,34 @@ def _stages(rates: Sparse, exits: Floats, left: bool) -> list[_Stage]:
     if rates.is_full:
         first = [_Stage.SERIES] * (not left and costs.rival_steps(rates) > 0)
         return [*first, _Stage.ELIMINATION, *iterations, *last]
-    if not (costs.fills_in(rates) or costs.leaks_fast(rates, exits)):
-        return [_Stage.CASCADE, _Stage.ELIMINATION, *iterations, *last]
-    return [*[_Stage.SERIES] * (not left), _Stage.CASCADE, *iterations, _Stage.ELIMINATION, *last]
+    leaky = costs.leaks_fast(rates, exits)
+    first = [_Stage.THINNING] * (not (leaky or is_core) and costs.has_thin_parts(rates))
+    if not (leaky or costs.fills_in(rates)):
+        return [*first, _Stage.CASCADE, _Stage.ELIMINATION, *iterations, *last]
+    first += [_Stage.SERIES] * (not left)
+    return [*first, _Stage.CASCADE, *iterations, _Stage.ELIMINATION, *last]
 
 
 class Transient:
     """Solves with M, from the right or the `left`, on states that can all reach an exit.
 
     `goal` is the relative error that an iteration must prove. `accuracy` is the usual relative
-    error of an entry of the solutions so far.
+    error of an entry of the solutions so far. A problem that `is_core` is not thinned again.
     """
 
     def __init__(
-        self, rates: Sparse, exits: Floats, left: bool = False, goal: float = BOUND
+        self,
+        rates: Sparse,
+        exits: Floats,
+        left: bool = False,
+        goal: float = BOUND,
+        is_core: bool = False,
     ) -> None:
         self._rates, self._exits, self._left = rates, exits, left
-        self._stages, self._goal = _stages(rates, exits, left), goal
+        self._stages, self._goal = _stages(rates, exits, left, is_core), goal
         self._method: Callable[[Floats], _Outcome] | None = None
         self._direct: Elimination | None = None
+        self._thinned: tuple[Thinned, Transient] | None = None
         self.accuracy = 1e-15 * (4 + rates.n**0.25)
 
     def solve(self, given: Floats) -> Floats:
@@ -76,6 +87,9 @@ class Transient:
         """The difference of the `parts`, for a caller that needs no accuracy entry by entry."""
         if self._direct and (found := self._direct.solve_roughly(given)) is not None:
             return found
+        if self._thinned:
+            thin, core = self._thinned
+            return thin.solve(given, False, lambda c: Scaled(core.difference(c.floats()))).floats()
         gains, losses = self.parts(given)
         return gains.floats() - losses.floats()
 
@@ -132,6 +146,10 @@ class Transient:
         """A stage's method, if it has one. Elimination, once it is done, serves for good."""
         problem = self._rates, self._exits, self._left
         match stage:
+            case _Stage.THINNING if thin := thinned(self._rates, self._exits):
+                core = Transient(thin.rates, thin.exits, self._left, self._goal, is_core=True)
+                self._thinned = thin, core
+                return lambda given: (thin.solve(given, self._left, core.scaled), core.accuracy)
             case _Stage.SERIES:
                 return partial(
                     _proven, partial(series.solve, self._rates, self._exits, goal=self._goal)

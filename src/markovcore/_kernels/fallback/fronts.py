@@ -90,21 +90,11 @@ class Factors:
     def _numbers(self, values: Floats) -> Numbers:
         return as_decimals(values) if self._wide else values
 
-    def leftovers(self) -> tuple[Indices, Indices, Floats]:
-        """The rates that float64 elimination adds among the states that the plan leaves."""
-        order = self._plan[0]
-        parts = [(order[:0], order[:0], np.zeros(0))]
-        for border, rest in self._rests.get(-1, ()):
-            rows, columns = np.nonzero(~np.eye(len(border), dtype=np.bool_))
-            parts.append((order[border[rows]], order[border[columns]], rest[rows, columns]))
-        sources, targets, values = map(np.concatenate, zip(*parts, strict=True))
-        return sources, targets, values
-
     def solve(self, given: Floats, left: bool) -> tuple[Floats, Ints | None]:
         """x with x M = given, or M x = given, as values and (if wide) their powers of two.
 
-        Nothing in `given` is negative. From the left, if it is zero except at roots and at the
-        states that the plan leaves, x extends it to a balance of all eliminated states.
+        Nothing in `given` is negative. From the left, if it is zero except at roots, x extends it
+        to a balance.
         """
         order = self._plan[0]
         x = self._numbers(given[order])

@@ -28,6 +28,21 @@ def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:
     return seeds | (seen & ~blocked)
 
 
+def ball(indptr: Ints, indices: Indices, centre: int, radius: int, most: int) -> tuple[int, int]:
+    """The states within `radius` steps of `centre`, counted up to `most` + 1, and their depth."""
+    ends, targets = indptr.data, indices.data
+    seen, rim, depth = {centre}, {centre}, 0
+    while rim and depth < radius and len(seen) <= most:
+        ahead: set[int] = set()
+        for state in rim:
+            ahead.update(targets[ends[state] : ends[state + 1]][: 2 * most + 1])
+            if len(ahead) > 2 * most:
+                break
+        seen |= (rim := ahead - seen)
+        depth += bool(rim)
+    return min(len(seen), most + 1), depth
+
+
 def downstream_first(indptr: Ints, indices: Indices) -> Indices:
     """Each state's component (Tarjan), numbered so that no link leads to a later one."""
     ends, targets = indptr.data, indices.data

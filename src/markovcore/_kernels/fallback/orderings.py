@@ -14,13 +14,12 @@ def minimum_degree(
     indptr: Ints,
     indices: Indices,
     held: Mask,
-    most_degree: int,
     most_flops: float,
     most_work: float,
 ) -> tuple[Indices, Ints] | None:
     """The states in order, and the bounds of the fronts among them, or None if over budget.
 
-    States that are `held`, or whose degree passes `most_degree`, come last and are in no front.
+    States that are `held` come last and are in no front.
     The twins break ties differently, and count their own work in their own way.
     """
     ends, targets, absent = indptr.data, indices.data, set(np.flatnonzero(held).tolist())
@@ -32,7 +31,7 @@ def minimum_degree(
     heapify(heap)
     order: list[int] = []
     bounds, flops, work = [0], 0.0, 0.0
-    while heap and heap[0][0] <= most_degree:
+    while heap:
         degree, pivot = heappop(heap)
         if pivot not in near or degree != len(near[pivot]):
             continue
@@ -54,7 +53,7 @@ def minimum_degree(
         work += len(clique) ** 2 / 4
         if flops > most_flops or work > most_work:
             return None
-    return np.array([*order, *near, *absent], np.int32), np.array(bounds, np.int64)
+    return np.array([*order, *absent], np.int32), np.array(bounds, np.int64)
 
 
 def borders(
@@ -75,7 +74,7 @@ def borders(
         count = int(bounds[g + 1] - bounds[g])
         if (cells := cells + count * (count + 2 * len(border))) > most_cells:
             return None
-        if len(border) and border[0] < bounds[-1]:
+        if len(border):
             parents[g] = bounds.searchsorted(border[0], "right") - 1
             inherited.setdefault(int(parents[g]), []).append(border)
     return (

@@ -14,6 +14,7 @@ from . import (
     rows as rows,
     spins as spins,
     sums as sums,
+    thinning as thinning,
     uniforms as uniforms,
     vectors as vectors,
     walks as walks,

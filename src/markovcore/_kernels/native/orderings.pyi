@@ -4,7 +4,6 @@ def minimum_degree(
     indptr: Ints,
     indices: Indices,
     held: Mask,
-    most_degree: int,
     most_flops: float,
     most_work: float,
 ) -> tuple[Indices, Ints] | None: ...
