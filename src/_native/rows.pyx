@@ -168,6 +168,9 @@ cdef void merge_runs(i32 *columns, double *values, Py_ssize_t size, i32 *spare_c
 
 def tidy(const i64[::1] indptr, const i32[::1] indices, const double[::1] data):
     cdef Py_ssize_t n = indptr.shape[0] - 1, row, e, start, size, kept = 0, longest = 1
+    cdef const i32 *keys
+    cdef const double *terms
+    cdef bint falls
     cdef double since = 0
     for row in range(n):
         longest = max(longest, indptr[row + 1] - indptr[row])
@@ -179,18 +182,22 @@ def tidy(const i64[::1] indptr, const i32[::1] indices, const double[::1] data):
         for row in range(n):
             start, size = kept, indptr[row + 1] - indptr[row]
             poll(&since, size)
-            for e from 0 <= e < size by RUN:
-                sort_run(&indices[indptr[row] + e], &data[indptr[row] + e],
-                         min(<Py_ssize_t>RUN, size - e), &columns[start + e], &values[start + e])
-            if size > RUN:
+            keys, terms, falls = &indices[indptr[row]], &data[indptr[row]], False
+            for e in range(1, size):
+                falls |= keys[e] < keys[e - 1]
+            if falls:
+                for e from 0 <= e < size by RUN:
+                    sort_run(keys + e, terms + e, min(<Py_ssize_t>RUN, size - e),
+                             &columns[start + e], &values[start + e])
+                keys, terms = &columns[start], &values[start]
                 merge_runs(&columns[start], &values[start], size, &spare_columns[0],
                            &spare_values[0])
-            for e in range(start, start + size):
-                if kept > start and columns[kept - 1] == columns[e]:
-                    values[kept - 1] += values[e]
-                elif values[e] != 0:
-                    columns[kept] = columns[e]
-                    values[kept] = values[e]
+            for e in range(size):
+                if kept > start and columns[kept - 1] == keys[e]:
+                    values[kept - 1] += terms[e]
+                elif terms[e] != 0:
+                    columns[kept] = keys[e]
+                    values[kept] = terms[e]
                     kept += 1
             ends[row + 1] = kept
     return result[0], result[1][:kept], result[2][:kept]

@@ -33,7 +33,14 @@ cdef inline double halved(i64 times) noexcept nogil:
 cdef inline Wide widened(double mantissa, i64 exponent) noexcept nogil:
     cdef int shift
     cdef Wide out
-    out.mantissa = frexp(mantissa, &shift)
+    cdef u64 bits
+    memcpy(&bits, &mantissa, 8)
+    shift = (bits >> 52 & 2047) - 1022
+    if -1022 < shift < 1025:
+        bits -= <u64>shift << 52
+        memcpy(&out.mantissa, &bits, 8)
+    else:
+        out.mantissa = frexp(mantissa, &shift) if mantissa != 0 else 0
     out.exponent = exponent + shift if mantissa != 0 else 0
     return out
 

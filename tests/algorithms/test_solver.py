@@ -197,6 +197,61 @@ def test_the_bound_of_a_signed_solve_is_true():
     assert abs(values - truth).max() <= bound * abs(values).max() <= 1e-8 * abs(values).max()
 
 
+def with_tail(kind, core=1500, length=3000):
+    """A random graph and a thin part, as flows that balance at every state."""
+    rng, tail = np.random.default_rng(0), np.arange(core - 1, core + length)
+    rings = [rng.permutation(core) for _ in range(5)]
+    if kind == "loop":
+        rings.append(tail)
+    pairs = {
+        "line": [(tail[:-1], tail[1:])],
+        "ribbon": [(tail[:-1], tail[1:]), (tail[:-3], tail[3:])],
+        "comb": [(tail[:-2:2], tail[2::2]), (tail[:-1:2], tail[1::2])],
+        "bridge": [(tail, np.append(tail[1:], 0))],
+    }.get(kind, [])
+    loops = [hard._loops(ring[None], rng.integers(1, 9, 1)) for ring in rings]
+    loops += [hard._loops(np.stack(p, axis=1), rng.integers(1, 9, len(p[0]))) for p in pairs]
+    return hard._circulation(core + length, hard._join(*loops))
+
+
+@pytest.mark.parametrize("kind", ["line", "ribbon", "comb", "bridge", "loop"])
+def test_a_thin_part_is_eliminated_before_any_iteration(kind, caplog, monkeypatch):
+    case = with_tail(kind).shuffled(3)
+    f, (a, b) = np.random.default_rng(0).random(case.n), (0, case.n // 2)
+
+    def answers():
+        chain = chain_of(case)
+        close(chain.stationary(), case.pi, 1e-9)
+        return (
+            chain.hitting_time(a),
+            chain.hitting_probability(a, avoid=b),
+            chain.expected_visits(b, until=a),
+            [chain.asymptotic_variance(f)],
+        )
+
+    with caplog.at_level(logging.INFO, "markovcore"):
+        ours = answers()
+    assert caplog.messages[0].startswith("thinning")
+    assert "aggregation" not in caplog.text
+    monkeypatch.setattr(costs, "has_thin_parts", lambda rates: False)
+    monkeypatch.setattr(costs, "fills_in", lambda rates: False)
+    with mc.options(backend="native"):
+        for found, eliminated in zip(ours, answers(), strict=True):
+            assert worst_error(found, np.asarray(eliminated)) < 1e-9
+
+
+@once
+def test_the_gradient_on_a_long_path():
+    """With equal shares, g rises over each link by the sum of -(f - mean) up to it, over 1/4."""
+    n = 200_000
+    f = np.random.default_rng(0).random(n)
+    rises = -4 * np.cumsum(f - f.mean())
+    slopes = mc.models.birth_death([0.25] * (n - 1), [0.25] * (n - 1)).stationary_gradient(f)
+    expected = (rises + f - f.mean()) / (4 * n)
+    for k in 0, 777, n // 2, n - 2:
+        close(slopes[k, k + 1], expected[k], 0, 1e-9 * abs(expected).max())
+
+
 def full_weights(kind, n=620):
     """Flows that balance at every state, so that the stationary vector is their row sums."""
     rng = np.random.default_rng(0)

@@ -7,6 +7,7 @@ an estimate of its error, and is refined, or solved again from a nearer ground, 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,6 @@ _TOLERANCE = 1e-9
 _MOST_GROUNDS = 30
 # A relative error that a rough bound must show, to spare the work of a sharp one.
 _NEGLIGIBLE = 1e-9
-# An error of g, against its largest value, that needs no refinement.
-_ENOUGH = _NEGLIGIBLE / 50
 
 
 class _Poisson(NamedTuple):
@@ -40,30 +39,28 @@ def _centred(f: Floats, shares: Floats) -> Floats:
     return near - dot(shares, near)
 
 
-def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> _Poisson:
-    """g on the one closed class `states`, and 0 elsewhere."""
+def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> Iterator[_Poisson]:
+    """g on the one closed class `states`, and 0 elsewhere; then a refined g, if that is better."""
     others = states[states != ground]
     solver = Transient(*matrix.among(others))
-    if proven := solver.signed(excess[others], _ENOUGH):
-        values, errors = np.zeros((2, matrix.n))
-        values[others], errors[others] = proven
-        return _Poisson(values, errors, None, solver.accuracy)
 
     def solve(given: Floats) -> _Poisson:
+        if proven := solver.signed(given[others], _NEGLIGIBLE / 50):
+            values, errors = np.zeros((2, matrix.n))
+            values[others], errors[others] = proven
+            return _Poisson(values, errors, None, solver.accuracy)
         gains, losses = (part.placed(others, matrix.n) for part in solver.parts(given[others]))
         up, down = np.minimum(gains.floats(), 1e300), np.minimum(losses.floats(), 1e300)
         errors = np.where(up + down < 1e300, solver.accuracy * (up + down), np.inf)
         return _Poisson(up - down, errors, (gains, losses), solver.accuracy)
 
-    found = solve(excess)
-    if not _ENOUGH * abs(found.values).max() < found.errors.max() < abs(excess).max():
-        return found
-    residual = excess + matrix.surprises(found.values)[1]
-    change = solve(_centred(residual, matrix._derived(equilibrium)))
-    errors = change.errors + 2e-16 * abs(found.values)
-    if errors.max() > found.errors.max():
-        return found
-    return found._replace(values=found.values + change.values, errors=errors)
+    yield (found := solve(excess))
+    if found.errors.max() < abs(excess).max():
+        residual = excess + matrix.surprises(found.values)[1]
+        change = solve(_centred(residual, matrix._derived(equilibrium)))
+        errors = change.errors + 2e-16 * abs(found.values)
+        if errors.max() < found.errors.max():
+            yield found._replace(values=found.values + change.values, errors=errors)
 
 
 def _doubts(matrix: Sparse, errors: Floats) -> Floats:
@@ -103,16 +100,15 @@ def _variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     excess = _centred(f, shares)
     if not excess[states].any():
         return 0.0
-    found = _poisson(matrix, states, int(shares.argmax()), excess)
-    plain, doubt = dot(shares * excess, excess), 4 * float(found.errors.max())
-    value, error = np.nan, np.inf
+    plain, value, error = dot(shares * excess, excess), np.nan, np.inf
     with np.errstate(over="ignore", invalid="ignore"):
-        if doubt < 1e150:
+        for found in _poisson(matrix, states, int(shares.argmax()), excess):
             # The variance of the steps of a martingale: right however small the result is.
-            gaps = matrix.surprises(found.values)[0]
+            gaps, doubt = matrix.surprises(found.values)[0], 4 * float(found.errors.max())
             value = dot(shares, matrix.row_totals(matrix.data * gaps * gaps))
             if doubt * (2 * value**0.5 + doubt) <= _NEGLIGIBLE * value < np.inf:
                 return value
+        if doubt < 1e150:
             doubts = _doubts(matrix, found.errors)
             error = dot(shares, matrix.row_totals(matrix.data * doubts * (2 * abs(gaps) + doubts)))
         summed, summed_error = _by_covariances(matrix, found, excess)
@@ -153,16 +149,16 @@ def _gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
     flows = matrix.per_entry(shares) * matrix.data
     scale = 1e-3 * float((shares * abs(excess)).max())
     grounds = [int(shares.argmax())]
-    found = _poisson(matrix, states, grounds[0], excess)
-    gaps = matrix.surprises(found.values)[0]
-    values: Floats = flows * gaps
-    largest = max(scale, values.max(), -values.min())
-    if 4 * found.errors.max() * flows.max() <= _TOLERANCE * largest < np.inf:
-        return values
+    for found in _poisson(matrix, states, grounds[0], excess):
+        gaps = matrix.surprises(found.values)[0]
+        values: Floats = flows * gaps
+        largest = max(scale, values.max(), -values.min())
+        if 4 * found.errors.max() * flows.max() <= _TOLERANCE * largest < np.inf:
+            return values
     values, errors, rows = np.zeros(matrix.size), np.full(matrix.size, np.inf), matrix.sources()
     while len(grounds) <= _MOST_GROUNDS and grounds[-1] not in grounds[:-1]:
         if len(grounds) > 1:
-            found = _poisson(matrix, states, grounds[-1], excess)
+            *_, found = _poisson(matrix, states, grounds[-1], excess)
             gaps = matrix.surprises(found.values)[0]
         doubts = flows * np.where(flows > 0, _doubts(matrix, found.errors), 0)
         better = doubts < errors

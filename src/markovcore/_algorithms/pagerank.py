@@ -32,8 +32,8 @@ _ROUND = 3
 _DEPTH = 6
 # Rounds without a new least change, after which extrapolation is given up.
 _PATIENCE = 10
-# Past this damping, the steps after which the solver takes over on a thin graph, and on any.
-_HIGH_DAMPING, _THIN_STEPS, _MANY_STEPS = 0.94, 40, 1000
+# Past this damping, the steps after which the solver takes over on a line, a plane, or anything.
+_HIGH_DAMPING, _LINE_STEPS, _PLANE_STEPS, _MANY_STEPS = 0.94, 14, 40, 1000
 # Minutes of work, counted in stored links.
 _MOST_WORK = 3e11
 
@@ -65,20 +65,21 @@ def _exact_sum(terms: Floats) -> float:
     return float(coarse.sum() + np.subtract(terms, coarse, out=coarse).sum())
 
 
-def _visits(links: Sparse, restart: Floats, damping: float, thin_only: bool) -> Floats | None:
-    """The mean visits between restarts, which are in proportion to PageRank."""
-    sums = links.survey().sums
-    steps = links.tidied().divided(np.where(sums > 0, sums, 1) / damping)
-    rates = steps.without_zeros().off_diagonal()
-    if (
-        thin_only
-        and not costs.has_thin_parts(rates)
-        and costs.fills_in(rates)
-        and largest_class(rates) > SMALL
-    ):
-        return None
-    # Only the L1 error counts, so a trace of restarts everywhere may keep far tails in range.
-    restart = restart + reached(rates, restart > 0) * (1e-16 / rates.n)
+def _is_cheap(links: Sparse, taken: int) -> bool:
+    """Whether the solver looks no dearer than the steps taken so far."""
+    if taken == _LINE_STEPS:
+        return not costs.fills_in(links) and costs.has_thin_parts(links)
+    if taken == _MANY_STEPS or not costs.fills_in(links):
+        return True
+    return costs.has_thin_parts(links) or largest_class(links) <= SMALL
+
+
+def _visits(links: Sparse, sums: Floats, restart: Floats, damping: float) -> Floats | None:
+    """The mean visits between restarts on tidy links, which are in proportion to PageRank."""
+    rates = links.divided(np.where(sums > 0, sums, 1) / damping).without_zeros().off_diagonal()
+    if not restart.all():
+        # Only the L1 error counts, so a trace of restarts everywhere may keep far tails in range.
+        restart = restart + reached(rates, restart > 0) * (1e-16 / rates.n)
     try:
         return Transient(rates, np.where(sums > 0, 1 - damping, 1), left=True).solve(restart)
     except ConvergenceError:
@@ -95,7 +96,7 @@ class _Surfer:
         operator = Operator(matrix, share, survey.level)
         self._dead_ends = np.flatnonzero(~alive)
         self._restart = restart / _exact_sum(restart)
-        self._links, self._taken = matrix, 0
+        self._links, self._sums, self._taken = matrix, survey.sums, 0
         self._damping = damping
         self._most_steps = int(_MOST_WORK / (operator.work + 5000))
         self.iterate = Iterate(operator, self._restart)
@@ -127,9 +128,10 @@ class _Surfer:
 
     def _is_solved(self) -> bool:
         """Move to the solver's answer, once stepping has cost about as much as that would."""
-        if self._damping < _HIGH_DAMPING or self._taken not in (_THIN_STEPS, _MANY_STEPS):
+        due = self._taken in (_LINE_STEPS, _PLANE_STEPS, _MANY_STEPS)
+        if self._damping < _HIGH_DAMPING or not due or not _is_cheap(self._links, self._taken):
             return False
-        visits = _visits(self._links, self._restart, self._damping, self._taken == _THIN_STEPS)
+        visits = _visits(self._links.tidied(), self._sums, self._restart, self._damping)
         if visits is not None:
             self.iterate.restart(visits)
         return visits is not None

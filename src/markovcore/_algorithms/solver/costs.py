@@ -10,6 +10,9 @@ from markovcore._core.limits import physical_memory
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
+# Iteration crosses a narrow stretch that is shorter than this well enough.
+_STRETCH = 24
+
 
 def usual_budget(rates: Sparse) -> Budget:
     """Seconds of elimination, or what aggregation would cost on this many entries."""
@@ -54,11 +57,16 @@ def patience(rates: Sparse) -> int:
 
 def has_thin_parts(rates: Sparse) -> bool:
     """Whether this is like a tree, or a sample of its short rows finds a long narrow stretch."""
-    if _is_like_a_tree(rates):
+    if rates.size <= rates.n or _is_like_a_tree(rates):
         return True
-    short = np.flatnonzero(rates.lengths() <= 7)
-    balls = (ball(rates, centre, 24, 150) for centre in short[:: len(short) // 12 + 1].tolist())
-    return any(size <= 150 and depth == 24 for size, depth in balls)
+    lengths = rates.lengths()
+    for longest in 3, 7:
+        short = np.flatnonzero(lengths <= longest)
+        for centre in short[_STRETCH :: len(short) // 10 + 1].tolist():
+            size, depth = ball(rates, centre, _STRETCH, 150)
+            if size <= 150 and depth == _STRETCH:
+                return True
+    return False
 
 
 def _is_like_a_tree(rates: Sparse) -> bool:
