@@ -40,11 +40,12 @@ def table_line(texts: list[str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", action="store_true", help="add peers, ratios and targets")
-    parser.add_argument("--row", default="", help="run only the rows whose name holds this text")
+    parser.add_argument("--row", action="append", help="run only the rows whose name holds this")
     parser.add_argument("--no-fallback", action="store_true", help="leave out the fallback")
     parser.add_argument("--json", type=Path, help="write the results to this file too")
     arguments = parser.parse_args()
-    rows = [row for row in ROWS if arguments.row.lower() in row.name.lower()]
+    texts = [text.lower() for text in arguments.row or [""]]
+    rows = [row for row in ROWS if any(text in row.name.lower() for text in texts)]
     if not rows:
         parser.error("no row has that text. The rows are:\n" + "\n".join(row.name for row in ROWS))
     header = ["job", "per", "native", "fallback"]

@@ -4,7 +4,7 @@ import numpy as np
 
 from machine cimport i32, i64, poll, u8
 from pivots cimport eliminate, sweep_down, sweep_up
-from wide cimport Wide, assign, bias, is_zero, plus, tight, times, widened
+from wide cimport Wide, assign, bias, is_zero, over, plus, tight, times, widened
 
 
 cdef struct Problem:
@@ -43,6 +43,9 @@ cdef int solve_class(Problem job, i64 first, i64 size, Wide *cells) except -1 no
             else:
                 assign(cells + k * stride + job.indices[e] - first, job.data[e])
         assign(cells + k * stride + size, leaving)
+    if size == 1:
+        job.x[first] = over(job.x[first], cells[1])
+        return 0
     eliminate(cells, size, stride, stride, pivots, <u8 *>(pivots + size))
     sweep_down(job.x + first, cells, size, stride, pivots, job.left)
     sweep_up(job.x + first, cells, size, stride, pivots, job.left)

@@ -84,6 +84,23 @@ def tabulate(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, 
                 table[codes[t] - low, codes[t + lag] - low] += 1
 
 
+def tabulate_runs(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, i64 n,
+                  i64[::1] table):
+    cdef Stretch stretch = stretch_of(ends, lag, first, last)
+    cdef Py_ssize_t start, stop, t
+    cdef i64 cell, oldest = table.shape[0] // n
+    with nogil:
+        while next_run(&stretch, &start, &stop):
+            cell = 0
+            for t in range(start, start + lag if start < stop else 0):
+                cell = cell * n + (codes[t] - low)
+            for t in range(start, stop):
+                prefetch(&codes[t] + 512)
+                cell = cell * n + (codes[t + lag] - low)
+                table[cell] += 1
+                cell -= (codes[t] - low) * oldest
+
+
 def size_buckets(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, int shift,
                  i64[::1] sizes):
     cdef Stretch stretch = stretch_of(ends, lag, first, last)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from libc.string cimport memmove
+
 from machine cimport i32, i64, poll, prefetch, u8
 
 cdef enum:
@@ -23,12 +25,45 @@ cdef inline Graph graph_of(const i64[::1] indptr, const i32[::1] indices) noexce
     return graph
 
 
-cdef Py_ssize_t flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nogil:
-    """Extend `queue`, which has one spare cell, by all that it reaches; return its new size."""
+cdef Py_ssize_t sweep(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nogil:
+    """Follow the queued states' links in the order of the rows, which memory serves much faster,
+    for as long as many states wait. Then queue those that still do, and return their number."""
+    cdef Py_ssize_t state, e, followed = graph.n
+    cdef double since = 0
+    # A waiting state has the mark 1, and any other that was seen 3.
+    for state in range(graph.n):
+        seen[state] *= 3
+    for e in range(size):
+        seen[queue[e]] = 1
+    while followed > graph.n // 8:
+        followed = 0
+        for state in range(graph.n):
+            if seen[state] == 1:
+                poll(&since, 30)
+                seen[state] = 3
+                followed += 1
+                for e in range(graph.indptr[state], graph.indptr[state + 1]):
+                    seen[graph.indices[e]] |= 1
+    size = 0
+    for state in range(graph.n):
+        queue[size] = state
+        size += seen[state] == 1
+        seen[state] &= 1
+    return size
+
+
+cdef int flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nogil:
+    """Mark all that the queued states reach. `queue` has room for all states and one more."""
     cdef Py_ssize_t head = 0, e
     cdef i32 state, target
     cdef double since = 0
+    # With long rows, every state is seen long before most of them are read.
+    cdef bint sparse = graph.indptr[graph.n] < 24 * graph.n
     while head < size < graph.n:
+        if sparse and size - head > graph.n // 8 + 1000:
+            memmove(queue, queue + head, (size - head) * sizeof(i32))
+            head, size, sparse = 0, sweep(graph, seen, queue, size - head), False
+            continue
         if head + 48 < size:
             prefetch(graph.indptr + queue[head + 48])
             prefetch(graph.indices + graph.indptr[queue[head + 24]])
@@ -41,7 +76,7 @@ cdef Py_ssize_t flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except
             queue[size] = target
             size += not seen[target]
             seen[target] = 1
-    return size
+    return 0
 
 
 def reach(const i64[::1] indptr, const i32[::1] indices, seeds, blocked):

@@ -133,11 +133,11 @@ cdef vectorised weigh(real *z, real *weights, Py_ssize_t n, real low, real high,
     tally[0] = Tally(more if weights == NULL else above, more, level)
 
 
-cdef vectorised add_blocks(real *weights, Py_ssize_t n, double *running) noexcept nogil:
-    """The sum up to the end of each block."""
+cdef vectorised add_blocks(real *weights, Py_ssize_t n, double total,
+                           double *running) noexcept nogil:
+    """`total` plus the sum up to the end of each block."""
     cdef real sums[LANES]
     cdef Py_ssize_t block, at, j, end
-    cdef double total = 0
     for block in range((n + BLOCK - 1) // BLOCK):
         at, end = block * BLOCK, min((block + 1) * BLOCK, n)
         if at + LANES <= end:
@@ -254,7 +254,7 @@ cdef void cut_row(real *z, real *weights, Py_ssize_t n, Rule rule, real *keys, r
         z = <real *>memmove(keys, z, n * sizeof(real))
         keep_top(z, weights, n, True, rule.top_k, spare, places, z)
     if rule.top_p < 1:
-        add_blocks(weights, n, running)
+        add_blocks(weights, n, 0.0, running)
         keep_top(z, weights, n, False, rule.top_p * running[(n - 1) // BLOCK], spare, places,
                  <real *>NULL)
     if rule.min_p > 0:
@@ -269,8 +269,10 @@ cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i3
     cdef i32 *kept = NULL
     cdef const char *upcoming = <const char *>(z + n)
     cdef Py_ssize_t lanes = (4 * rule.top_k + 255) // 256 * 256, j, block = 0, last = -1
-    cdef real top
-    cdef double total
+    cdef Py_ssize_t start
+    cdef real top, scale
+    cdef double total = 0
+    cdef bint whole = rule.temperature and rule.top_k == n and rule.top_p == 1 and not rule.min_p
     if 8 * lanes <= n:
         # The k-th largest of some maxima is a floor that few more than k entries reach.
         fold_maxima(z, n, weights, lanes)
@@ -285,23 +287,37 @@ cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i3
     top = largest(z, n)
     if not -INFINITY < top < INFINITY:
         return -1
-    if rule.temperature == 0:
-        for j in range(n):
-            weights[j] = z[j] == top
-    elif real is float:
-        exponentiate(z, n, top, <float>min(max(1 / rule.temperature, FLT_MIN), FLT_MAX), weights,
-                     upcoming)
+    if real is float:
+        scale = min(max(1 / rule.temperature, FLT_MIN), FLT_MAX)
     else:
-        exponentiate(z, n, top, min(max(1 / rule.temperature, DBL_MIN), DBL_MAX), weights, upcoming)
-    cut_row(z, weights, n, rule, space + n, spare, places, running)
-    add_blocks(weights, n, running)
+        scale = min(max(1 / rule.temperature, DBL_MIN), DBL_MAX)
+    if whole:
+        # Without a cut, one block of weights at a time is enough, and leaves the cache to the rows.
+        for start from 0 <= start < n by BLOCK:
+            j = min(<Py_ssize_t>BLOCK, n - start)
+            exponentiate(z + start, j, top, scale, weights, upcoming + start * sizeof(real))
+            add_blocks(weights, j, total, running + start // BLOCK)
+            total = running[start // BLOCK]
+    else:
+        if rule.temperature == 0:
+            for j in range(n):
+                weights[j] = z[j] == top
+        else:
+            exponentiate(z, n, top, scale, weights, upcoming)
+        cut_row(z, weights, n, rule, space + n, spare, places, running)
+        add_blocks(weights, n, 0.0, running)
     u *= running[(n - 1) // BLOCK]
     while running[block] <= u and running[block] < running[(n - 1) // BLOCK]:
         block += 1
-    total = running[block - 1] if block else 0
-    for j in range(block * BLOCK, min((block + 1) * BLOCK, n)):
+    total, start = running[block - 1] if block else 0, block * BLOCK
+    n = min(<Py_ssize_t>BLOCK, n - start)
+    if not whole:
+        weights += start
+    elif start or n == BLOCK:
+        exponentiate(z + start, n, top, scale, weights, upcoming)
+    for j in range(n):
         total += weights[j]
-        last = j if weights[j] > 0 else last
+        last = start + j if weights[j] > 0 else last
         if total > u:
             break
     return last if kept == NULL else kept[last]

@@ -2,6 +2,8 @@
 
 Scoring goes through a hash table. An n-gram's slot depends on its tokens alone, not on the search
 that leads to it, so the slots of a whole sentence are fetched ahead and their misses overlap.
+Slots come in buckets of eight, and one word holds a byte of each one's digest. Those words are few
+enough for the cache, and show most absent n-grams to be so.
 """
 
 import numpy as np
@@ -14,7 +16,7 @@ from libc.math cimport log
 
 from machine cimport BitGenerator, i32, multiply_high, prefetch, source_of, u64
 
-# An n-gram of two tokens or more, and the context after it. A free slot has parent 0.
+# An n-gram of two tokens or more, and the context after it.
 cdef struct Slot:
     i32 parent, token, onward, shorter
     double prob, backoff
@@ -31,6 +33,16 @@ cdef enum:
 cdef inline u64 mixed(u64 digest, i32 token) noexcept nogil:
     digest = (digest + token + 1) * 0x9E3779B97F4A7C15ULL
     return (digest ^ (digest >> 29)) * 0xBF58476D1CE4E5B9ULL
+
+
+cdef inline u64 matches(u64 tags, u64 digest) noexcept nogil:
+    """The top bit of each byte that may be the digest's tag."""
+    cdef u64 gaps = tags ^ (digest & 0x7F | 0x80) * 0x0101010101010101ULL
+    return (gaps - 0x0101010101010101ULL) & ~gaps & 0x8080808080808080ULL
+
+
+cdef inline u64 first_byte(u64 marks) noexcept nogil:
+    return ((marks & -marks) >> 7) * 0x0001020304050607ULL >> 56
 
 
 @boundscheck(True)
@@ -144,6 +156,7 @@ cdef class Reader:
 cdef class Scorer:
     cdef Reader model
     cdef double[::1] memory, vocabulary
+    cdef u64[::1] tags
     cdef Slot *slots
     cdef Word *words
     cdef u64 capacity, room
@@ -151,13 +164,13 @@ cdef class Scorer:
     def __init__(self, Reader model):
         cdef i32 parent, node, count = model.tokens.shape[0]
         cdef u64[::1] digests = np.zeros(count, np.uint64)
-        cdef Slot *slot
+        cdef u64 bucket, place
         cdef Word *word
         self.model = model
-        self.capacity = 7 * <u64>(count - model.size) // 4
-        # The spare slots at the end let a probe run on without wrapping round.
-        self.memory = np.zeros((self.capacity + count + 1) * (sizeof(Slot) // 8))
-        self.slots = <Slot *>&self.memory[0]
+        self.capacity = <u64>(count - model.size) // 5 + 1
+        self.tags = np.zeros(self.capacity, np.uint64)
+        self.memory = np.empty(self.capacity * sizeof(Slot) + 8)
+        self.slots = <Slot *>(&self.memory[0] + -<size_t>&self.memory[0] % 64 // 8)
         self.room = 3 * <u64>model.size
         self.vocabulary = np.zeros((self.room + model.size + 2) * 3)
         self.words = <Word *>&self.vocabulary[0]
@@ -172,15 +185,34 @@ cdef class Scorer:
                     digests[node] = mixed(digests[parent], model.tokens[node])
             for parent in range(1, model.contexts):
                 for node in range(model.firsts[parent], model.firsts[parent + 1]):
-                    prefetch(self.home(digests[min(node + 16, count - 1)]))
-                    slot = self.home(digests[node])
-                    while slot.parent:
-                        slot += 1
-                    slot[0] = self.described(node)
-                    slot.parent = parent
+                    prefetch(&self.tags[self.home(digests[min(node + 16, count - 1)])])
+                    bucket = self.home(digests[node])
+                    while self.tags[bucket] >> 63:
+                        bucket = self.after(bucket)
+                    place = first_byte(~self.tags[bucket] & 0x8080808080808080ULL)
+                    self.tags[bucket] |= (digests[node] & 0x7F | 0x80) << 8 * place
+                    self.slots[8 * bucket + place] = self.described(node)
+                    self.slots[8 * bucket + place].parent = parent
 
-    cdef inline Slot *home(self, u64 digest) noexcept nogil:
-        return self.slots + multiply_high(digest, self.capacity)
+    cdef inline u64 home(self, u64 digest) noexcept nogil:
+        return multiply_high(digest, self.capacity)
+
+    cdef inline u64 after(self, u64 bucket) noexcept nogil:
+        return bucket + 1 if bucket + 1 < self.capacity else 0
+
+    cdef inline Slot *find(self, u64 digest, i32 parent, i32 token) noexcept nogil:
+        cdef u64 bucket = self.home(digest), marks
+        cdef Slot *slot
+        while True:
+            marks = matches(self.tags[bucket], digest)
+            while marks:
+                slot = self.slots + 8 * bucket + first_byte(marks)
+                if slot.parent == parent and slot.token == token:
+                    return slot
+                marks &= marks - 1
+            if not self.tags[bucket] >> 63:
+                return NULL
+            bucket = self.after(bucket)
 
     cdef inline Word *word_home(self, Py_hash_t digest) noexcept nogil:
         return self.words + multiply_high(<u64>digest * 0x9E3779B97F4A7C15ULL, self.room)
@@ -223,6 +255,7 @@ cdef class Scorer:
         cdef i32 tokens[AHEAD]
         cdef Slot now = self.described(self.model.size + 1)
         cdef Slot *slot
+        cdef u64 bucket, marks
         cdef double prob = 1, total = 0
         for k in range(n):
             digests[k] = mixed(0, self.model.size)
@@ -235,16 +268,16 @@ cdef class Scorer:
                 digests[(t + 1) * n] = mixed(0, tokens[t])
                 for k in range(1, n):
                     digests[(t + 1) * n + k] = mixed(digests[t * n + k - 1], tokens[t])
-                    slot = self.home(digests[(t + 1) * n + k])
-                    prefetch(slot)
-                    prefetch(slot + 2)
-                    prefetch(slot + 4)
+                    prefetch(&self.tags[self.home(digests[(t + 1) * n + k])])
+            for t in range(count):
+                for k in range((t + 1) * n + 1, (t + 2) * n):
+                    bucket = self.home(digests[k])
+                    marks = matches(self.tags[bucket], digests[k])
+                    prefetch(self.slots + (8 * bucket + first_byte(marks)) * (marks != 0))
             for t in range(count):
                 while depth:
-                    slot = self.home(digests[(t + 1) * n + depth])
-                    while slot.parent and (slot.parent != now.onward or slot.token != tokens[t]):
-                        slot += 1
-                    if slot.parent:
+                    slot = self.find(digests[(t + 1) * n + depth], now.onward, tokens[t])
+                    if slot != NULL:
                         now = slot[0]
                         break
                     prob *= now.backoff

@@ -16,6 +16,42 @@ cdef enum:
     PARTS = 8
     AHEAD = 1024
 
+cdef struct Pair:
+    double first, second
+
+ctypedef fused entry:
+    double
+    Pair
+
+
+cdef inline void add(entry *total, entry term, double weight) noexcept nogil:
+    if entry is double:
+        total[0] += term * weight
+    else:
+        total[0] = Pair(total.first + term.first * weight, total.second + term.second * weight)
+
+
+cdef void add_up(const i32 *sources, const u16 *offsets, const double *weights, i64 e, i64 end,
+                 entry *sent, entry *sums) noexcept nogil:
+    cdef i64 k
+    # The processor's own prefetching loses these streams among the scattered sums.
+    while e + AHEAD < end:
+        prefetch_once(sources + e + AHEAD)
+        prefetch_once(offsets + e + AHEAD)
+        prefetch_once(sent + sources[e + AHEAD // 4])
+        prefetch_once(sent + sources[e + AHEAD // 4 + 8])
+        if weights != NULL:
+            prefetch_once(weights + e + AHEAD // 4)
+            prefetch_once(weights + e + AHEAD // 4 + 8)
+            for k in range(16):
+                add(sums + offsets[e + k], sent[sources[e + k]], weights[e + k])
+        else:
+            for k in range(16):
+                add(sums + offsets[e + k], sent[sources[e + k]], 1)
+        e += 16
+    for k in range(e, end):
+        add(sums + offsets[k], sent[sources[k]], weights[k] if weights != NULL else 1)
+
 
 cdef vectorised blend(Py_ssize_t size, double *mass, double *sent, const double *old,
                       const double *share, const double *added, double damping, double lift,
@@ -45,7 +81,7 @@ cdef vectorised blend(Py_ssize_t size, double *mass, double *sent, const double 
 cdef class Product:
     cdef readonly Py_ssize_t blocks
     cdef int shift
-    cdef bint weighted
+    cdef bint weighted, paired
     cdef const double[::1] share
     cdef i64[::1] starts
     cdef i32[::1] sources
@@ -53,10 +89,11 @@ cdef class Product:
     cdef double[::1] weights
 
     def __init__(self, indptr, indices, weights, share, spread):
-        cdef Py_ssize_t n = len(share), size = len(indices)
+        cdef Py_ssize_t n = len(indptr) - 1, size = len(indices)
         self.share = share
         self.weighted = weights is not None
-        self.shift = 16
+        self.paired = len(share) > n
+        self.shift = 16 - self.paired
         while self.shift > 6 and n >> self.shift < 6 and size >> 17 > n >> self.shift:
             self.shift -= 1
         self.blocks = ((n - 1) >> self.shift) + 1
@@ -101,29 +138,6 @@ cdef class Product:
                     if weighted:
                         placed[slot] = weights[e]
 
-    cdef void add_up(self, Py_ssize_t block, const double *sent, double *sums) noexcept nogil:
-        cdef const i32 *sources = &self.sources[0]
-        cdef const u16 *offsets = &self.offsets[0]
-        cdef const double *weights = &self.weights[0] if self.weighted else NULL
-        cdef i64 e = self.starts[block], end = self.starts[block + 1], k
-        # The processor's own prefetching loses these streams among the scattered sums.
-        while e + AHEAD < end:
-            prefetch_once(sources + e + AHEAD)
-            prefetch_once(offsets + e + AHEAD)
-            prefetch_once(sent + sources[e + AHEAD // 4])
-            prefetch_once(sent + sources[e + AHEAD // 4 + 8])
-            if weights != NULL:
-                prefetch_once(weights + e + AHEAD // 4)
-                prefetch_once(weights + e + AHEAD // 4 + 8)
-                for k in range(16):
-                    sums[offsets[e + k]] += sent[sources[e + k]] * weights[e + k]
-            else:
-                for k in range(16):
-                    sums[offsets[e + k]] += sent[sources[e + k]]
-            e += 16
-        for k in range(e, end):
-            sums[offsets[k]] += sent[sources[k]] * (weights[k] if weights != NULL else 1)
-
     cdef void add_up_exactly(self, Py_ssize_t block, const double *sent,
                              double *pairs) noexcept nogil:
         cdef const i32 *sources = &self.sources[0]
@@ -140,8 +154,8 @@ cdef class Product:
 
     def step(self, Py_ssize_t block, const double[:, ::1] before, double[:, ::1] after,
              double damping, const double[::1] base, double lift, bint exact):
-        cdef Py_ssize_t first = block << self.shift, start, j
-        cdef Py_ssize_t size = min(1 << self.shift, self.share.shape[0] - first)
+        cdef Py_ssize_t first = block << self.shift << self.paired, start, j
+        cdef Py_ssize_t size = min(1 << self.shift << self.paired, self.share.shape[0] - first)
         cdef double[::1] pairs = np.zeros(2 * size) if exact else None
         cdef const double *old = &before[0, first]
         cdef const double *share = &self.share[first]
@@ -149,15 +163,20 @@ cdef class Product:
         cdef double *mass = &after[0, first]
         cdef double *sent = &after[1, first]
         cdef double[2] totals = [0, 0]
-        cdef bint occupied = self.starts[block] < self.starts[block + 1]
+        cdef i64 e = self.starts[block], end = self.starts[block + 1]
+        cdef const double *weights = &self.weights[0] if self.weighted else NULL
         with nogil:
             memset(mass, 0, size * sizeof(double))
-            if occupied and exact:
+            if exact:
                 self.add_up_exactly(block, &before[1, 0], &pairs[0])
                 for j in range(size):
                     mass[j] = pairs[2 * j] + pairs[2 * j + 1]
-            elif occupied:
-                self.add_up(block, &before[1, 0], mass)
+            elif self.paired:
+                add_up(&self.sources[0], &self.offsets[0], weights, e, end, <Pair *>&before[1, 0],
+                       <Pair *>mass)
+            else:
+                add_up(&self.sources[0], &self.offsets[0], weights, e, end, <double *>&before[1, 0],
+                       mass)
             # Short partial sums keep the rounding of many equal terms from piling up.
             for start from 0 <= start < size by 256:
                 blend(min(256, size - start), mass + start, sent + start, old + start,

@@ -2,10 +2,26 @@
 
 import numpy as np
 
+from libc.math cimport INFINITY, log
 from libc.stdint cimport int8_t
 from libc.string cimport memcpy
 
 from machine cimport i32, i64, vectorised
+
+cdef enum:
+    CELLS = 1024
+
+# The log odds at the edges of equal cells of u. They settle all but one update in CELLS.
+cdef double[CELLS + 1] EDGES = [
+    -INFINITY, *[log(k / <double>(CELLS - k)) for k in range(1, CELLS)], INFINITY]
+
+
+cdef inline bint exceeds_log_odds(double level, double u) noexcept nogil:
+    cdef const double *edges = EDGES + <i64>(u * CELLS)
+    cdef bint above = level > edges[0]
+    if above != (level > edges[1]):
+        return level > log(u / (1 - u))
+    return above
 
 
 def colour(const i64[::1] indptr, const i32[::1] indices):
@@ -32,7 +48,7 @@ cdef vectorised add_signed(i64 *fields, const i64 *couplings, Py_ssize_t size,
         fields[j] += 2 * ((couplings[j] ^ mask) - mask)
 
 
-def sweep(graph, double scale, const double[:, ::1] noise, int8_t[::1] spins, i64[::1] fields,
+def sweep(graph, double scale, const double[:, ::1] uniforms, int8_t[::1] spins, i64[::1] fields,
           Py_ssize_t first, Py_ssize_t every, int8_t[:, ::1] kept, i64[::1] changes):
     cdef const i64[::1] indptr = graph[0], couplings = graph[2], bounds = graph[4]
     cdef const i32[::1] indices = graph[1], order = graph[3]
@@ -41,14 +57,15 @@ def sweep(graph, double scale, const double[:, ::1] noise, int8_t[::1] spins, i6
     cdef i32 state
     cdef i64 change, sign
     with nogil:
-        for t in range(noise.shape[0]):
+        for t in range(uniforms.shape[0]):
             change = 0
             for shade in range(bounds.shape[0] - 1):
                 # The spins of one colour are decided together, with no branch to mispredict.
                 count = 0
                 for k in range(bounds[shade], bounds[shade + 1]):
                     flips[count] = state = order[k]
-                    count += (fields[state] * scale > noise[t, k]) != (spins[state] > 0)
+                    count += (exceeds_log_odds(fields[state] * scale, uniforms[t, k])
+                              != (spins[state] > 0))
                 for k in range(count):
                     state = flips[k]
                     spins[state] = sign = -spins[state]

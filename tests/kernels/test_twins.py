@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 from support.checks import close, once
 
 import markovcore as mc
-from markovcore._algorithms.counting import pair_counts
+from markovcore._algorithms.counting import pair_counts, window_counts
 from markovcore._algorithms.solver import cascade, elimination
 from markovcore._algorithms.solver.cascade import Cascade
 from markovcore._algorithms.solver.scaled import Scaled
@@ -120,6 +120,7 @@ def test_products(seed, weighted, exact, most):
     rng = np.random.default_rng(seed)
     n = int(rng.integers(1, most))
     matrix = Sparse.from_entries(n, *rng.integers(n, size=(2, 3 * n)), rng.random(3 * n))
+    n *= 1 if exact else 1 + seed % 2
     share, base, before = (
         rng.random(n) * (rng.random(n) < 0.8),
         rng.random(n),
@@ -310,9 +311,12 @@ def test_counts(seed, n, lag):
 
     def everything(kernels):
         with mc.options(backend=kernels.name):
-            return pair_counts(data, lag).arrays, [
-                kernels.lists.number(codes.tolist(), {2: 0}, grow) for grow in (False, True)
-            ]
+            few = data._replace(states=States(range(3)), codes=codes % 3 - 7)
+            return (
+                pair_counts(data, lag).arrays,
+                window_counts(few, 1 + lag % 5),
+                [kernels.lists.number(codes.tolist(), {2: 0}, grow) for grow in (False, True)],
+            )
 
     equal(*both(everything))
 

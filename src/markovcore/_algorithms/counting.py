@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.codes import occurrences, packed, ranked_rows
+from markovcore._core.codes import occurrences, ranked_rows, unpacked
 from markovcore._core.dense import stored
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
@@ -17,33 +19,39 @@ from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Indices, Ints, Mask
 
-_PARTS = 8
+# Data longer than this is cut into parts, for threads to share.
+_LONG, _PARTS = 1 << 18, 8
 # Pairs in a bucket that is sorted within the cache.
 _BUCKET = 1 << 15
+
+
+def _stretch(
+    data: Sequences, lag: int, parts: int, part: int
+) -> tuple[Ints, Ints, int, int, int, int]:
+    size = len(data.codes)
+    return data.codes, data.ends, lag, data.low, size * part // parts, size * (part + 1) // parts
+
+
+def _table(
+    data: Sequences, lag: int, shape: tuple[int, ...], kernel: Callable[..., None], *more: int
+) -> Ints:
+    """What a kernel counts, with a table for each part of the data where they are small."""
+    size = len(data.codes)
+    parts = _PARTS if size > max(_LONG, _PARTS * prod(shape)) else 1
+    tables = np.zeros((parts, *shape), np.int64)
+    spread(lambda part: kernel(*_stretch(data, lag, parts, part), *more, tables[part]), parts, size)
+    table: Ints = reduce(np.add, tables)
+    return table
 
 
 def pair_counts(data: Sequences, lag: int) -> Sparse:
     """How often each state is followed, `lag` later, by each other."""
     n, size = len(data.states), len(data.codes)
     expect(size)
-    dense = n * n <= min(max(4 * size, 4096), 1 << 21)
-    parts = _PARTS if size > 1 << 18 and not (dense and _PARTS * n * n > size) else 1
-
-    def stretch(part: int) -> tuple[Ints, Ints, int, int, int, int]:
-        return (
-            data.codes,
-            data.ends,
-            lag,
-            data.low,
-            size * part // parts,
-            size * (part + 1) // parts,
-        )
-
-    if dense:
-        tables = np.zeros((parts, n, n), np.int64)
-        spread(lambda part: kernels.counts.tabulate(*stretch(part), tables[part]), parts, size)
-        return stored(reduce(np.add, tables).astype(np.float64))
-
+    if n * n <= min(max(4 * size, 4096), 1 << 21):
+        return stored(_table(data, lag, (n, n), kernels.counts.tabulate).astype(np.float64))
+    parts = _PARTS if size > _LONG else 1
+    stretch = partial(_stretch, data, lag, parts)
     bits = (n - 1).bit_length()
     shift = max(bits - min((size // _BUCKET).bit_length(), 10), 0)
     buckets = ((n - 1) >> shift) + 1
@@ -101,13 +109,20 @@ def windows(data: Sequences, length: int) -> tuple[Sequences, Indices]:
     return Sequences(States(range(len(contents))), ranks, np.cumsum(lengths)), contents
 
 
+def window_table(data: Sequences, length: int) -> Ints | None:
+    """How often each window occurs, by the number that it spells; None if they could be many."""
+    n = len(data.states)
+    if length > 40 or max(n, 2) ** length > len(data.codes):
+        return None
+    expect(len(data.codes))
+    return _table(data, length - 1, (n**length,), kernels.counts.tabulate_runs, n)
+
+
 def window_counts(data: Sequences, length: int) -> tuple[Indices, Ints]:
     """The states in each distinct window, in order, and how often it occurs."""
-    (rows, whole), n = _sliding(data, length), len(data.states)
-    if max(n, 2) ** length > len(rows):
-        contents, ranks = ranked_rows(rows, n, whole)
-        return contents, occurrences(ranks, len(contents))
-    keys = packed(list(rows.T), n)
-    counts = occurrences(keys if whole is None else keys[whole], n**length)
-    seen = np.flatnonzero(counts)
-    return np.array(np.unravel_index(seen, (n,) * length), np.int32).T, counts[seen]
+    if (table := window_table(data, length)) is not None:
+        seen = np.flatnonzero(table)
+        return unpacked(seen, len(data.states), length), table[seen]
+    rows, whole = _sliding(data, length)
+    contents, ranks = ranked_rows(rows, len(data.states), whole)
+    return contents, occurrences(ranks, len(contents))

@@ -13,12 +13,13 @@ from markovcore._kernels.arrays import Floats
 class Operator:
     """The matrix with each row times its `share`, laid out for power iteration.
 
-    If the matrix is `level`, its values are taken to be 1 and are never read.
+    If the matrix is `level`, its values are taken to be 1 and are never read. With each share
+    given twice, it moves two interleaved vectors for little more than the cost of one.
     """
 
     def __init__(self, matrix: Sparse, share: Floats, level: bool = False) -> None:
         self.share = share
-        self.work = work = matrix.size + 2 * matrix.n
+        self.work = work = matrix.size + 2 * len(share)
         expect(20 * work)
         self.product = kernels.products.Product(
             matrix.indptr,

@@ -5,7 +5,8 @@ The table is never held. It is visited in tiles of some walkers by some steps.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,7 +18,7 @@ from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Stream
-from markovcore._core.threads import abandoned, spread, threads_for
+from markovcore._core.threads import abandoned, side_by_side, spread, threads_for
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Ints
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 # A tile's steps when its lanes are full. A power of two would crowd its rows in the cache.
 _TILE_STEPS = 1048
+# The steps of a tile that is worth handing from one thread to another.
+_LONE_STEPS = 256 * _TILE_STEPS
 
 
 class Run(NamedTuple):
@@ -89,39 +92,49 @@ def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
     height = max(cells // length, 1)
     if stream.seekable:
         height = max(height, min(walker.lanes, -(-count // threads_for(work))))
-    width = min(cells // max(min(height, count), 1), length)
+    # A lone walker has one job for a second thread: to draw its next tile.
+    ahead = count == 1 and length > 2 * _LONE_STEPS and threads_for(work) > 1
+    width = _LONE_STEPS if ahead else min(cells // max(min(height, count), 1), length)
 
-    def tiles(rows: slice) -> Iterator[tuple[int, Floats]]:
-        buffer = np.empty((rows.stop - rows.start, width))
-        for step in range(0, length, width):
-            if abandoned():
-                return
-            if step + width > length:
-                buffer = np.empty((len(buffer), length - step))
-            stream.fill(buffer, (run.walkers.start + rows.start) * length + step, length)
-            yield step, buffer
+    def walk(rows: slice, current: Ints, step: int, uniforms: Floats) -> None:
+        tile = (
+            np.empty(uniforms.shape, np.int64)
+            if callable(sink)
+            else sink[rows, step : step + width]
+        )
+        first = int(step == 0)
+        if first:
+            if sampler is not None:
+                sampler.search(uniforms[:, 0].copy(), current)
+            else:
+                current[:] = start[rows] if isinstance(start, np.ndarray) else start
+            tile[:, 0] = current
+        if uniforms.shape[1] > first:
+            walker.walk(current, uniforms[:, first:], tile[:, first:])
+        if callable(sink):
+            sink(rows, step, tile)
+        advance(tile.size)
 
     def move(group: int) -> None:
         rows = slice(group * height, min((group + 1) * height, count))
-        current = np.empty(rows.stop - rows.start, np.int64)
-        for step, uniforms in tiles(rows):
-            tile = (
-                np.empty(uniforms.shape, np.int64)
-                if callable(sink)
-                else sink[rows, step : step + width]
+        current = np.empty(size := rows.stop - rows.start, np.int64)
+        buffers = np.empty((1 + ahead, size * width))
+
+        def drawn(step: int) -> Floats:
+            out = buffers[step // width % len(buffers), : size * (length - step)].reshape(size, -1)
+            stream.fill(out, (run.walkers.start + rows.start) * length + step, length)
+            return out
+
+        step, uniforms = 0, drawn(0)
+        while step + width < length:
+            if abandoned():
+                return
+            jobs = (
+                partial(walk, rows, current, step, uniforms),
+                partial(drawn, step := step + width),
             )
-            first = int(step == 0)
-            if first:
-                if sampler is not None:
-                    sampler.search(uniforms[:, 0].copy(), current)
-                else:
-                    current[:] = start[rows] if isinstance(start, np.ndarray) else start
-                tile[:, 0] = current
-            if uniforms.shape[1] > first:
-                walker.walk(current, uniforms[:, first:], tile[:, first:])
-            if callable(sink):
-                sink(rows, step, tile)
-            advance(tile.size)
+            uniforms = side_by_side(*jobs, work * ahead)[1]
+        walk(rows, current, step, uniforms)
 
     with progress("steps of walkers", count * length, count * length) as advance:
         spread(move, -(-count // height), work)

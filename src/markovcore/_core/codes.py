@@ -149,6 +149,16 @@ def packed(columns: Sequence[NDArray[Any]], n: int) -> Ints:
     return keys
 
 
+def unpacked(keys: Ints, n: int, length: int) -> Indices:
+    """The rows of that length that are `packed` into these keys."""
+    columns = np.empty((length, len(keys)), np.int32)
+    for place in range(length - 1, 0, -1):
+        higher = keys // n
+        columns[place], keys = keys - higher * n, higher
+    columns[0] = keys
+    return columns.T
+
+
 def ranked_rows(rows: NDArray[Any], n: int, kept: Mask | None = None) -> tuple[Indices, Indices]:
     """The distinct ones of the `kept` rows of numbers below n, in order, and the rank of each."""
     n, columns = max(n, 1), list(rows.T)
@@ -160,7 +170,8 @@ def ranked_rows(rows: NDArray[Any], n: int, kept: Mask | None = None) -> tuple[I
         taken, columns = columns[:digits], columns[digits:]
         keys = packed(taken if ranks is None else [ranks, *taken], n)
         distinct, ranks = ranked(keys if columns or kept is None else keys[kept], known * n**digits)
-        earlier, *places = np.unravel_index(distinct, (known, *[n] * digits))
-        start = contents[earlier] if contents.size else np.zeros((len(distinct), 0), np.int32)
-        contents = np.column_stack([start, *places]).astype(np.int32)
+        places = unpacked(distinct, n, 1 + digits)
+        earlier, contents = contents, places[:, 1:]
+        if earlier.size:
+            contents = np.hstack([earlier[places[:, 0]], contents])
     return contents, np.zeros(count, np.int32) if ranks is None else ranks

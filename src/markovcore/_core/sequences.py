@@ -171,18 +171,23 @@ def _ends(sequences: list[Any]) -> Ints:
     return np.cumsum(np.fromiter(map(len, sequences), np.int64, len(sequences)))
 
 
+def _concatenated(arrays: list[Any]) -> NDArray[Any] | None:
+    """Arrays end to end, if they are 1-D and of one kind, so that no label changes."""
+    with suppress(ValueError):
+        try:
+            joined = np.concatenate(arrays, casting="no")
+        except TypeError:
+            if len({dtype.kind for dtype in set(map(attrgetter("dtype"), arrays))}) > 1:
+                return None
+            joined = np.concatenate(arrays)
+        return joined if joined.ndim == 1 else None
+    return None
+
+
 def _joined(sequences: list[Any]) -> Sequences:
     kinds = set(map(type, sequences))
-    if (
-        kinds == {np.ndarray}
-        and len({t.kind for t in set(map(attrgetter("dtype"), sequences))}) == 1
-    ):
-        # Arrays of unequal dimensions cannot be joined, and are reported below.
-        joined = None
-        with suppress(ValueError):
-            joined = np.concatenate(sequences)
-        if joined is not None and joined.ndim == 1:
-            return _encoded(joined, _ends(sequences))
+    if kinds == {np.ndarray} and (joined := _concatenated(sequences)) is not None:
+        return _encoded(joined, _ends(sequences))
     if kinds != {list}:
         sequences = list(one_by_one(sequences))
     lists = sequences if kinds == {list} else map(as_list, sequences)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from markovcore._core.threads import spread
+from markovcore._core.threads import even_count, spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints
 
@@ -37,7 +37,7 @@ def by_stretch(ends: Ints, task: Callable[[int, int], T]) -> list[T]:
     if (size := ends.item(-1)) <= _STRETCH:
         return [task(0, len(ends) - 1)]
     expect(size)
-    count = -(-size // (2 * _STRETCH)) * 2
+    count = even_count(size, _STRETCH)
     cuts = ends.searchsorted([k * size // count for k in range(count)]).tolist()
     spans = list(pairwise(sorted({len(ends) - 1, *(cut - cut % _WINDOW for cut in cuts)})))
     return spread(lambda k: task(*spans[k]), len(spans), size)

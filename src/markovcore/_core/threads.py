@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import count
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from markovcore._core.options import thread_count
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # Waking a thread costs about as much as this many elementary steps of a kernel.
 _WORTH_A_THREAD = 150_000
@@ -84,11 +85,23 @@ def spread(task: Callable[[int], T], jobs: int, work: float) -> list[T]:
     return [results.pop(job) for job in range(jobs)]
 
 
+def side_by_side(first: Callable[[], T], second: Callable[[], U], work: float) -> tuple[T, U]:
+    """The results of two calls, made at once if their `work` is large, and else in this order."""
+    results: list[Any] = spread(lambda job: (first, second)[job](), 2, work)
+    return results[0], results[1]
+
+
+def even_count(size: int, most: int) -> int:
+    """The fewest jobs of at most `most` into which to cut `size`: one, or so many that two threads
+    share them evenly."""
+    return 1 if size <= most else -(-size // (2 * most)) * 2
+
+
 def by_chunk(task: Callable[[int, int], T], length: int, work_each: float) -> list[T]:
     """`task(first, last)` on each fixed chunk of `range(length)`."""
     if length <= _CHUNK:
         return [task(0, length)]
-    jobs = -(-length // (2 * _CHUNK)) * 2
+    jobs = even_count(length, _CHUNK)
     return spread(
         lambda job: task(job * length // jobs, (job + 1) * length // jobs), jobs, length * work_each
     )

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.counting import pair_counts, windows
-from markovcore._core.codes import ranked_rows
+from markovcore._algorithms.counting import pair_counts, window_table, windows
+from markovcore._core.codes import occurrences, packed, ranked_rows, recoded, unpacked
 from markovcore._core.encoding import in_order
 from markovcore._core.labels import brief, is_missing
 from markovcore._core.limits import require_memory
@@ -17,7 +17,7 @@ from markovcore._core.scalars import whole_number
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
-from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
+from markovcore._kernels.arrays import Floats, Indices, Ints, Mask, sums_at
 from markovcore.errors import InputError
 
 
@@ -137,14 +137,13 @@ class Walked(NamedTuple):
     alphabet: States[Any]
     contents: Indices
 
-    def openers(self) -> Ints:
-        """The sequences that begin an original one."""
-        filled = np.flatnonzero(self.data.ends > self.data.starts())
+    def openers(self, least: int = 1) -> Ints:
+        """Of the sequences with `least` items or more, the first from each original one."""
+        filled = np.flatnonzero(self.data.ends - self.data.starts() >= least)
         return filled[np.diff(self.owners[filled], prepend=-1) > 0]
 
 
-def walked(data: Sequences, scheme: Scheme) -> Walked:
-    """The data as the states of the scheme."""
+def _labels_walked(data: Sequences, scheme: Scheme) -> Walked:
     if scheme.end is not None:
         data = _closed(data.exact(), scheme)
     elif scheme.order > 1:
@@ -153,13 +152,20 @@ def walked(data: Sequences, scheme: Scheme) -> Walked:
     if data.gaps:
         present = np.append(0, np.cumsum(data.codes >= 0))
         owners = present[data.ends].searchsorted(pieces.ends)
-    if scheme.order == 1:
-        return Walked(
-            pieces, owners, data.states, np.arange(len(data.states), dtype=np.int32)[:, None]
-        )
-    require_memory(4 * scheme.order * len(data.codes), f"order {scheme.order:,}", "Lower it.")
-    pieces, contents = windows(pieces, scheme.order)
-    return Walked(pieces, owners, data.states, contents)
+    return Walked(pieces, owners, data.states, np.arange(len(data.states), dtype=np.int32)[:, None])
+
+
+def _windows_walked(labels: Walked, order: int) -> Walked:
+    if order == 1:
+        return labels
+    require_memory(4 * order * len(labels.data.codes), f"order {order:,}", "Lower it.")
+    pieces, contents = windows(labels.data, order)
+    return labels._replace(data=pieces, contents=contents)
+
+
+def walked(data: Sequences, scheme: Scheme) -> Walked:
+    """The data as the states of the scheme."""
+    return _windows_walked(_labels_walked(data, scheme), scheme.order)
 
 
 def _closed(data: Sequences, scheme: Scheme) -> Sequences:
@@ -213,6 +219,28 @@ def tally_of(walk: Walked, scheme: Scheme) -> Tally:
     return tally._replace(alphabet=tally.states(), contents=walk.contents[: tally.matrix.n])
 
 
+def _batch_tally(batch: Sequences, scheme: Scheme) -> Tally:
+    """Where a table can hold every run of order + 1 labels, the windows need not be listed."""
+    labels, order = _labels_walked(batch, scheme), scheme.order
+    data, n = labels.data, len(labels.alphabet)
+    if order == 1 or scheme.lag > 1 or (table := window_table(data, order + 1)) is None:
+        return tally_of(_windows_walked(labels, order), scheme)
+
+    def heads(sequences: Ints | Mask) -> Ints:
+        firsts = data.starts()[sequences]
+        return packed([data.codes[firsts + k] for k in range(order)], n)
+
+    # A window ends a run, or else opens a sequence.
+    occurs = table.reshape(n, -1).sum(axis=0) > 0
+    occurs[heads(data.ends - data.starts() >= order)] = True
+    keys, runs = np.flatnonzero(occurs), np.flatnonzero(table)
+    indptr = runs.searchsorted(np.append(keys * n, len(table)))
+    targets = recoded(runs % len(occurs), np.cumsum(occurs) - 1)
+    starts = occurrences(heads(labels.openers(order)), len(occurs))[keys].astype(np.float64)
+    matrix = Sparse(indptr, targets, table[runs].astype(np.float64))
+    return Tally(scheme, labels.alphabet, False, unpacked(keys, n, order), matrix, starts)
+
+
 def total(batches: Iterator[Sequences], scheme: Scheme) -> Tally:
     """The counts of all batches. They are added whenever the new ones outgrow the sum."""
     held: list[Tally] = []
@@ -220,7 +248,7 @@ def total(batches: Iterator[Sequences], scheme: Scheme) -> Tally:
     assert batch is not None
     with progress("labels counted", None, 4 * len(batch.codes)) as advance:
         while batch is not None:
-            held.append(tally_of(walked(batch, scheme), scheme))
+            held.append(_batch_tally(batch, scheme))
             if len(held) > 16 or sum(t.matrix.size for t in held[1:]) > held[0].matrix.size:
                 held = [added(held)]
             advance(len(batch.codes))

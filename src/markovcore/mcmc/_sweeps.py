@@ -102,16 +102,13 @@ def run(
         for done in range(0, sweeps, height):
             if abandoned():
                 return
-            # A spin turns up with chance 1 / (1 + exp(-2 beta h)): when 2 beta h passes this noise.
-            noise = uniforms(chain, 1 + done, count := min(height, sweeps - done))
-            with np.errstate(divide="ignore"):
-                np.log(np.divide(noise, 1 - noise, out=noise), out=noise)
+            count = min(height, sweeps - done)
             first, changes = warmup + (row + 1) * every - 1 - done, np.empty(count, np.int64)
             kept = slice(row, row := row + len(range(first, count, every)))
             kernels.spins.sweep(
                 model.graph,
-                2 * beta * model.unit,
-                noise,
+                2 * beta * model.unit,  # a spin turns up with the log odds 2 beta h
+                uniforms(chain, 1 + done, count),
                 spins,
                 fields,
                 first,

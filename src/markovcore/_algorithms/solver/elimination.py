@@ -17,7 +17,7 @@ import numpy as np
 from markovcore._algorithms.solver.evidence import report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
-from markovcore._core.threads import spread
+from markovcore._core.threads import even_count, spread
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Links, Mask, Plan
 
@@ -191,7 +191,7 @@ class Elimination:
         assert factors.pivots is not None
         pivots = np.empty((n, 1))
         pivots[self._arranged.plan[0], 0] = factors.pivots
-        jobs = -(-count // (2 * _BLOCK)) * 2 if count > _BLOCK else 1
+        jobs = even_count(count, _BLOCK)
 
         def job(number: int) -> list[int]:
             part = slice(number * count // jobs, (number + 1) * count // jobs)

@@ -21,7 +21,6 @@ from markovcore._algorithms.solver.evidence import (
 )
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
-from markovcore._core.threads import abandoned, spread, threads_for
 
 # The share of flow held back at each step once a chain seems periodic, or nearly so.
 _HOLDING = 0.25
@@ -35,31 +34,23 @@ def balance(rates: Sparse) -> Scaled | None:
     if survey.least_sum < 1e-280:
         return None
     totals = rates.lengths() if survey.level else survey.sums
-    operator = Operator(rates, 1 / totals, survey.level)
-    first, second = runs = [Iterate(operator, random_factors(rates.n, k)) for k in (0, 1)]
-    # Where a step would not use more than two threads, each run takes one.
-    apart = threads_for(operator.work) <= 2
-    settled = spread(lambda k: _settle(runs[k]), 2, 30 * operator.work * apart)
-    if settled[0] is None or settled[1] is None:
+    operator = Operator(rates, np.repeat(1 / totals, 2), survey.level)
+    runs = Iterate(operator, random_factors(2 * rates.n, 0))
+    if (settled := _settle(runs)) is None:
         return None
-    if settled[0] > settled[1]:
-        first, second = second, first
-    (steps, holding), gap = max(settled[0], settled[1]), np.inf
+    (steps, holding), gap = settled, np.inf
     while True:
-        # One run is kept ahead, so that an error which both share shows as a difference too.
-        lead = steps // 8 + 1
+        # One run is read later, so that an error which both share shows as a difference too.
+        behind, lead = runs.mass[::2].copy(), steps // 8 + 1
         for _ in range(lead):
-            second.step(1 - holding, None, holding)
+            runs.step(1 - holding, None, holding)
         steps += lead
-        earlier, gap = gap, disagreement(first.mass, second.mass)
+        earlier, gap = gap, disagreement(behind, flows := runs.mass[1::2])
         if gap <= AGREEMENT:
             break
         # A far tail stays wrong until the flow gets there, and then converges like the rest.
         if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2:
             return None
-        for _ in range(lead):
-            first.step(1 - holding, None, holding)
-    flows = second.mass
     if flows.min() < 1e-280:
         return None
     report("power iteration", rates, "two runs of %d steps agree to %.1e", steps, gap)
@@ -100,6 +91,4 @@ def _settle(iterate: Iterate) -> tuple[int, float] | None:
                 if holding:
                     break
                 holding, changes = _HOLDING, []
-        if abandoned():
-            break
     return None

@@ -102,7 +102,10 @@ def _deflating(
     values, errors = np.zeros(0, complex), np.zeros(0)
 
     def project(x: Any) -> Any:
-        return x - basis @ (basis.T @ x)
+        if x.ndim == 2:
+            return x - basis @ (basis.T @ x)
+        # The threads of NumPy's BLAS would spin against those of SciPy's.
+        return x - np.einsum("ik,k", basis, np.einsum("ik,i", basis, x))
 
     operator = linalg.LinearOperator((n, n), lambda x: project(apply(project(x))), dtype=float)
     for run in range(count + 1):
@@ -141,5 +144,5 @@ def _deflating(
         if count == len(values[:1]):
             break
         spanned, _, _ = np.linalg.svd(project(np.hstack([vectors.real, vectors.imag])), False)
-        basis = np.hstack([basis, spanned[:, : len(found) + int(lone.sum())]])
+        basis = np.asfortranarray(np.hstack([basis, spanned[:, : len(found) + int(lone.sum())]]))
     return values, errors + 16 * EPS

@@ -42,19 +42,23 @@ def rank_runs(keys: Ints, order: Ints, ranks: Indices, starts: Ints) -> int:
     return count
 
 
+def _span(size: int, ends: Ints, lag: int, first: int, last: int) -> tuple[slice, Mask | slice]:
+    """Where the first items lie, and which of them have their second in the same sequence."""
+    last = max(min(last, size - lag), first)
+    cuts = ends[(ends > first) & (ends < last + lag)] - first
+    if not len(cuts):
+        return slice(first, last), slice(None)
+    opened = np.bincount(np.maximum(cuts - lag, 0), minlength=last - first + lag)
+    broken = np.cumsum(opened - np.bincount(cuts, minlength=len(opened)))
+    return slice(first, last), broken[: last - first] == 0
+
+
 def _pairs(
     codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int
 ) -> tuple[Ints, Ints]:
-    last = max(min(last, len(codes) - lag), first)
-    sources, targets = (
-        np.subtract(codes[first + k : last + k], low, dtype=np.int64) for k in (0, lag)
-    )
-    cuts = ends[(ends > first) & (ends < last + lag)] - first
-    if not len(cuts):
-        return sources, targets
-    opened = np.bincount(np.maximum(cuts - lag, 0), minlength=last - first + lag)
-    within = np.cumsum(opened - np.bincount(cuts, minlength=len(opened)))[: last - first] == 0
-    return sources[within], targets[within]
+    span, within = _span(len(codes), ends, lag, first, last)
+    sources, targets = (np.subtract(codes[k:][span][within], low, dtype=np.int64) for k in (0, lag))
+    return sources, targets
 
 
 def tabulate(
@@ -63,6 +67,18 @@ def tabulate(
     """Add the pairs to a square table."""
     sources, targets = _pairs(codes, ends, lag, low, first, last)
     table += np.bincount(sources * len(table) + targets, minlength=table.size).reshape(table.shape)
+
+
+def tabulate_runs(
+    codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int, n: int, table: Ints
+) -> None:
+    """Count each pair with all that lies between, at the number that they spell in base n."""
+    span, within = _span(len(codes), ends, lag, first, last)
+    cells = np.zeros(span.stop - span.start, np.int64)
+    for k in range(lag + 1):
+        cells *= n
+        cells += np.subtract(codes[k:][span], low, dtype=np.int64)
+    table += np.bincount(cells[within], minlength=len(table))
 
 
 def size_buckets(

@@ -14,7 +14,8 @@ class Product:
     """Multiplies from the left by the matrix with entries `share[row] * weight`.
 
     With `weights=None` every weight is 1. The columns fall into `blocks`, which threads may step
-    at the same time. An iterate has two rows: the mass, and the mass times `share`.
+    at the same time. An iterate has two rows: the mass, and the mass times `share`. If `share` has
+    two entries for each state, two iterates are interleaved, and no step is `exact`.
     """
 
     blocks: int
@@ -44,16 +45,18 @@ class Product:
         `exact`, sums of positive terms below 2 are rounded once, however many terms they have:
         the multiples of 2^-51 in the terms add up without error, and the rest is tiny.
         """
-        terms = np.repeat(before[1], self._lengths)
-        if self._weights is not None:
-            terms *= self._weights
-        n = len(self._share)
-        if exact:
-            coarse = (terms + 2.0) - 2.0
-            sums = np.bincount(self._indices, coarse, n)
-            sums += np.bincount(self._indices, terms - coarse, n)
-        else:
-            sums = np.bincount(self._indices, terms, n)
-        after[0] = damping * sums + lift * base
+        n = len(self._lengths)
+        for sent, out in zip(before[1].reshape(n, -1).T, after[0].reshape(n, -1).T, strict=True):
+            terms = np.repeat(sent, self._lengths)
+            if self._weights is not None:
+                terms *= self._weights
+            if exact:
+                coarse = (terms + 2.0) - 2.0
+                sums = np.bincount(self._indices, coarse, n)
+                sums += np.bincount(self._indices, terms - coarse, n)
+            else:
+                sums = np.bincount(self._indices, terms, n)
+            np.multiply(damping, sums, out=out)
+        after[0] += lift * base
         np.multiply(after[0], self._share, out=after[1])
         return float(np.abs(after[0] - before[0]).sum()), float(after[0][self._share > 0].sum())

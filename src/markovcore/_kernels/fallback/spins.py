@@ -32,7 +32,7 @@ def colour(indptr: Ints, indices: Indices) -> Indices:
 def sweep(
     graph: Graph,
     scale: float,
-    noise: Floats,
+    uniforms: Floats,
     spins: NDArray[np.int8],
     fields: Ints,
     first: int,
@@ -40,15 +40,17 @@ def sweep(
     kept: NDArray[np.int8],
     changes: Ints,
 ) -> None:
-    """Sweep once for each row of `noise`, keeping the local `fields` up to date.
+    """Sweep once for each row of `uniforms`, keeping the local `fields` up to date.
 
-    The k-th spin in order turns up if its field times `scale` exceeds the row's k-th entry, and
-    else down. `changes` gets each sweep's change of energy, and `kept` the spins after sweeps
-    `first`, `first + every` and so on.
+    The k-th spin in order turns up if its field times `scale` exceeds the log odds of the row's
+    k-th entry, and else down. `changes` gets each sweep's change of energy, and `kept` the spins
+    after sweeps `first`, `first + every` and so on.
     """
     indptr, indices, couplings, order, bounds = graph
     shades = [(slice(a, b), order[a:b].astype(np.intp)) for a, b in pairwise(bounds.tolist())]
     changes[:] = 0
+    with np.errstate(divide="ignore"):
+        noise = np.log(uniforms / (1 - uniforms))
     for t, row in enumerate(noise):
         for part, states in shades:
             flips = states[(fields[states] * scale > row[part]) != (spins[states] > 0)]

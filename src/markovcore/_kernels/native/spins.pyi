@@ -8,7 +8,7 @@ def colour(indptr: Ints, indices: Indices) -> Indices: ...
 def sweep(
     graph: Graph,
     scale: float,
-    noise: Floats,
+    uniforms: Floats,
     spins: NDArray[np.int8],
     fields: Ints,
     first: int,
