@@ -10,6 +10,10 @@ cdef enum:
     UNSEEN = -1
     # Sweeps tried for the first component before it is left to the depth-first search.
     SWEEPS = 12
+    # The bits of a mark. The last is passed back along the links that a sweep follows.
+    SEEN = 1
+    FOLLOWED = 2
+    RETURNS = 4
 
 cdef struct Graph:
     Py_ssize_t n
@@ -30,25 +34,26 @@ cdef Py_ssize_t sweep(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except
     for as long as many states wait. Then queue those that still do, and return their number."""
     cdef Py_ssize_t state, e, followed = graph.n
     cdef double since = 0
-    # A waiting state has the mark 1, and any other that was seen 3.
+    cdef u8 met
     for state in range(graph.n):
-        seen[state] *= 3
+        seen[state] |= FOLLOWED * (seen[state] & SEEN)
     for e in range(size):
-        seen[queue[e]] = 1
+        seen[queue[e]] = SEEN
     while followed > graph.n // 8:
         followed = 0
         for state in range(graph.n):
-            if seen[state] == 1:
+            if seen[state] == SEEN:
                 poll(&since, 30)
-                seen[state] = 3
-                followed += 1
+                followed, met = followed + 1, 0
                 for e in range(graph.indptr[state], graph.indptr[state + 1]):
-                    seen[graph.indices[e]] |= 1
+                    met |= seen[graph.indices[e]]
+                    seen[graph.indices[e]] |= SEEN
+                seen[state] |= FOLLOWED | met & RETURNS
     size = 0
     for state in range(graph.n):
         queue[size] = state
-        size += seen[state] == 1
-        seen[state] &= 1
+        size += seen[state] == SEEN
+        seen[state] &= ~FOLLOWED
     return size
 
 
@@ -75,7 +80,7 @@ cdef int flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nog
             target = graph.indices[e]
             queue[size] = target
             size += not seen[target]
-            seen[target] = 1
+            seen[target] |= SEEN
     return 0
 
 
@@ -113,42 +118,52 @@ def ball(const i64[::1] indptr, const i32[::1] indices, i32 centre, Py_ssize_t r
     return size, depth
 
 
+cdef inline u8 links_to(Graph graph, Py_ssize_t state, const u8 *bits) noexcept nogil:
+    """Short stretches of a row are read whole, which costs less than to mispredict a way out."""
+    cdef i64 first = graph.indptr[state], end = graph.indptr[state + 1], e
+    cdef i32 hits = 0
+    while first < end and not hits & 1:
+        for e in range(first, min(first + 16, end)):
+            hits |= bits[graph.indices[e] >> 3] >> (graph.indices[e] & 7)
+        first += 16
+    return hits & 1
+
+
 cdef int peel(Graph graph, i32 *component, u8 *mark, i32 *queue) except -1 nogil:
     """Try to find the component of the state with the longest row, and number it 0.
 
     Most large graphs have one giant component. A breadth-first search forward, then sweeps that
     mark whatever links to a marked state, find it with cache misses that overlap.
     """
-    cdef Py_ssize_t state, pivot = 0, size, kept, k, e, _
+    cdef Py_ssize_t state, pivot = 0, size, kept, k, _
+    cdef u8 *found = mark + graph.n  # a bit for each state
+    cdef u8 hit
     cdef double since = 0
     for state in range(graph.n):
         if (graph.indptr[state + 1] - graph.indptr[state]
                 > graph.indptr[pivot + 1] - graph.indptr[pivot]):
             pivot = state
-    mark[pivot] = 1
+    mark[pivot] = SEEN | RETURNS
     queue[0] = pivot
     flood(graph, mark, queue, 1)
-    mark[pivot] = 2
     size = 0
     for state in range(graph.n):
         queue[size] = state
-        size += mark[state] == 1
+        size += mark[state] == SEEN
+        found[state >> 3] |= (mark[state] > SEEN) << (state & 7)
     for _ in range(SWEEPS):
         poll(&since, 30 * size)
         kept = 0
         for k in range(size):
             state = queue[k]
             prefetch(graph.indices + graph.indptr[queue[min(k + 64, size - 1)]])
-            for e in range(graph.indptr[state], graph.indptr[state + 1]):
-                if mark[graph.indices[e]] == 2:
-                    mark[state] = 2
-                    break
-            else:
-                queue[kept] = state
-                kept += 1
+            hit = links_to(graph, state, found)
+            found[state >> 3] |= hit << (state & 7)
+            queue[kept] = state
+            kept += 1 - hit
         if kept == size or kept == 0:
             for state in range(graph.n):
-                if mark[state] == 2:
+                if found[state >> 3] >> (state & 7) & 1:
                     component[state] = 0
             break
         size = kept

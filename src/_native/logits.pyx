@@ -32,17 +32,18 @@ cdef struct Tally:
 
 cdef inline real exponential(real x) noexcept nogil:
     """e^x for x <= 0, to an ulp or two, and 0 where that is not a normal number."""
-    cdef real shifted, k, r, value
+    cdef real shifted, k, r, square, value
     cdef u32 narrow, narrow_scale
     cdef u64 wide, wide_scale
     if real is float:
         shifted = x * <float>1.4426950408889634 + <float>12582912.0
         k = shifted - <float>12582912.0
         r = x - k * <float>0.693359375 + k * <float>2.12194440e-4
-        value = <float>(1.0 / 720) + r * <float>(1.0 / 5040)
-        value = <float>(1.0 / 24) + r * (<float>(1.0 / 120) + r * value)
-        value = <float>0.5 + r * (<float>(1.0 / 6) + r * value)
-        value = <float>1.0 + (r + r * r * value)
+        # A minimax fit to 4e-9. Terms go in pairs (Estrin), so that few steps wait for another.
+        square = r * r
+        value = <float>0.041668388 + r * <float>0.00836871689 + square * <float>0.00138145985
+        value = <float>0.499999934 + r * <float>0.166665206 + square * value
+        value = <float>1.0 + (r + square * value)
         memcpy(&narrow_scale, &shifted, 4)
         memcpy(&narrow, &value, 4)
         narrow += narrow_scale << 23
@@ -52,10 +53,14 @@ cdef inline real exponential(real x) noexcept nogil:
         shifted = x * 1.4426950408889634 + 6755399441055744.0
         k = shifted - 6755399441055744.0
         r = x - k * 6.93147180369123816490e-01 - k * 1.90821492927058770002e-10
-        value = 1.0 / 39916800 + r * (1.0 / 479001600 + r * (1.0 / 6227020800.0))
-        value = 1.0 / 40320 + r * (1.0 / 362880 + r * (1.0 / 3628800 + r * value))
-        value = 1.0 / 120 + r * (1.0 / 720 + r * (1.0 / 5040 + r * value))
-        value = 1.0 + (r + r * r * (0.5 + r * (1.0 / 6 + r * (1.0 / 24 + r * value))))
+        square = r * r
+        value = 1.0 / 3628800 + r * (1.0 / 39916800) + square * (
+            1.0 / 479001600 + r * (1.0 / 6227020800.0))
+        value = 1.0 / 720 + r * (1.0 / 5040) + square * (1.0 / 40320 + r * (1.0 / 362880)) + (
+            square * square * value)
+        value = 0.5 + r * (1.0 / 6) + square * (1.0 / 24 + r * (1.0 / 120)) + (
+            square * square * value)
+        value = 1.0 + (r + square * value)
         memcpy(&wide_scale, &shifted, 8)
         memcpy(&wide, &value, 8)
         wide += wide_scale << 52

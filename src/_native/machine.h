@@ -19,6 +19,17 @@ static inline uint64_t multiply_high(uint64_t a, uint64_t b) {
 #endif
 }
 
+/* The place of the lowest bit that is set, if any is. */
+static inline int lowest_bit(uint64_t bits) {
+#if defined(__GNUC__)
+    return __builtin_ctzll(bits | 1ULL << 63);
+#else
+    int place = 0;
+    while (place < 63 && !(bits >> place & 1)) place++;
+    return place;
+#endif
+}
+
 /* A pointer to numbers that no other pointer of the function reaches. */
 typedef double *__restrict unshared;
 

@@ -19,6 +19,7 @@ cdef extern from "machine.h" nogil:
     void prefetch(const void *address)
     void prefetch_once(const void *address)
     uint64_t multiply_high(uint64_t a, uint64_t b)
+    int lowest_bit(uint64_t bits)
 
 # The layout of NumPy's bitgen_t, which is part of its stable C interface.
 cdef struct BitGenerator:

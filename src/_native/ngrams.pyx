@@ -14,7 +14,7 @@ from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
 from cython cimport boundscheck
 from libc.math cimport log
 
-from machine cimport BitGenerator, i32, multiply_high, prefetch, source_of, u64
+from machine cimport BitGenerator, i32, lowest_bit, multiply_high, prefetch, source_of, u64
 
 # An n-gram of two tokens or more, and the context after it.
 cdef struct Slot:
@@ -39,10 +39,6 @@ cdef inline u64 matches(u64 tags, u64 digest) noexcept nogil:
     """The top bit of each byte that may be the digest's tag."""
     cdef u64 gaps = tags ^ (digest & 0x7F | 0x80) * 0x0101010101010101ULL
     return (gaps - 0x0101010101010101ULL) & ~gaps & 0x8080808080808080ULL
-
-
-cdef inline u64 first_byte(u64 marks) noexcept nogil:
-    return ((marks & -marks) >> 7) * 0x0001020304050607ULL >> 56
 
 
 @boundscheck(True)
@@ -158,6 +154,7 @@ cdef class Scorer:
     cdef double[::1] memory, vocabulary
     cdef u64[::1] tags
     cdef Slot *slots
+    cdef Slot *singles  # the root and the single tokens, by node
     cdef Word *words
     cdef u64 capacity, room
 
@@ -169,8 +166,9 @@ cdef class Scorer:
         self.model = model
         self.capacity = <u64>(count - model.size) // 5 + 1
         self.tags = np.zeros(self.capacity, np.uint64)
-        self.memory = np.empty(self.capacity * sizeof(Slot) + 8)
+        self.memory = np.empty((8 * self.capacity + model.size + 4) * (sizeof(Slot) // 8))
         self.slots = <Slot *>(&self.memory[0] + -<size_t>&self.memory[0] % 64 // 8)
+        self.singles = self.slots + 8 * self.capacity
         self.room = 3 * <u64>model.size
         self.vocabulary = np.zeros((self.room + model.size + 2) * 3)
         self.words = <Word *>&self.vocabulary[0]
@@ -180,6 +178,8 @@ cdef class Scorer:
                 word += 1
             word[0] = Word(hash(label), <PyObject *>label, node)
         with nogil:
+            for node in range(model.size + 2):
+                self.singles[node] = self.described(node)
             for parent in range(model.contexts):
                 for node in range(model.firsts[parent], model.firsts[parent + 1]):
                     digests[node] = mixed(digests[parent], model.tokens[node])
@@ -189,7 +189,7 @@ cdef class Scorer:
                     bucket = self.home(digests[node])
                     while self.tags[bucket] >> 63:
                         bucket = self.after(bucket)
-                    place = first_byte(~self.tags[bucket] & 0x8080808080808080ULL)
+                    place = lowest_bit(~self.tags[bucket] & 0x8080808080808080ULL) // 8
                     self.tags[bucket] |= (digests[node] & 0x7F | 0x80) << 8 * place
                     self.slots[8 * bucket + place] = self.described(node)
                     self.slots[8 * bucket + place].parent = parent
@@ -206,7 +206,7 @@ cdef class Scorer:
         while True:
             marks = matches(self.tags[bucket], digest)
             while marks:
-                slot = self.slots + 8 * bucket + first_byte(marks)
+                slot = self.slots + 8 * bucket + lowest_bit(marks) // 8
                 if slot.parent == parent and slot.token == token:
                     return slot
                 marks &= marks - 1
@@ -253,7 +253,7 @@ cdef class Scorer:
         # Row t + 1 holds the digests of the 1 to n tokens that end at t.
         cdef u64 *digests = &many[0] if n > 8 else &few[0]
         cdef i32 tokens[AHEAD]
-        cdef Slot now = self.described(self.model.size + 1)
+        cdef Slot now = self.singles[self.model.size + 1]
         cdef Slot *slot
         cdef u64 bucket, marks
         cdef double prob = 1, total = 0
@@ -264,7 +264,7 @@ cdef class Scorer:
             tokens[count - 1] = self.model.size - 2
             self.look_up(labels, first, min(count, size - first), tokens)
             for t in range(count):
-                prefetch(&self.model.probs[tokens[t] + 1])
+                prefetch(self.singles + tokens[t] + 1)
                 digests[(t + 1) * n] = mixed(0, tokens[t])
                 for k in range(1, n):
                     digests[(t + 1) * n + k] = mixed(digests[t * n + k - 1], tokens[t])
@@ -273,7 +273,7 @@ cdef class Scorer:
                 for k in range((t + 1) * n + 1, (t + 2) * n):
                     bucket = self.home(digests[k])
                     marks = matches(self.tags[bucket], digests[k])
-                    prefetch(self.slots + (8 * bucket + first_byte(marks)) * (marks != 0))
+                    prefetch(self.slots + (8 * bucket + lowest_bit(marks) // 8) * (marks != 0))
             for t in range(count):
                 while depth:
                     slot = self.find(digests[(t + 1) * n + depth], now.onward, tokens[t])
@@ -281,10 +281,13 @@ cdef class Scorer:
                         now = slot[0]
                         break
                     prob *= now.backoff
-                    now = self.described(now.shorter)
                     depth -= 1
+                    if depth == 1:
+                        now = self.singles[now.shorter]
+                    elif depth:
+                        now = self.described(now.shorter)
                 else:
-                    now = self.described(tokens[t] + 1)
+                    now = self.singles[tokens[t] + 1]
                 prob *= now.prob
                 depth = min(depth + 1, n - 1)
                 if prob < 1e-100:

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int8_t
 from libc.string cimport memcpy
 
-from machine cimport i32, i64, vectorised
+from machine cimport i32, i64, lowest_bit, u64, vectorised
 
 cdef enum:
     CELLS = 1024
@@ -52,22 +52,24 @@ def sweep(graph, double scale, const double[:, ::1] uniforms, int8_t[::1] spins,
           Py_ssize_t first, Py_ssize_t every, int8_t[:, ::1] kept, i64[::1] changes):
     cdef const i64[::1] indptr = graph[0], couplings = graph[2], bounds = graph[4]
     cdef const i32[::1] indices = graph[1], order = graph[3]
-    cdef Py_ssize_t n = spins.shape[0], t, shade, k, e, count, row = 0
-    cdef i32[::1] flips = np.empty(n + 1, np.int32)
+    cdef Py_ssize_t n = spins.shape[0], t, shade, start, end, k, e, row = 0
     cdef i32 state
     cdef i64 change, sign
+    cdef u64 flips
     with nogil:
         for t in range(uniforms.shape[0]):
-            change = 0
-            for shade in range(bounds.shape[0] - 1):
-                # The spins of one colour are decided together, with no branch to mispredict.
-                count = 0
-                for k in range(bounds[shade], bounds[shade + 1]):
-                    flips[count] = state = order[k]
-                    count += (exceeds_log_odds(fields[state] * scale, uniforms[t, k])
-                              != (spins[state] > 0))
-                for k in range(count):
-                    state = flips[k]
+            change = start = shade = 0
+            while start < n:
+                # Spins of one colour are decided 64 together, with no branch to mispredict.
+                shade += start == bounds[shade]
+                end, flips = min(start + 64, bounds[shade]), 0
+                for k in range(end - 1, start - 1, -1):
+                    state = order[k]
+                    flips = 2 * flips + (exceeds_log_odds(fields[state] * scale, uniforms[t, k])
+                                         != (spins[state] > 0))
+                while flips:
+                    state = order[start + lowest_bit(flips)]
+                    flips &= flips - 1
                     spins[state] = sign = -spins[state]
                     change -= 2 * sign * fields[state]
                     e = indptr[state]
@@ -78,6 +80,7 @@ def sweep(graph, double scale, const double[:, ::1] uniforms, int8_t[::1] spins,
                     else:
                         for e in range(e, indptr[state + 1]):
                             fields[indices[e]] += 2 * sign * couplings[e]
+                start = end
             changes[t] = change
             if t == first + row * every and row < kept.shape[0]:
                 memcpy(&kept[row, 0], &spins[0], n)

@@ -141,6 +141,18 @@ def test_ranges_thinning_and_occupancy_are_parts_of_one_run(bits, steps):
     )
 
 
+@once
+def test_a_long_path_is_the_same_where_a_second_thread_draws_for_it():
+    chain, runs = mc.Chain(random_matrix(6), list("abcdef")), []
+    for threads in 1, 2:
+        with mc.options(threads=threads):
+            path = chain.simulate("b", 1_200_000, indices=True, rng=3)
+            sparser = chain.simulate("b", 1_200_000, every=7, rng=3)
+            runs.append((path, sparser, np.asarray(chain.occupancy("b", 1_200_000, rng=3))))
+    for alone, helped in zip(*runs, strict=True):
+        np.testing.assert_array_equal(alone, helped)
+
+
 def test_each_walker_has_its_own_start():
     starts = ["rain", "sun", "rain"]
     paths = WEATHER.simulate(starts, 20, each=True, rng=0)

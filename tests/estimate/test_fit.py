@@ -52,6 +52,23 @@ def test_counts_follow_the_definition_and_add_up(sequences, order, lag, end, sta
     assert pickle.loads(pickle.dumps(count(iter(sequences), **keywords))) == whole
 
 
+@pytest.mark.parametrize("end", [None, 9])
+@pytest.mark.parametrize("order", [2, 3, 4])
+def test_long_data_of_a_higher_order_gives_the_sum_of_its_short_parts(order, end):
+    """The whole is counted in one table of all runs, which no part is long enough for."""
+    rng = np.random.default_rng(order)
+    labels = np.array([3, 5, None])
+    sequences = [
+        rng.choice(labels, k, p=[0.6, 0.3, 0.1]).tolist() for k in rng.integers(9, size=600)
+    ]
+    sequences.append([7] * order)
+    whole = count(sequences, order=order, end=end)
+    parts = sum(count([sequence], order=order, end=end) for sequence in sequences)
+    assert whole == parts
+    assert whole.states == parts.states
+    close(*(mc.fit(found, dead_ends="absorb").initial for found in (whole, parts)))
+
+
 @pytest.mark.parametrize(
     ("n", "size"), [(5, 400_000), (3000, 400_000), (150_000, 300_000), (900, 1000)]
 )

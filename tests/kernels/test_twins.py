@@ -202,6 +202,17 @@ def test_graphs(seed, most):
     equal(*both(everything))
 
 
+@pytest.mark.parametrize("degree", [1.3, 2, 6])
+def test_searches_that_grow_wide(degree):
+    rng, n = np.random.default_rng(0), 40_000
+    size = int(degree * n)
+    matrix = Sparse.from_entries(n, *rng.integers(n, size=(2, size)), np.ones(size)).tidied()
+    equal(*both(lambda kernels: kernels.graphs.components(*matrix.arrays[:2])))
+    for share in 1e-4, 0.2:
+        masks = rng.random((2, n)) < [[share], [0.1]]
+        equal(*(k.graphs.reach(*matrix.arrays[:2], *masks) for k in (NATIVE, FALLBACK)))
+
+
 @given(seeds, st.booleans(), st.booleans())
 def test_orderings_and_fronts(seed, wide, left):
     rng, matrix = graph(seed, ring=True)

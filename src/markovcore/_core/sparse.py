@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from markovcore._core.cached import Cached
 from markovcore._core.limits import require_cells
-from markovcore._core.stretches import Survey, by_length, by_stretch, divided, survey
+from markovcore._core.stretches import Survey, by_length, by_stretch, copied, divided, survey
 from markovcore._core.threads import spread, threads_for
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous
@@ -98,7 +98,7 @@ class Sparse(Cached):
     def apart_from(self, other: Sparse) -> Sparse:
         """The same matrix, with copies of those arrays that are `other`'s too."""
         pairs: Iterable[tuple[Any, Any]] = zip(self.arrays, other.arrays, strict=True)
-        return Sparse(*(own.copy() if own is theirs else own for own, theirs in pairs))
+        return Sparse(*(copied(own) if own is theirs else own for own, theirs in pairs))
 
     def tidied(self) -> Sparse:
         """The tidy form, with repeated entries added up."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from markovcore._core.threads import even_count, spread
+from markovcore._core.threads import by_chunk, even_count, spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints
 
@@ -61,6 +62,13 @@ def survey(ends: Ints, values: Floats, indices: Indices = _NO_INDICES) -> Survey
     parts = by_stretch(ends, lambda a, b: kernel(ends[a : b + 1], indices, values, sums[a:b]))
     least, low, high, ordered, level = zip(*parts, strict=True)
     return Survey(sums, min(least), min(low), max(high), all(ordered), all(level))
+
+
+def copied(values: NDArray[Any]) -> NDArray[Any]:
+    """A copy of a flat array. Most of its cost is in new pages, which threads can share."""
+    out = np.empty_like(values)
+    by_chunk(lambda first, last: np.copyto(out[first:last], values[first:last]), len(out), 0.25)
+    return out
 
 
 def divided(ends: Ints, values: Floats, divisors: Floats) -> Floats:
