@@ -14,7 +14,7 @@ from markovcore._algorithms.distances import Metric, distance
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.limits import require_memory
-from markovcore._core.linear import combine, dot
+from markovcore._core.linear import centred, combine, dot
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
@@ -216,11 +216,7 @@ class Distribution(Vector[S]):
         return dot(self._values * near, near)
 
     def _centred(self, f: Function[S]) -> Floats:
-        """f less its mean, which measuring from the likeliest state keeps from losing digits."""
-        values = as_function(f, self._states)
-        near: Floats = values - values[self._derived(_likeliest)]
-        near -= dot(self._values, near)
-        return near
+        return centred(as_function(f, self._states), self._values, self._derived(_likeliest))
 
     def expectation_gradient(self, f: Function[S]) -> Vector[S]:
         """The derivative of the mean of f by the logit of each state.

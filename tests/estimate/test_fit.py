@@ -336,3 +336,9 @@ def test_intervals_keep_their_digits_at_huge_counts(successes, trials):
     failures = trials - successes
     truth = beta.ppf(0.025, successes, failures + 1), beta.isf(0.025, successes + 1, failures)
     close([lower[0, 1], upper[0, 1]], truth, 1e-8)
+
+
+@pytest.mark.parametrize("count_", [8e307, 1e308])
+def test_intervals_refuse_counts_at_the_end_of_the_range(count_):
+    with pytest.raises(mc.InputError, match="counts from 1 add up to over 1e300"):
+        mc.fit(mc.estimate.Counts([[3, 4], [count_, count_]])).intervals()

@@ -21,7 +21,7 @@ def arrangement(data: Any, length: int, groups: Any, times: Any) -> tuple[Ints, 
     order = None if times is None else stable_order(_keys("times", times, _time_keys, data, length))
     if groups is None:
         return np.arange(length) if order is None else order, np.array([length])
-    keys = _keys("groups", groups, _group_keys, data, length)
+    keys = _keys("groups", groups, _label_keys, data, length)
     order = stable_order(keys) if order is None else order[stable_order(keys[order])]
     return order, np.cumsum(np.bincount(keys))
 
@@ -44,14 +44,14 @@ def _keys(name: str, column: Any, read: Callable[[Any], Ints], data: Any, length
     return keys
 
 
-def _group_keys(groups: Any) -> Ints:
-    return encode({"groups": groups})[1][0].astype(np.int64)
+def _label_keys(column: Any, name: str = "groups") -> Ints:
+    return encode({name: column})[1][0].astype(np.int64)
 
 
 def _time_keys(times: Any) -> Ints:
     """Integers from 0 in the order of the times, and `MISSING` for a missing one."""
     if getattr(getattr(times, "dtype", None), "ordered", False):
-        return encode({"times": times})[1][0].astype(np.int64)
+        return _label_keys(times, "times")
     if getattr(getattr(times, "dtype", None), "tz", None) is not None:
         times = times.to_numpy(f"M8[{times.dtype.unit}]")
     array = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import sqrt
 
 from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels
@@ -19,6 +20,18 @@ def inner(vectors: Sequence[Floats], other: Floats) -> list[float]:
 def dot(first: Floats, second: Floats) -> float:
     """The inner product. It is summed in stretches, so rounding hardly grows with the length."""
     return inner([contiguous(first, float)], contiguous(second, float))[0]
+
+
+def norm(vector: Floats) -> float:
+    """The Euclidean length."""
+    return sqrt(dot(vector, vector))
+
+
+def centred(values: Floats, shares: Floats, likeliest: int) -> Floats:
+    """The values less their mean. Measured from the likeliest state, they lose no digits."""
+    near = values - float(values[likeliest])
+    near -= dot(shares, near)
+    return near
 
 
 def combine(weights: Sequence[float], vectors: Sequence[Floats], out: Floats) -> Floats:

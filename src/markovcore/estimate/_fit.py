@@ -9,6 +9,7 @@ import numpy as np
 
 from markovcore._algorithms.dead_ends import DeadEnds
 from markovcore._algorithms.tails import least_chance
+from markovcore._core.labels import brief
 from markovcore._core.scalars import one_of, real_number
 from markovcore._core.sequences import Sequences, batches
 from markovcore._core.sparse import Sparse
@@ -84,6 +85,11 @@ class FittedChain(Chain[S]):
             cells.append(possible(tally))
         pattern = Sparse.sum(cells)
         rows, totals = pattern.sources(), tally.matrix.survey().sums
+        if not totals.max() <= 1e300:
+            raise InputError(
+                f"the counts from {brief(self._states[totals.argmax()])} add up to over 1e300, so "
+                "they are no numbers of observations. Give the counts themselves, not weights."
+            )
         seen = np.append(tally.matrix.at(rows, pattern.indices), np.zeros(n))
         trials, lag = np.append(totals[rows], totals), tally.scheme.lag
         with np.errstate(over="ignore"):

@@ -22,8 +22,7 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
     """
     if rates.n <= SMALL:
         return elimination.reported_balance(rates, elimination.dense_layout(rates))
-    if (found := detailed_balance(rates)) is not None:
-        report("detailed balance", rates, "the flows along every edge agree both ways")
+    if found := _reversible(rates):
         return found
     if (steps := costs.rival_steps(rates)) and (found := power.balance_of_full(rates, steps)):
         return found
@@ -43,6 +42,12 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
     raise unsolved(rates)
 
 
+def _reversible(rates: Sparse) -> Scaled | None:
+    if found := detailed_balance(rates):
+        report("detailed balance", rates, "the flows along every edge agree both ways")
+    return found
+
+
 def _iterated(rates: Sparse) -> Scaled | None:
     """The balance by power iteration, or else as the visits between those to a busy state."""
     rates = rates.off_diagonal()
@@ -57,6 +62,8 @@ def _iterated(rates: Sparse) -> Scaled | None:
 
 def balance_apart(rates: Sparse, classes: int) -> Scaled | None:
     """The balances of many small closed classes at once, or None if they fill in too much."""
+    if rates.n > SMALL and (found := _reversible(rates)):
+        return found
     arranged = elimination.layout(rates, costs.usual_budget(rates))
     return None if arranged is None else elimination.reported_balance(rates, arranged, classes)
 

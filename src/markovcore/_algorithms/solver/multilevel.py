@@ -18,7 +18,7 @@ from markovcore._algorithms.solver import elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, disagreement, random_factors, report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.codes import stable_order
-from markovcore._core.linear import dot
+from markovcore._core.linear import dot, norm
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import abandoned, spread
@@ -150,7 +150,7 @@ class _Run(NamedTuple):
 
 
 def _cosine(first: Floats, second: Floats) -> float:
-    return dot(first, second) / ((dot(first, first) * dot(second, second)) ** 0.5 or 1)
+    return dot(first, second) / (norm(first) * norm(second) or 1)
 
 
 def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:

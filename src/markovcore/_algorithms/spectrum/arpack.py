@@ -12,6 +12,7 @@ from markovcore._algorithms.solver import costs
 from markovcore._algorithms.solver.evidence import random_factors
 from markovcore._algorithms.spectrum.blocks import ACCURACY, EPS, Block, Complexes, Modes, nearest
 from markovcore._algorithms.spectrum.inverse import Inverse
+from markovcore._core.linear import norm
 from markovcore._core.optional import optional
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
@@ -102,17 +103,17 @@ def _deflating(
     values, errors = np.zeros(0, complex), np.zeros(0)
 
     def project(x: Any) -> Any:
-        if x.ndim == 2:
+        if x.ndim == 2 and basis.shape[1] > 1:
             return x - basis @ (basis.T @ x)
         # The threads of NumPy's BLAS would spin against those of SciPy's.
-        return x - np.einsum("ik,k", basis, np.einsum("ik,i", basis, x))
+        return x - np.einsum("ik,k...->i...", basis, np.einsum("ik,i...->k...", basis, x))
 
     operator = linalg.LinearOperator((n, n), lambda x: project(apply(project(x))), dtype=float)
     for run in range(count + 1):
         k = count if run == 0 else 1
         k += 0 if block.symmetric else 3
         start = project(random_factors(n, run) - 1)
-        if np.linalg.norm(operator @ start) <= 1e-13 * np.linalg.norm(start):
+        if norm(operator @ start) <= 1e-13 * norm(start):
             # Nothing is left but zeros, which ARPACK cannot tell from what was projected out.
             return np.append(values, np.zeros(count)), np.append(errors, np.zeros(count)) + 1e-12
         width = min(max(2 * k + 1, least_width), n - 1)

@@ -11,6 +11,7 @@ import numpy as np
 from markovcore._algorithms.solver.evidence import random_factors
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.spectrum.blocks import Block
+from markovcore._core.linear import dot, norm
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
@@ -36,11 +37,11 @@ class Inverse:
         self.scale = float(self._solver.solve(np.ones(len(self._free))).max())
         vector = random_factors(len(shares), 0) - 1
         for step in range(4):
-            vector = self.apply(vector / np.linalg.norm(vector)) if step else vector
+            vector = self.apply(vector / norm(vector)) if step else vector
             if block.period:
-                vector -= self._roots * (self._roots @ vector)
-        norm = np.linalg.norm(vector)
-        self.scale, self.error = float(self.scale * norm), float(self._solver.accuracy / norm)
+                vector -= self._roots * dot(self._roots, vector)
+        size = np.float64(norm(vector))
+        self.scale, self.error = float(self.scale * size), float(self._solver.accuracy / size)
 
     def apply(self, vectors: Floats) -> Floats:
         """The image of a vector, or of each column."""
@@ -58,5 +59,4 @@ def _with_parity(rates: Sparse, leaving: Floats) -> Sparse:
     n, own = rates.n, np.arange(rates.n, dtype=np.int32)
     rows, columns = np.append(rates.sources(), own), np.append(rates.indices, own)
     values = np.append(rates.data, np.maximum(1 - leaving, 0))
-    both = np.append(rows, rows + n), np.append(columns + n, columns), np.tile(values, 2)
-    return Sparse.from_entries(2 * n, *both).tidied()
+    return Sparse.joined(2 * n, [(rows, columns + n, values), (rows + n, columns, values)])
