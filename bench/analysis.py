@@ -38,8 +38,8 @@ def dense(scale: float) -> Job:
     return Job(lambda: mc.Chain(matrix).stationary(), peer, close(1e-12), n * n)
 
 
-def random_sparse(scale: float) -> Job:
-    matrix = inputs.sparse_chain(n := int(200_000 * scale))
+def random_sparse(scale: float, make: Any = inputs.sparse_chain) -> Job:
+    matrix = make(n := int(200_000 * scale))
 
     def peer() -> Call:
         from scipy.sparse.linalg import eigs
@@ -82,8 +82,8 @@ def grid(hitting: bool, scale: float) -> Job:
     return Job(ours, peer, close(1e-6), n)
 
 
-def period(scale: float) -> Job:
-    matrix = inputs.sparse_chain(n := int(10**6 * scale))
+def period(scale: float, make: Any = inputs.sparse_chain) -> Job:
+    matrix = make(n := int(10**6 * scale))
 
     def peer() -> Call:
         from quantecon import MarkovChain
@@ -104,8 +104,24 @@ ROWS = [
     Row("stationary: build and solve, 4 states", tiny, "call", "QuantEcon MarkovChain", 3),
     Row("stationary: dense 2,000, slow mixing", dense, "entry", "QuantEcon gth_solve", 10, 0.5),
     Row("stationary: random sparse 2e5 x 10", random_sparse, "state", "SciPy eigs", 1.5, 0.1),
+    Row(
+        "stationary: uneven 2e5 x 10",
+        partial(random_sparse, make=inputs.uneven_chain),
+        "state",
+        "SciPy eigs",
+        1.5,
+        0.1,
+    ),
     Row("stationary: 300 x 300 grid", partial(grid, False), "state", "SciPy splu", 2, 0.03),
     Row("stationary: dumbbell of 40,000", clusters, "state", fallback=0.02),
     Row("hitting times: 300 x 300 grid", partial(grid, True), "state", "SciPy splu", 2, 0.03),
     Row("classes and period: sparse 1e6 x 10", period, "state", "QuantEcon period", 5, 0.05),
+    Row(
+        "classes and period: periodic 1e6 x 10",
+        partial(period, make=inputs.periodic_chain),
+        "state",
+        "QuantEcon period",
+        5,
+        0.05,
+    ),
 ]

@@ -54,6 +54,35 @@ def sparse_chain(n: int, degree: int = 10) -> Csr:
     return Csr(n, np.repeat(np.arange(n), degree), targets.ravel(), weights.ravel())
 
 
+@lru_cache(maxsize=1)
+def uneven_chain(n: int) -> Csr:
+    """Rows of very different lengths, 10 on average, whose links favour some states."""
+    rng = np.random.default_rng(n)
+    tour, rows = rng.permutation(n), np.repeat(np.arange(n), rng.geometric(1 / 9, n))
+    targets = tour[(n * rng.random(len(rows)) ** 2).astype(int)]
+    rows, targets = np.append(rows, tour), np.append(targets, np.roll(tour, 1))
+    weights = rng.random(len(rows)) + 0.1
+    return Csr(n, rows, targets, weights / np.bincount(rows, weights)[rows])
+
+
+def periodic_chain(n: int) -> Csr:
+    """Random links, from each of four layers to the next."""
+    rng, rows = np.random.default_rng(n), np.repeat(np.arange(n), 10)
+    targets = 4 * rng.integers(n // 4, size=10 * n) + (rows + 1) % 4
+    targets[::10] = (np.arange(n) + 1) % n
+    return Csr(n, rows, targets, np.full(10 * n, 0.1))
+
+
+def sticky_chain(n: int) -> Any:
+    """Each state is kept for about 50 steps, so paths from different starts are slow to meet."""
+    return 0.98 * np.eye(n) + 0.02 * dense_chain(n)
+
+
+def zipf(n: int) -> Any:
+    """Weights 1 / rank, in a random order."""
+    return 1 / (1 + np.random.default_rng(n).permutation(n))
+
+
 def rmat(bits: int, links: int) -> Csr:
     """The R-MAT graph of Graph500, with its nodes shuffled."""
     rng = np.random.default_rng(bits)

@@ -15,8 +15,9 @@ from harness import Call, Job, Row, close, same_shares
 import markovcore as mc
 
 
-def draws(n: int, size: int, scale: float) -> Job:
-    weights, size = np.random.default_rng(n).random(n), int(size * scale)
+def draws(n: int, size: int, scale: float, skewed: bool = False) -> Job:
+    weights = inputs.zipf(n) if skewed else np.random.default_rng(n).random(n)
+    size = int(size * scale)
     distribution, rng = mc.Distribution.from_weights(weights), np.random.default_rng(0)
 
     def peer() -> Call:
@@ -46,8 +47,9 @@ def importing(code: str, scale: float) -> Job:
     return Job(start(code), lambda: start("numpy"))
 
 
-def walks(n: int, walkers: int | None, steps: int, scale: float) -> Job:
-    matrix = inputs.dense_chain(n) if n <= 1000 else inputs.sparse_chain(int(n * scale))
+def walks(n: int, walkers: int | None, steps: int, scale: float, make: Any = None) -> Job:
+    make = make or (inputs.dense_chain if n <= 1000 else inputs.sparse_chain)
+    matrix = make(n if n <= 1000 else int(n * scale))
     chain, rng = mc.Chain(matrix), np.random.default_rng(0)
     steps = steps if walkers else int(steps * scale)
     walkers = walkers and int(walkers * scale)
@@ -62,8 +64,8 @@ def walks(n: int, walkers: int | None, steps: int, scale: float) -> Job:
     return Job(ours, peer, same_shares, steps * (walkers or 1))
 
 
-def steps(n: int, scale: float) -> Job:
-    matrix = inputs.sparse_chain(n := int(n * scale))
+def steps(n: int, scale: float, make: Any = inputs.sparse_chain) -> Job:
+    matrix = make(n := int(n * scale))
     chain, start = mc.Chain(matrix), mc.Simplex(n).sample(rng=0)
 
     def peer() -> Call:
@@ -130,9 +132,21 @@ ROWS = [
     Row("draws: 1e7 of 1,000 states", partial(draws, 1000, 10**7), "draw", URN, 4, 0.1),
     Row("draws: 1e7 of 50,000 states", partial(draws, 50_000, 10**7), "draw", URN, 2.5, 0.1),
     Row("draws: 1e7 of 1e6 states", partial(draws, 10**6, 10**7), "draw", URN, 2.5, 0.1),
+    Row("draws: 1e7 of 1,000, Zipf", partial(draws, 1000, 10**7, skewed=True), "draw", URN, 4, 0.1),
+    Row(
+        "draws: 1e7 of 1e6, Zipf", partial(draws, 10**6, 10**7, skewed=True), "draw", URN, 2.5, 0.1
+    ),
     Row("path: 100 steps, 10 states", partial(walks, 10, None, 100), "step"),
     Row("path: 2 states", partial(walks, 2, None, 5 * 10**6), "step", QUANTECON, 2.5, 0.1),
     Row("path: 10 states", partial(walks, 10, None, 5 * 10**6), "step", QUANTECON, 2.5, 0.1),
+    Row(
+        "path: 10 sticky states",
+        partial(walks, 10, None, 5 * 10**6, make=inputs.sticky_chain),
+        "step",
+        QUANTECON,
+        2.5,
+        0.1,
+    ),
     Row(
         "path: 1,000 dense states",
         partial(walks, 1000, None, 2 * 10**6),
@@ -142,6 +156,14 @@ ROWS = [
         0.1,
     ),
     Row("path: sparse 1e6 x 10", partial(walks, 10**6, None, 10**6), "step", QUANTECON, 1.5, 0.1),
+    Row(
+        "path: uneven 1e6 x 10",
+        partial(walks, 10**6, None, 10**6, make=inputs.uneven_chain),
+        "step",
+        QUANTECON,
+        1.5,
+        0.1,
+    ),
     Row(
         "walkers: 10,000 x 1,000, 10 states",
         partial(walks, 10, 10_000, 1000),
@@ -158,8 +180,24 @@ ROWS = [
         10,
         0.1,
     ),
+    Row(
+        "walkers: 10,000 x 1,000, uneven 1e6 x 10",
+        partial(walks, 10**6, 10_000, 1000, make=inputs.uneven_chain),
+        "step",
+        QUANTECON,
+        10,
+        0.1,
+    ),
     Row("step: 20 of sparse 1,000 x 10", partial(steps, 1000), "link"),
     Row("step: 20 of sparse 1e6 x 10", partial(steps, 10**6), "link", "SciPy x @ P", 2, 0.1),
+    Row(
+        "step: 20 of uneven 1e6 x 10",
+        partial(steps, 10**6, make=inputs.uneven_chain),
+        "link",
+        "SciPy x @ P",
+        2,
+        0.1,
+    ),
     Row("pagerank: R-MAT, 1,024 nodes", partial(rmat, 10), "link"),
     Row("pagerank: R-MAT, 2^20 nodes, 1e7 links", partial(rmat, 20), "link", BICGSTAB, 2, 1 / 16),
     Row("pagerank: web, 5e5 nodes, 5e6 links", partial(web, 500_000), "link", BICGSTAB, 2, 0.1),

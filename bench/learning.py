@@ -7,14 +7,16 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import inputs
 import numpy as np
 from harness import Call, Job, Row, close
 
 import markovcore as mc
 
 
-def integers(n: int, scale: float) -> Job:
-    x = np.random.default_rng(0).integers(n, size=int(1e7 * scale))
+def integers(n: int, scale: float, skewed: bool = False) -> Job:
+    rng, size, weights = np.random.default_rng(0), int(1e7 * scale), inputs.zipf(n)
+    x = rng.choice(n, size, p=weights / weights.sum()) if skewed else rng.integers(n, size=size)
 
     def few() -> Call:
         from scipy.sparse import coo_array
@@ -118,6 +120,22 @@ def scoring(together: bool, scale: float) -> Job:
 ROWS = [
     Row("fit: 1e7 integers, 100 states", partial(integers, 100), "item", "SciPy coo_array", 2, 0.1),
     Row("fit: 1e7 integers, 1e5 states", partial(integers, 10**5), "item", "NumPy unique", 2, 0.1),
+    Row(
+        "fit: 1e7 integers, 100 states, Zipf",
+        partial(integers, 100, skewed=True),
+        "item",
+        "SciPy coo_array",
+        2,
+        0.1,
+    ),
+    Row(
+        "fit: 1e7 integers, 1e5 states, Zipf",
+        partial(integers, 10**5, skewed=True),
+        "item",
+        "NumPy unique",
+        2,
+        0.1,
+    ),
     Row("fit: a list of 1e6 strings", strings, "item", "dict and bincount", 2),
     Row("trigrams: fit 1e6 words", partial(trigrams, 10**6), "word", "markovify", 3, 0.1),
     Row("trigrams: generate sentences", generating, "word", "markovify, compiled", 2, 0.1),

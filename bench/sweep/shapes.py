@@ -57,6 +57,15 @@ def acyclic(n):
     return weighted(n, sources, np.maximum(sources - jumps, 0))
 
 
+def tailed(n):
+    """A random graph, and as many states again in a line that hangs from it."""
+    rng, core, line = np.random.default_rng(0), np.arange(n // 2), np.arange(n // 2, n)
+    targets = np.column_stack([np.roll(core, 1), rng.integers(n // 2, size=(n // 2, 7))])
+    sources = np.concatenate([np.repeat(core, 8), line, line - 1])
+    links = np.ones(len(sources)), (sources, np.concatenate([targets.ravel(), line - 1, line]))
+    return rescaled(sp.coo_matrix(links, (n, n)))
+
+
 def pairs(n):
     states = np.arange(2 * n)
     return sp.csr_array((np.ones(2 * n), (states, states ^ 1)))
@@ -126,6 +135,12 @@ add(
     lambda d: mc.pagerank(d.matrix, 0.999, restart=0),
     lambda d: spsolve(less(0.999 * rescaled(d.matrix)).T, np.eye(1, d.size)[0]),
 )
+
+# SciPy has no way here: its iterations stall on the tail, and its elimination fills in.
+add = rows_for(shaped(tailed), FILLING, "a tail on a random graph")
+add("Chain.stationary", lambda d: d.it.stationary(), None, True)
+add("Chain.hitting_time", lambda d: d.it.hitting_time(0))
+add("Chain.stationary_gradient", lambda d: d.it.stationary_gradient(d.f))
 
 rows_for(shaped(acyclic), AWKWARD, "no cycles")(
     "Chain.hitting_time",

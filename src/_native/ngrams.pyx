@@ -256,7 +256,7 @@ cdef class Scorer:
         cdef Slot now = self.singles[self.model.size + 1]
         cdef Slot *slot
         cdef u64 bucket, marks
-        cdef double prob = 1, total = 0
+        cdef double chance, prob = 1, total = 0
         for k in range(n):
             digests[k] = mixed(0, self.model.size)
         for first from 0 <= first <= size by AHEAD:
@@ -275,12 +275,13 @@ cdef class Scorer:
                     marks = matches(self.tags[bucket], digests[k])
                     prefetch(self.slots + (8 * bucket + lowest_bit(marks) // 8) * (marks != 0))
             for t in range(count):
+                chance = 1
                 while depth:
                     slot = self.find(digests[(t + 1) * n + depth], now.onward, tokens[t])
                     if slot != NULL:
                         now = slot[0]
                         break
-                    prob *= now.backoff
+                    chance *= now.backoff
                     depth -= 1
                     if depth == 1:
                         now = self.singles[now.shorter]
@@ -288,10 +289,11 @@ cdef class Scorer:
                         now = self.described(now.shorter)
                 else:
                     now = self.singles[tokens[t] + 1]
-                prob *= now.prob
+                chance *= now.prob
                 depth = min(depth + 1, n - 1)
-                if prob < 1e-100:
+                if prob * chance < 1e-290:
                     total, prob = total + log(prob), 1
+                prob *= chance
             for k in range(n):
                 digests[k] = digests[count * n + k]
         return total + log(prob)

@@ -98,3 +98,9 @@ def test_refusals():
             call()
     with pytest.raises(mc.TooLargeError, match="Use sample"):
         Ising.lattice((10, 10)).exact(1)
+
+
+def test_free_spins_are_the_same_at_any_temperature():
+    model = mc.mcmc.Ising(np.zeros((3, 3)))
+    runs = [model.sample(beta, 50, rng=0).spins for beta in (1, 1e308)]
+    np.testing.assert_array_equal(*runs)

@@ -189,3 +189,10 @@ def test_the_token_loop_round_any_model():
 def test_n_may_pass_the_length_of_every_sequence():
     model = mc.sequence.NGram.fit([["good", "day"], ["hi"]], 9, smoothing="none")
     close(model.log_prob(["hi"]), np.log(0.5))
+
+
+def test_a_score_survives_tokens_that_are_all_but_impossible():
+    model, text = mc.sequence.NGram.fit("abcdefg", 4, discount=1e-90), "cdea"
+    chances = [model.next(text[:k])[token] for k, token in enumerate([*text, mc.sequence.END])]
+    assert min(chances) < 1e-250
+    close(model.log_prob(text), np.log(chances).sum())

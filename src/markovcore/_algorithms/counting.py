@@ -1,23 +1,26 @@
-"""Counts of pairs and of longer windows in sequences that have no gaps."""
+"""Counts of pairs and of longer windows in sequences that have no gaps.
+
+For windows the data must be `exact`, so that its codes are positions.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
-from math import prod
+from math import log2, prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.codes import occurrences, ranked_rows, unpacked
+from markovcore._core.codes import occurrences, packed, ranked_rows, recoded, unpacked
 from markovcore._core.dense import stored
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Indices, Ints, Mask
+from markovcore._kernels.arrays import Floats, Indices, Ints, Mask
 
 # Data longer than this is cut into parts, for threads to share.
 _LONG, _PARTS = 1 << 18, 8
@@ -94,7 +97,7 @@ def room(data: Sequences) -> Ints:
 
 
 def _sliding(data: Sequences, length: int) -> tuple[NDArray[Any], Mask | None]:
-    """A row for each window of exact data, and which of them lie within one sequence."""
+    """A row for each window, and which of them lie within one sequence."""
     if len(data.codes) < length:
         return np.zeros((0, length), np.int32), None
     rows = np.lib.stride_tricks.sliding_window_view(data.codes, length)
@@ -112,10 +115,32 @@ def windows(data: Sequences, length: int) -> tuple[Sequences, Indices]:
 def window_table(data: Sequences, length: int) -> Ints | None:
     """How often each window occurs, by the number that it spells; None if they could be many."""
     n = len(data.states)
-    if length > 40 or max(n, 2) ** length > len(data.codes):
+    if length * log2(max(n, 2)) > log2(len(data.codes) or 1):
         return None
     expect(len(data.codes))
     return _table(data, length - 1, (n**length,), kernels.counts.tabulate_runs, n)
+
+
+def window_pairs(
+    data: Sequences, length: int, table: Ints, openers: Ints
+) -> tuple[Indices, Sparse, Floats]:
+    """From the `window_table` of one item more: the states in each window that occurs, how often
+    it is followed by each other, and how many of the sequences `openers` it begins."""
+    n = len(data.states)
+
+    def heads(sequences: Ints | Mask) -> Ints:
+        firsts = data.starts()[sequences]
+        return packed([data.codes[firsts + k] for k in range(length)], n)
+
+    # A window ends a longer one, or else begins a sequence.
+    occurs = table.reshape(n, -1).sum(axis=0) > 0
+    occurs[heads(data.ends - data.starts() >= length)] = True
+    keys, runs = np.flatnonzero(occurs), np.flatnonzero(table)
+    indptr = runs.searchsorted(np.append(keys * n, len(table)))
+    targets = recoded(runs % len(occurs), np.cumsum(occurs) - 1)
+    matrix = Sparse(indptr, targets, table[runs].astype(np.float64))
+    starts = occurrences(heads(openers), len(occurs))[keys].astype(np.float64)
+    return unpacked(keys, n, length), matrix, starts
 
 
 def window_counts(data: Sequences, length: int) -> tuple[Indices, Ints]:

@@ -31,7 +31,7 @@ _SETTLED = 1e-10
 _SLICE = 5 * 10**9
 
 
-def _is_full(matrix: Sparse) -> bool:
+def _steps_densely(matrix: Sparse) -> bool:
     """Whether a dense product is the faster one."""
     return matrix.n**2 <= min(3 * matrix.size + 10_000, MAX_CELLS)
 
@@ -51,7 +51,7 @@ def sparse_step_cost(matrix: Sparse) -> float:
 
 def step_cost(matrix: Sparse) -> float:
     """The time of one step of a distribution."""
-    return _dense_step_cost(matrix.n) if _is_full(matrix) else sparse_step_cost(matrix)
+    return _dense_step_cost(matrix.n) if _steps_densely(matrix) else sparse_step_cost(matrix)
 
 
 def squaring_cost(n: int) -> float:
@@ -62,7 +62,7 @@ def squaring_cost(n: int) -> float:
 def _trajectory(matrix: Sparse, mass: Floats) -> Iterator[Floats]:
     """`mass` times each power of the matrix from 0 on. An item lasts until the next is read."""
     yield mass
-    if _is_full(matrix):
+    if _steps_densely(matrix):
         dense = matrix._derived(_full)
         while True:
             yield (mass := mass.dot(dense))
@@ -187,7 +187,7 @@ def power(matrix: Sparse, steps: int) -> Sparse:
     _refuse_hopeless(matrix, steps)
     result: Sparse | None = None
     while steps:
-        if steps > 1 and _is_full(matrix):
+        if steps > 1 and _steps_densely(matrix):
             return stored(
                 _by_squaring(
                     matrix.dense_view(), None if result is None else result.dense_view(), steps

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -125,16 +126,13 @@ def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
             stream.fill(out, (run.walkers.start + rows.start) * length + step, length)
             return out
 
-        step, uniforms = 0, drawn(0)
-        while step + width < length:
+        uniforms, steps = drawn(0), range(0, length, width)
+        for step, following in pairwise(steps):
             if abandoned():
                 return
-            jobs = (
-                partial(walk, rows, current, step, uniforms),
-                partial(drawn, step := step + width),
-            )
+            jobs = partial(walk, rows, current, step, uniforms), partial(drawn, following)
             uniforms = side_by_side(*jobs, work * ahead)[1]
-        walk(rows, current, step, uniforms)
+        walk(rows, current, steps[-1], uniforms)
 
     with progress("steps of walkers", count * length, count * length) as advance:
         spread(move, -(-count // height), work)

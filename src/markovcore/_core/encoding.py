@@ -22,7 +22,7 @@ MISSING = -1
 def in_order(labels: Iterable[Any]) -> list[Any]:
     """Labels sorted if they can be, and else as they come."""
     found = list(labels)
-    with suppress(TypeError):
+    with suppress(TypeError, OverflowError):
         found = sorted(found)
     return found
 

@@ -19,10 +19,11 @@ from markovcore._core.streams import Seed, generator
 from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats, sums_at
 from markovcore.errors import InputError
+from markovcore.estimate._batches import tally_of, walked
 from markovcore.estimate._counts import Counts
 from markovcore.estimate._estimator import estimate
 from markovcore.estimate._fit import FittedChain, estimator_of, tallied
-from markovcore.estimate._tally import Scheme, tally_of, walked
+from markovcore.estimate._tally import Scheme
 
 
 def bootstrap(

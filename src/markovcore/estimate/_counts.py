@@ -13,7 +13,8 @@ from markovcore._core.square import Square
 from markovcore._core.states import S
 from markovcore._core.weights import surveyed, tidy
 from markovcore.errors import InputError
-from markovcore.estimate._tally import Scheme, Tally, added, reordered, total
+from markovcore.estimate._batches import total
+from markovcore.estimate._tally import Scheme, Tally, added, reordered
 
 Many: TypeAlias = Iterable[list[S]]
 

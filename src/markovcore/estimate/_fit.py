@@ -18,9 +18,10 @@ from markovcore._core.tables import Matrix
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
+from markovcore.estimate._batches import total
 from markovcore.estimate._counts import Counts, Many
 from markovcore.estimate._estimator import Estimator, estimate, possible
-from markovcore.estimate._tally import Scheme, Tally, reordered, total
+from markovcore.estimate._tally import Scheme, Tally, reordered
 
 
 class Intervals(NamedTuple, Generic[S]):

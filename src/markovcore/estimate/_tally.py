@@ -1,23 +1,19 @@
-"""Counts of transitions between windows of labels, and how they are made and added."""
+"""Counts of transitions between windows of labels, and how they are added."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.counting import pair_counts, window_table, windows
-from markovcore._core.codes import occurrences, packed, ranked_rows, recoded, unpacked
+from markovcore._core.codes import ranked_rows
 from markovcore._core.encoding import in_order
-from markovcore._core.labels import brief, is_missing
-from markovcore._core.limits import require_memory
-from markovcore._core.progress import progress
+from markovcore._core.labels import is_missing
 from markovcore._core.scalars import whole_number
-from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
-from markovcore._kernels.arrays import Floats, Indices, Ints, Mask, sums_at
+from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
 from markovcore.errors import InputError
 
 
@@ -80,7 +76,7 @@ def with_states(alphabet: States[Any], contents: Indices, like: Tally) -> Tally:
     )
 
 
-def _joined(alphabets: list[States[Any]]) -> States[Any]:
+def union_of(alphabets: list[States[Any]]) -> States[Any]:
     """The union: sorted, unless the largest has an order of its own, as a categorical may."""
     largest = max(alphabets, key=len)
     union = largest.union(alphabets)
@@ -94,7 +90,7 @@ def added(tallies: list[Tally], alphabet: States[Any] | None = None) -> Tally:
         if len(tallies) == 1:
             return first
         alphabets = [t.alphabet for t in sorted(tallies, key=lambda tally: not tally.fixed)]
-        alphabet = alphabets[0].union(alphabets[1:]) if fixed else _joined(alphabets)
+        alphabet = alphabets[0].union(alphabets[1:]) if fixed else union_of(alphabets)
     parts = [
         alphabet.positions(t.alphabet, "the data").astype(np.int32)[t.contents] for t in tallies
     ]
@@ -127,130 +123,3 @@ def reordered(tally: Tally, states: Iterable[Any] | None) -> Tally:
     return added(
         [tally], alphabet if tally.scheme.end is None else alphabet.union([[tally.scheme.end]])
     )
-
-
-class Walked(NamedTuple):
-    """Sequences of states without gaps, and the original sequence of each."""
-
-    data: Sequences
-    owners: Ints
-    alphabet: States[Any]
-    contents: Indices
-
-    def openers(self, least: int = 1) -> Ints:
-        """Of the sequences with `least` items or more, the first from each original one."""
-        filled = np.flatnonzero(self.data.ends - self.data.starts() >= least)
-        return filled[np.diff(self.owners[filled], prepend=-1) > 0]
-
-
-def _labels_walked(data: Sequences, scheme: Scheme) -> Walked:
-    if scheme.end is not None:
-        data = _closed(data.exact(), scheme)
-    elif scheme.order > 1:
-        data = data.exact()
-    pieces, owners = data.split(), np.arange(len(data.ends))
-    if data.gaps:
-        present = np.append(0, np.cumsum(data.codes >= 0))
-        owners = present[data.ends].searchsorted(pieces.ends)
-    return Walked(pieces, owners, data.states, np.arange(len(data.states), dtype=np.int32)[:, None])
-
-
-def _windows_walked(labels: Walked, order: int) -> Walked:
-    if order == 1:
-        return labels
-    require_memory(4 * order * len(labels.data.codes), f"order {order:,}", "Lower it.")
-    pieces, contents = windows(labels.data, order)
-    return labels._replace(data=pieces, contents=contents)
-
-
-def walked(data: Sequences, scheme: Scheme) -> Walked:
-    """The data as the states of the scheme."""
-    return _windows_walked(_labels_walked(data, scheme), scheme.order)
-
-
-def _closed(data: Sequences, scheme: Scheme) -> Sequences:
-    """Each sequence, followed by enough of the end label that every item has a transition."""
-    if data.padded:
-        raise InputError(
-            "rows of the array stop early, so those sequences either ended or are unknown from "
-            "there. Give lists instead: without the padding if they ended, and with it if not."
-        )
-    alphabet = _joined([data.states, States((scheme.end,))])
-    codes = np.append(alphabet.positions(data.states), -1).astype(np.int32)[data.codes]
-    end, filled = alphabet.index(scheme.end), data.ends > data.starts()
-    if len(written := np.flatnonzero(codes == end)):
-        # What follows an end label that the data holds already is padding.
-        limits = data.ends[data.ends.searchsorted(written, "right")]
-        real = np.append(0, np.cumsum((codes >= 0) & (codes != end)))
-        if (real[limits] > real[written]).any():
-            raise InputError(
-                f"the end label {brief(scheme.end)} stands inside a sequence, so it would not "
-                "absorb. Choose a new label, or split the sequences there."
-            )
-        opened = np.bincount(written, minlength=len(codes) + 1)
-        kept = np.cumsum(opened - np.bincount(limits, minlength=len(opened)))[:-1] == 0
-        codes, data = codes[kept], data._replace(ends=np.append(0, np.cumsum(kept))[data.ends])
-        filled = data.ends > data.starts()
-    padding = filled * (scheme.order + scheme.lag - 1)
-    require_memory(
-        16 * int(padding.sum()), f"closing each sequence at lag {scheme.lag:,}", "Lower it."
-    )
-    codes = np.insert(codes, np.repeat(data.ends, padding), end)
-    return Sequences(alphabet, codes, data.ends + np.cumsum(padding), 0, data.gaps)
-
-
-def tally_of(walk: Walked, scheme: Scheme) -> Tally:
-    """The counts of one batch, among the states that occur."""
-    data, n = walk.data, len(walk.contents)
-    matrix, starts = pair_counts(data, scheme.lag), data.starts()
-    firsts = np.bincount(data.codes[starts[walk.openers()]] - data.low, minlength=n)
-    tally = Tally(scheme, walk.alphabet, False, walk.contents, matrix, firsts.astype(np.float64))
-    # A state that starts no pair occurs only among the last `lag` items of a sequence.
-    if (occurs := matrix.lengths() > 0).all():
-        return tally
-    tails = np.minimum(data.ends - starts, scheme.lag)
-    occurs[
-        data.codes[np.repeat(data.ends - np.cumsum(tails), tails) + np.arange(tails.sum())]
-        - data.low
-    ] = True
-    if occurs.all():
-        return tally
-    tally = tally.among(np.flatnonzero(occurs))
-    return tally._replace(alphabet=tally.states(), contents=walk.contents[: tally.matrix.n])
-
-
-def _batch_tally(batch: Sequences, scheme: Scheme) -> Tally:
-    """Where a table can hold every run of order + 1 labels, the windows need not be listed."""
-    labels, order = _labels_walked(batch, scheme), scheme.order
-    data, n = labels.data, len(labels.alphabet)
-    if order == 1 or scheme.lag > 1 or (table := window_table(data, order + 1)) is None:
-        return tally_of(_windows_walked(labels, order), scheme)
-
-    def heads(sequences: Ints | Mask) -> Ints:
-        firsts = data.starts()[sequences]
-        return packed([data.codes[firsts + k] for k in range(order)], n)
-
-    # A window ends a run, or else opens a sequence.
-    occurs = table.reshape(n, -1).sum(axis=0) > 0
-    occurs[heads(data.ends - data.starts() >= order)] = True
-    keys, runs = np.flatnonzero(occurs), np.flatnonzero(table)
-    indptr = runs.searchsorted(np.append(keys * n, len(table)))
-    targets = recoded(runs % len(occurs), np.cumsum(occurs) - 1)
-    starts = occurrences(heads(labels.openers(order)), len(occurs))[keys].astype(np.float64)
-    matrix = Sparse(indptr, targets, table[runs].astype(np.float64))
-    return Tally(scheme, labels.alphabet, False, unpacked(keys, n, order), matrix, starts)
-
-
-def total(batches: Iterator[Sequences], scheme: Scheme) -> Tally:
-    """The counts of all batches. They are added whenever the new ones outgrow the sum."""
-    held: list[Tally] = []
-    batch: Sequences | None = next(batches)
-    assert batch is not None
-    with progress("labels counted", None, 4 * len(batch.codes)) as advance:
-        while batch is not None:
-            held.append(_batch_tally(batch, scheme))
-            if len(held) > 16 or sum(t.matrix.size for t in held[1:]) > held[0].matrix.size:
-                held = [added(held)]
-            advance(len(batch.codes))
-            batch = next(batches, None)
-    return added(held)

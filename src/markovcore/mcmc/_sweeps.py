@@ -36,9 +36,8 @@ class Whole(NamedTuple):
     @staticmethod
     def of(couplings: Sparse, field: Floats) -> Whole:
         """The model, with as fine a unit as keeps every sum in range."""
-        unit = 2.0 ** max(
-            int(np.frexp(abs(couplings.data).sum() + abs(field).sum())[1]) - 61, -1000
-        )
+        total = max(abs(couplings.data).sum() + abs(field).sum(), 5e-324)
+        unit = 2.0 ** max(int(np.frexp(total)[1]) - 61, -1074)
         colours = kernels.spins.colour(couplings.indptr, couplings.indices)
         order = np.argsort(colours, kind="stable").astype(np.int32)
         bounds = offsets(colours, int(colours.max()) + 1)
@@ -107,7 +106,7 @@ def run(
             kept = slice(row, row := row + len(range(first, count, every)))
             kernels.spins.sweep(
                 model.graph,
-                2 * beta * model.unit,  # a spin turns up with the log odds 2 beta h
+                beta * model.unit * 2,  # a spin turns up with the log odds 2 beta h
                 uniforms(chain, 1 + done, count),
                 spins,
                 fields,

@@ -103,7 +103,7 @@ class Reader:
 
 
 class Scorer:
-    """Scores sequences. The native twin builds a hash table of 56 bytes an n-gram for it."""
+    """Scores sequences. The native twin builds a hash table of 53 bytes an n-gram for it."""
 
     def __init__(self, model: Reader) -> None:
         self._model = model

@@ -1,0 +1,132 @@
+"""From batches of sequences to the tally of their transitions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovcore._algorithms.counting import pair_counts, window_pairs, window_table, windows
+from markovcore._core.labels import brief
+from markovcore._core.limits import require_memory
+from markovcore._core.progress import progress
+from markovcore._core.sequences import Sequences
+from markovcore._core.states import States
+from markovcore._kernels.arrays import Indices, Ints
+from markovcore.errors import InputError
+from markovcore.estimate._tally import Scheme, Tally, added, union_of
+
+
+class Walked(NamedTuple):
+    """Sequences of states without gaps, and the original sequence of each."""
+
+    data: Sequences
+    owners: Ints
+    alphabet: States[Any]
+    contents: Indices
+
+    def openers(self, least: int = 1) -> Ints:
+        """Of the sequences with `least` items or more, the first from each original one."""
+        filled = np.flatnonzero(self.data.ends - self.data.starts() >= least)
+        return filled[np.diff(self.owners[filled], prepend=-1) > 0]
+
+
+def _labels_walked(data: Sequences, scheme: Scheme) -> Walked:
+    if scheme.end is not None:
+        data = _closed(data.exact(), scheme)
+    elif scheme.order > 1:
+        data = data.exact()
+    pieces, owners = data.split(), np.arange(len(data.ends))
+    if data.gaps:
+        present = np.append(0, np.cumsum(data.codes >= 0))
+        owners = present[data.ends].searchsorted(pieces.ends)
+    return Walked(pieces, owners, data.states, np.arange(len(data.states), dtype=np.int32)[:, None])
+
+
+def _windows_walked(labels: Walked, order: int) -> Walked:
+    if order == 1:
+        return labels
+    require_memory(4 * order * len(labels.data.codes), f"order {order:,}", "Lower it.")
+    pieces, contents = windows(labels.data, order)
+    return labels._replace(data=pieces, contents=contents)
+
+
+def walked(data: Sequences, scheme: Scheme) -> Walked:
+    """The data as the states of the scheme."""
+    return _windows_walked(_labels_walked(data, scheme), scheme.order)
+
+
+def _closed(data: Sequences, scheme: Scheme) -> Sequences:
+    """Each sequence, followed by enough of the end label that every item has a transition."""
+    if data.padded:
+        raise InputError(
+            "rows of the array stop early, so those sequences either ended or are unknown from "
+            "there. Give lists instead: without the padding if they ended, and with it if not."
+        )
+    alphabet = union_of([data.states, States((scheme.end,))])
+    codes = np.append(alphabet.positions(data.states), -1).astype(np.int32)[data.codes]
+    end, filled = alphabet.index(scheme.end), data.ends > data.starts()
+    if len(written := np.flatnonzero(codes == end)):
+        # What follows an end label that the data holds already is padding.
+        limits = data.ends[data.ends.searchsorted(written, "right")]
+        real = np.append(0, np.cumsum((codes >= 0) & (codes != end)))
+        if (real[limits] > real[written]).any():
+            raise InputError(
+                f"the end label {brief(scheme.end)} stands inside a sequence, so it would not "
+                "absorb. Choose a new label, or split the sequences there."
+            )
+        opened = np.bincount(written, minlength=len(codes) + 1)
+        kept = np.cumsum(opened - np.bincount(limits, minlength=len(opened)))[:-1] == 0
+        codes, data = codes[kept], data._replace(ends=np.append(0, np.cumsum(kept))[data.ends])
+        filled = data.ends > data.starts()
+    padding = filled * (scheme.order + scheme.lag - 1)
+    require_memory(
+        16 * int(padding.sum()), f"closing each sequence at lag {scheme.lag:,}", "Lower it."
+    )
+    codes = np.insert(codes, np.repeat(data.ends, padding), end)
+    return Sequences(alphabet, codes, data.ends + np.cumsum(padding), 0, data.gaps)
+
+
+def tally_of(walk: Walked, scheme: Scheme) -> Tally:
+    """The counts of one batch, among the states that occur."""
+    data, n = walk.data, len(walk.contents)
+    matrix, starts = pair_counts(data, scheme.lag), data.starts()
+    firsts = np.bincount(data.codes[starts[walk.openers()]] - data.low, minlength=n)
+    tally = Tally(scheme, walk.alphabet, False, walk.contents, matrix, firsts.astype(np.float64))
+    # A state that starts no pair occurs only among the last `lag` items of a sequence.
+    if (occurs := matrix.lengths() > 0).all():
+        return tally
+    tails = np.minimum(data.ends - starts, scheme.lag)
+    occurs[
+        data.codes[np.repeat(data.ends - np.cumsum(tails), tails) + np.arange(tails.sum())]
+        - data.low
+    ] = True
+    if occurs.all():
+        return tally
+    tally = tally.among(np.flatnonzero(occurs))
+    return tally._replace(alphabet=tally.states(), contents=walk.contents[: tally.matrix.n])
+
+
+def _batch_tally(batch: Sequences, scheme: Scheme) -> Tally:
+    """The counts of a batch, without a list of its windows if a table can hold all its runs."""
+    labels, order = _labels_walked(batch, scheme), scheme.order
+    if order == 1 or scheme.lag > 1 or (table := window_table(labels.data, order + 1)) is None:
+        return tally_of(_windows_walked(labels, order), scheme)
+    found = window_pairs(labels.data, order, table, labels.openers(order))
+    return Tally(scheme, labels.alphabet, False, *found)
+
+
+def total(batches: Iterator[Sequences], scheme: Scheme) -> Tally:
+    """The counts of all batches. They are added whenever the new ones outgrow the sum."""
+    held: list[Tally] = []
+    batch: Sequences | None = next(batches)
+    assert batch is not None
+    with progress("labels counted", None, 4 * len(batch.codes)) as advance:
+        while batch is not None:
+            held.append(_batch_tally(batch, scheme))
+            if len(held) > 16 or sum(t.matrix.size for t in held[1:]) > held[0].matrix.size:
+                held = [added(held)]
+            advance(len(batch.codes))
+            batch = next(batches, None)
+    return added(held)
