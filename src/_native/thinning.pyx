@@ -101,7 +101,7 @@ cdef inline bint is_sound(double value) noexcept nogil:
 
 cdef inline bint eliminate(Graph graph, Step *step, i32 *near, double *onward,
                            double *inward) noexcept nogil:
-    """Reroute round `step.state` and record that, unless a number would leave float64's range."""
+    """Reroute round `step.state` and record that, unless a number would not be sound."""
     cdef i32 state = step.state, half = graph.heads[state].following, count = 0, links = 0, i, j
     cdef i32[MOST] spare
     cdef double[MOST] into
@@ -170,7 +170,7 @@ cdef inline void add(double *values, i64 *powers, i32 state, double value, i64 p
 
 cdef class Thinning:
     cdef readonly object core, exits, entries
-    cdef double[::1] space
+    cdef double[::1] space  # two cells for each Step
     cdef double[:, ::1] shares
     cdef i32[::1] near
     cdef Py_ssize_t steps, ties
@@ -191,6 +191,7 @@ cdef class Thinning:
         self.near = np.empty(MOST * n, np.int32)
         with nogil:
             used = link_all(graph, n, &indptr[0], &indices[0], &data[0], &cursor[0])
+            # A step takes one state off the stack and puts up to three on: 2 n + 1 cells suffice.
             self.thin(graph, n, <i32 *>&cursor[0])
         self.core = np.flatnonzero(lists[:n, 2] != GONE)
         self.exits = np.asarray(leaving)[self.core]

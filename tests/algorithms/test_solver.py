@@ -309,6 +309,20 @@ def test_classes_in_series_pass_on_numbers_out_of_range():
     close(chain.expected_reward(lambda state: state == 300, until="out")[0], 1e-100)
 
 
+@once
+@pytest.mark.parametrize("onward", [1e-200, 1e-280])
+def test_a_class_that_is_fed_at_thousands_of_scales(onward):
+    """Each state of a line drops onto a grid. Only the first drop counts in float64."""
+    grid, m = chain_of(hard.grid_circulation(50)).to_scipy().tocoo(), 2200
+    line, end = 2500 + np.arange(m), 2500 + m
+    sources = np.concatenate([grid.row, [7], line, line[:-1]])
+    targets = np.concatenate([grid.col, [end], line - 2500, line[1:]])
+    weights = np.concatenate([grid.data, np.ones(1 + m), np.full(m - 1, onward)])
+    chain = mc.Chain.from_weights(mc.Edges(sources, targets, weights), dead_ends="absorb")
+    fed, direct = (np.asarray(chain.expected_visits(k, until=end))[:2500] for k in (2500, 0))
+    close(fed, direct)
+
+
 @pytest.mark.parametrize("drift", [1, 1e4])
 def test_absorption_into_many_classes_agrees_with_one_at_a_time(drift):
     n, rng = 260, np.random.default_rng(0)

@@ -197,3 +197,13 @@ def test_an_even_leak_only_shifts_a_crowded_spectrum():
     edges = mc.Edges(np.tile(states, 4), targets, np.repeat([2, 1, 1, 4], n))
     second = 0.25 + 0.25 * np.cos(2 * np.pi / n)
     close(mc.Chain.from_weights(edges, dead_ends="absorb").eigenvalues(4), [1, 0.5, second, second])
+
+
+@once
+@pytest.mark.parametrize(("up", "down"), [(0.3, 0.25), (0.1, 0.9)])
+def test_the_spectrum_of_a_long_queue(up, down):
+    """Its eigenvalues are 1 - up - down + 2 sqrt(up down) cos(pi k / n)."""
+    n, order = 6000, np.random.default_rng(0).permutation(6000)
+    matrix = mc.models.birth_death([up] * (n - 1), [down] * (n - 1)).to_scipy()[order][:, order]
+    values = 1 - up - down + 2 * (up * down) ** 0.5 * np.cos(np.pi * np.arange(1, n) / n)
+    close(np.sort(abs(mc.Chain(matrix).eigenvalues(5)))[:-1], np.sort(abs(values))[-4:])

@@ -193,3 +193,9 @@ def test_asymptotic_variance_of_a_huge_f_on_states_whose_shares_underflow(base, 
     exact = 2 * (crossing**2 / (shares / 10)).sum() - shares @ excess**2
     found = mc.Chain(matrix).asymptotic_variance(f.astype(float))
     assert found == pytest.approx(float(exact), rel=1e-9)
+
+
+def test_a_variance_that_is_huge_only_beside_the_spread_of_f():
+    """The walk rests in 2 and 3 for 1e400 steps, and that is a share of 2e-200 of its time."""
+    chain = mc.models.birth_death([1e-300, 1e-300, 1e-100], [0.5, 1e-200, 1e-300])
+    close(chain.asymptotic_variance([0, 1, 2, 3]), 3.6e201, 1e-9)

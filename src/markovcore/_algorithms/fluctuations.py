@@ -81,7 +81,8 @@ def _unresolved(what: str) -> ConvergenceError:
 def asymptotic_variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     """The limit of t times the variance of the mean of f over t steps."""
     f, unit = _rescaled(matrix, states, f)
-    return _variance(matrix, states, f) * unit * unit
+    # A small unit is applied early, since the variance in that unit may pass float64's range.
+    return _variance(matrix, states, f, min(unit, 1)) * max(unit, 1) * max(unit, 1)
 
 
 def _rescaled(matrix: Sparse, states: Ints, f: Floats) -> tuple[Floats, float]:
@@ -94,7 +95,7 @@ def _rescaled(matrix: Sparse, states: Ints, f: Floats) -> tuple[Floats, float]:
     return kept / unit, unit
 
 
-def _variance(matrix: Sparse, states: Ints, f: Floats) -> float:
+def _variance(matrix: Sparse, states: Ints, f: Floats, unit: float) -> float:
     shares = matrix._derived(equilibrium)
     excess = _centred(f, shares)
     if not excess[states].any():
@@ -106,11 +107,12 @@ def _variance(matrix: Sparse, states: Ints, f: Floats) -> float:
             gaps, doubt = matrix.surprises(found.values)[0], 4 * float(found.errors.max())
             value = dot(shares, matrix.row_totals(matrix.data * gaps * gaps))
             if doubt * (2 * value**0.5 + doubt) <= _NEGLIGIBLE * value < np.inf:
-                return value
+                return value * unit * unit
         if doubt < 1e150:
             doubts = _doubts(matrix, found.errors)
             error = dot(shares, matrix.row_totals(matrix.data * doubts * (2 * abs(gaps) + doubts)))
-        summed, summed_error = _by_covariances(matrix, found, excess)
+        summed, summed_error = _by_covariances(matrix, found, excess, unit)
+    plain, value, error = (x * unit * unit for x in (plain, value, error))
     if not error < summed_error:
         value, error = summed, summed_error
     if not error <= 1e-6 * max(value, 1e-6 * plain):
@@ -118,11 +120,14 @@ def _variance(matrix: Sparse, states: Ints, f: Floats) -> float:
     return value
 
 
-def _by_covariances(matrix: Sparse, found: _Poisson, excess: Floats) -> tuple[float, float]:
+def _by_covariances(
+    matrix: Sparse, found: _Poisson, excess: Floats, unit: float
+) -> tuple[float, float]:
     """The sum of the covariances at all lags, and its error: right however large g is."""
     shares, mass = matrix._derived(equilibrium), matrix._derived(masses)
     # A share may underflow where its product with two large values does not.
     weights = mass.over(mass.take(np.array([shares.argmax()]))).times(shares.max() * excess)
+    weights = weights.shifted(2 * int(np.log2(unit)))
     plain = float(weights.times(excess).floats().sum())
     if found.parts is None:
         terms, errors = (weights.times(part).floats() for part in (found.values, found.errors))

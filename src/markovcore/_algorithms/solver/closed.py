@@ -18,7 +18,7 @@ from markovcore._kernels.arrays import sums_at
 def balance(rates: Sparse, is_core: bool = False) -> Scaled:
     """x with x M = 0, for irreducible rates. Their diagonal is ignored.
 
-    A problem that `is_core` is not thinned again.
+    A problem that `is_core` has just been thinned.
     """
     if rates.n <= SMALL:
         return elimination.reported_balance(rates, elimination.dense_layout(rates))

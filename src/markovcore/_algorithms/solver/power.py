@@ -21,17 +21,20 @@ from markovcore._algorithms.solver.evidence import (
 )
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats
 
 # The share of flow held back at each step once a chain seems periodic, or nearly so.
 _HOLDING = 0.25
 _ROUND = 4
 _MOST_STEPS = 250
+# Underflow cannot have touched a flow above this, nor its quotient by a rate overflow.
+_LEAST = 1e-280
 
 
 def balance(rates: Sparse) -> Scaled | None:
     """The balance of irreducible rates, or None as soon as it seems out of reach."""
     survey = rates.survey()
-    if survey.least_sum < 1e-280:
+    if survey.least_sum < _LEAST:
         return None
     totals = rates.lengths() if survey.level else survey.sums
     operator = Operator(rates, np.repeat(1 / totals, 2), survey.level)
@@ -51,26 +54,29 @@ def balance(rates: Sparse) -> Scaled | None:
         # A far tail stays wrong until the flow gets there, and then converges like the rest.
         if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2:
             return None
-    if flows.min() < 1e-280:
+    return _masses(rates, flows, survey.sums, steps, gap)
+
+
+def _masses(rates: Sparse, flows: Floats, leaving: Floats, steps: int, gap: float) -> Scaled | None:
+    if flows.min() < _LEAST:
         return None
     report("power iteration", rates, "two runs of %d steps agree to %.1e", steps, gap)
-    return Scaled(flows / survey.sums)
+    return Scaled(flows / leaving)
 
 
 def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
     """The same on a full matrix, to its last digits and within `most` steps."""
     rates = rates.off_diagonal()
     array, leaving = rates.dense_view(), rates.times(np.ones(rates.n))
-    if leaving.min() < 1e-280:
+    if leaving.min() < _LEAST:
         return None
     behind, ahead = (random_factors(rates.n, k) for k in (0, 1))
     ahead, gap = (ahead / leaving) @ array, np.inf
     for steps in range(1, most + 1):
         behind, ahead = (behind / leaving) @ array, (ahead / leaving) @ array
         earlier, gap = gap, disagreement(behind, ahead)
-        if gap <= LAST_DIGITS and ahead.min() > 1e-280:
-            report("power iteration", rates, "two runs of %d steps agree to %.1e", steps, gap)
-            return Scaled(ahead / leaving)
+        if gap <= LAST_DIGITS:
+            return _masses(rates, ahead, leaving, steps, gap)
         if not (gap < earlier and gap * (gap / earlier) ** (most - steps) <= LAST_DIGITS):
             break
     return None

@@ -82,6 +82,11 @@ class Scaled(NamedTuple):
         )
         return Scaled(self.floats(top) + other.floats(top), top)
 
+    def dwarfs(self, other: Scaled) -> bool:
+        """Whether adding `other` would change no entry."""
+        lost = (self.values != 0) & (other.split()[1] < self.split()[1] - 60)
+        return bool((lost | (other.values == 0)).all())
+
     def shares(self, group: Indices | Ints | None = None) -> Floats:
         """Each entry over the sum of all, or of its group."""
         if group is None:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # The kernel numbers the two halves of each link in 32 bits.
 _MOST_ENTRIES = 2**29
+# Numbers that lie too far apart for float64 may each take a solve of their own.
+_MOST_BANDS = 8
 
 
 def thinned(rates: Sparse, exits: Floats) -> Thinned | None:
@@ -41,10 +43,14 @@ class Thinned:
         self._n, self._steps, self.core, self.exits = n, steps, steps.core, steps.exits
         self.rates = Sparse.from_entries(len(self.core), *steps.entries).tidied()
 
-    def solve(self, given: Floats, left: bool, solve_core: Callable[[Scaled], Scaled]) -> Scaled:
-        """x with x M = given, or M x = given."""
+    def solve(
+        self, given: Floats, left: bool, solve_core: Callable[[Scaled], Scaled]
+    ) -> Scaled | None:
+        """x with x M = given, or M x = given; None if the core would need very many solves."""
         values, powers = given.copy(), np.zeros(self._n, np.int64)
         self._steps.forward(values, powers, left)
+        if len(np.unique(powers[self.core][powers[self.core] != 0] // 1000)) > _MOST_BANDS:
+            return None
         found = _plain(values[self.core], powers[self.core])
         return self._completed(values, powers, solve_core(found) if len(self.core) else found, left)
 

@@ -56,7 +56,7 @@ class Transient:
     """Solves with M, from the right or the `left`, on states that can all reach an exit.
 
     `goal` is the relative error that an iteration must prove. `accuracy` is the usual relative
-    error of an entry of the solutions so far. A problem that `is_core` is not thinned again.
+    error of an entry of the solutions so far. A problem that `is_core` has just been thinned.
     """
 
     def __init__(
@@ -69,6 +69,7 @@ class Transient:
     ) -> None:
         self._rates, self._exits, self._left = rates, exits, left
         self._stages, self._goal = _stages(rates, exits, left, is_core), goal
+        self._tries_signed = self._stages[0] == _Stage.SERIES and not rates.is_full
         self._method: Callable[[Floats], _Outcome] | None = None
         self._direct: Elimination | None = None
         self._thinned: tuple[Thinned, Transient] | None = None
@@ -89,7 +90,8 @@ class Transient:
             return found
         if self._thinned:
             thin, core = self._thinned
-            return thin.solve(given, False, lambda c: Scaled(core.difference(c.floats()))).floats()
+            if whole := thin.solve(given, False, lambda c: Scaled(core.difference(c.floats()))):
+                return whole.floats()
         gains, losses = self.parts(given)
         return gains.floats() - losses.floats()
 
@@ -100,22 +102,32 @@ class Transient:
             return Scaled(np.zeros(len(given.values)))
         if given.powers is None and 1e-20 < top < 1e20:
             return self._solve(given.values)
-        # The largest entries are solved for at a scale of 1, and those too small beside them apart.
+        found, rest = self._largest_band(given)
+        if not rest.values.any():
+            return found
+        # Times its largest entry, this bounds all that the rest can add.
+        reach = self._solve((rest.values > 0).astype(np.float64))
+        while rest.values.any() and not found.dwarfs(reach.shifted(rest.span()[1])):
+            more, rest = self._largest_band(rest)
+            found = found.plus(more)
+        return found
+
+    def _largest_band(self, given: Scaled) -> tuple[Scaled, Scaled]:
+        """The solution for the entries that float64 can hold beside the largest, and the others."""
         shift = given.span()[1]
         small = given.split()[1] < shift - 1000
         found = self._solve(np.where(small, 0, given.floats(shift))).shifted(shift)
-        if not given.values[small].any():
-            return found
-        return found.plus(self.scaled(given._replace(values=given.values * small)))
+        return found, given._replace(values=given.values * small)
 
     def signed(self, given: Floats, bound: float) -> tuple[Floats, float] | None:
         """One solve in place of `parts`, where it can be proven, and its largest error.
 
-        That is at most `bound` times the largest entry.
+        That is at most `bound` times the largest entry. It is tried only before any other solve.
         """
-        if self._stages[:1] != [_Stage.SERIES] or self._rates.is_full:
+        if not self._tries_signed:
             return None
         if (proven := Bounded(self._rates, self._exits, False).signed(given, bound)) is None:
+            self._tries_signed = False
             self._stages.remove(_Stage.BOUNDED)
             return None
         return proven[0], proven[1] * float(abs(proven[0]).max())
@@ -133,6 +145,7 @@ class Transient:
         return out
 
     def _solve(self, given: Floats) -> Scaled:
+        self._tries_signed = False
         while self._direct is None:
             if self._method and (outcome := self._method(given)):
                 self.accuracy = max(self.accuracy, outcome[1])
@@ -149,7 +162,7 @@ class Transient:
             case _Stage.THINNING if thin := thinned(self._rates, self._exits):
                 core = Transient(thin.rates, thin.exits, self._left, self._goal, is_core=True)
                 self._thinned = thin, core
-                return lambda given: (thin.solve(given, self._left, core.scaled), core.accuracy)
+                return partial(_through_core, thin, core, self._left)
             case _Stage.SERIES:
                 return partial(
                     _proven, partial(series.solve, self._rates, self._exits, goal=self._goal)
@@ -176,6 +189,11 @@ class Transient:
 def _proven(solve: Callable[[Floats], tuple[Floats, float] | None], given: Floats) -> _Outcome:
     found = solve(given)
     return found and (Scaled(found[0]), found[1])
+
+
+def _through_core(thin: Thinned, core: Transient, left: bool, given: Floats) -> _Outcome:
+    found = thin.solve(given, left, core.scaled)
+    return found and (found, core.accuracy)
 
 
 def _agreed(method: Fed, given: Floats) -> _Outcome:

@@ -1,4 +1,4 @@
-"""The largest eigenvalues of a large class, by SciPy's ARPACK."""
+"""The largest eigenvalues of a large class, by SciPy's ARPACK, or on a line by bisection."""
 
 from __future__ import annotations
 
@@ -34,10 +34,26 @@ def largest_modes(block: Block, count: int) -> Modes:
     if modes is None:
         rates = block.scaled
         matrix = sparse.csr_array((rates.data, rates.indices, rates.indptr), (rates.n, rates.n))
-        modes = _by_products(block, (matrix + sparse.diags_array(1 - block.leaving)).tocsr(), count)
+        if block.symmetric and rates.size == 2 * (rates.n - 1) and rates.longest() == 2:
+            modes = _of_a_line(block, matrix, count)
+        else:
+            modes = _by_products(
+                block, (matrix + sparse.diags_array(1 - block.leaving)).tocsr(), count
+            )
     order = np.argsort(modes.gaps())
     pair = np.count_nonzero(modes.gaps() <= modes.gaps()[order[:count]].max() + 4 * EPS)
     return modes.take(order[: max(count, int(pair))])
+
+
+def _of_a_line(block: Block, matrix: Any, count: int) -> Modes:
+    """Both ends of the spectrum of a tridiagonal matrix, however crowded they are."""
+    search = optional("scipy.sparse.csgraph", "the order of a line").breadth_first_order
+    bisect = optional("scipy.linalg", "bisection").eigvalsh_tridiagonal
+    order, last = search(matrix, int(block.rates.lengths().argmin()))[0], block.rates.n - 1
+    bands = -block.leaving[order], block.scaled.at(order[:-1], order[1:])
+    shifts = np.append(*(bisect(*bands, "i", ends) for ends in ((0, count), (last - count, last))))
+    errors = np.full(len(shifts), 16 * EPS * block.leaving.max())
+    return block.without_units(Modes(shifts.astype(complex), errors))
 
 
 def _by_products(block: Block, matrix: Any, count: int) -> Modes:
