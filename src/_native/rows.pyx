@@ -226,7 +226,7 @@ def locate(const i64[::1] indptr, const i32[::1] indices, const i64[::1] rows,
 
 
 def restrict(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,
-             const i64[::1] rows, const i32[::1] place):
+             const i64[::1] rows, const i32[::1] place, bint diagonal):
     cdef Py_ssize_t n = rows.shape[0], k, e, row, size = 0
     cdef double leaving
     for k in range(n):
@@ -246,7 +246,7 @@ def restrict(const i64[::1] indptr, const i32[::1] indices, const double[::1] da
                 else:
                     columns[size] = place[indices[e]]
                     values[size] = data[e]
-                    size += indices[e] != row
+                    size += diagonal | (indices[e] != row)
             ends[k + 1] = size
             exits[k] = leaving
     return result[0], result[1][:size], result[2][:size], result[3]

@@ -146,7 +146,8 @@ cdef void write_records(Walker walker, word *table, const i32 *indices,
                 guide[j] = max(guide[j], guide[j - 1])
 
 
-cdef inline word *follow(Walker walker, word *table, word *row, u64 draw) noexcept nogil:
+cdef inline word *follow(Walker walker, word *table, word *row, u64 draw,
+                         bint alone) noexcept nogil:
     """The record of the state that `draw` leads to from `row`."""
     cdef u64 top = draw >> LOW_BITS, length = row[1], j = 0, k
     cdef word *entries = row + 2
@@ -158,9 +159,13 @@ cdef inline word *follow(Walker walker, word *table, word *row, u64 draw) noexce
         j += entries[2 * j] < top
         while entries[2 * j] < top:
             j += 1
-    else:
+    elif alone:
         for k in range(length - 1):
             j += entries[2 * k] < top
+    else:
+        # Halvings wait for one another, but need no branch on the length. No draw passes the last.
+        for k in range(3, -1, -1):
+            j += <u64>(entries[2 * min(j + (1 << k) - 1, length - 1)] < top) << k
     while (entries[2 * j] == top
            and walker.low_bits[walker.indptr[row[0]] + j] < draw & ((1 << LOW_BITS) - 1)):
         j += 1
@@ -173,7 +178,7 @@ cdef inline i64 jump(Walker walker, word *table, const u16 *shortcut, int bits, 
     cdef u64 draw = <i64>(uniform * UNIT)
     cdef i64 following = (shortcut + (draw >> (53 - bits)))[state << bits]
     if following == UNDECIDED:
-        return follow(walker, table, table + 2 * walker.record[state], draw)[0]
+        return follow(walker, table, table + 2 * walker.record[state], draw, True)[0]
     return following
 
 
@@ -223,8 +228,8 @@ cdef void walk_group(Walker walker, word *table, Group group) noexcept nogil:
             for w in range(group.size):
                 if t:
                     group.out[w * group.out_stride + t - 1] = rows[w][0]
-                row = follow(walker, table, rows[w],
-                             <i64>(group.uniforms[w * gap + t] * UNIT))
+                row = follow(walker, table, rows[w], <i64>(group.uniforms[w * gap + t] * UNIT),
+                             group.size == 1)
                 prefetch(row)
                 prefetch(<char *>row + 64)
                 prefetch(<char *>row + 88)
@@ -239,7 +244,7 @@ cdef Py_ssize_t rejoin(Walker walker, word *table, i64 state, const double *unif
     cdef word *row = table + 2 * walker.record[state]
     cdef Py_ssize_t t
     for t in range(steps):
-        row = follow(walker, table, row, <i64>(uniforms[t] * UNIT))
+        row = follow(walker, table, row, <i64>(uniforms[t] * UNIT), True)
         if <i64>row[0] == path[t]:
             return t
         if overwrite:

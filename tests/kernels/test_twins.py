@@ -176,7 +176,7 @@ def test_rows(seed):
             shares,
             square,
             found,
-            kernels.rows.restrict(*tidy, kept, place),
+            kernels.rows.restrict(*tidy, kept, place, seed % 2 == 0),
             kernels.rows.permute(dense.T[::-1], *orders),
             surprises,
         )

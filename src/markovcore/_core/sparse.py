@@ -147,20 +147,19 @@ class Sparse(Cached):
 
     def submatrix(self, states: Ints) -> Sparse:
         """The rows and columns of rising `states`, diagonal included."""
-        place = np.full(self.n, -1, np.int32)
-        place[states] = np.arange(len(states))
-        rows, columns = place[self.sources()], place[self.indices]
-        kept = (rows >= 0) & (columns >= 0)
-        return Sparse.from_entries(len(states), rows[kept], columns[kept], self.data[kept])
+        return self._restricted(contiguous(states, np.int64), diagonal=True)[0]
 
     def among(self, states: Ints) -> tuple[Sparse, Floats]:
         """The off-diagonal entries among `states`, and each one's sum to all others.
 
         They are tidy if the matrix is, and the states rise.
         """
+        return self._restricted(states, diagonal=False)
+
+    def _restricted(self, states: Ints, diagonal: bool) -> tuple[Sparse, Floats]:
         place = np.full(self.n, -1, np.int32)
         place[states] = np.arange(len(states), dtype=np.int32)
-        indptr, indices, data, exits = kernels.rows.restrict(*self.arrays, states, place)
+        indptr, indices, data, exits = kernels.rows.restrict(*self.arrays, states, place, diagonal)
         return Sparse(indptr, indices, data), exits
 
     def off_diagonal(self) -> Sparse:

@@ -67,16 +67,16 @@ def locate(indptr: Ints, indices: Indices, rows: Ints, columns: Ints) -> Ints:
 
 
 def restrict(
-    indptr: Ints, indices: Indices, data: Floats, rows: Ints, place: Indices
+    indptr: Ints, indices: Indices, data: Floats, rows: Ints, place: Indices, diagonal: bool
 ) -> tuple[Ints, Indices, Floats, Floats]:
-    """The given rows without their diagonal, with column j moved to `place[j]`.
+    """The given rows, with or without their `diagonal`, and with column j moved to `place[j]`.
 
     Entries whose place is negative are left out; the last result is their sum in each row.
     """
     owner, slots = entries_of(indptr, rows)
     columns, values = place[indices[slots]], data[slots]
     outside = columns < 0
-    kept = ~outside & (indices[slots] != rows[owner])
+    kept = ~outside & (diagonal | (indices[slots] != rows[owner]))
     exits = sums_at(owner[outside], values[outside], len(rows))
     return offsets(owner[kept], len(rows)), columns[kept], values[kept], exits
 
