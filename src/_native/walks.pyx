@@ -233,6 +233,10 @@ cdef void walk_group(Walker walker, word *table, Group group) noexcept nogil:
                 prefetch(row)
                 prefetch(<char *>row + 64)
                 prefetch(<char *>row + 88)
+                if group.size == 1 and walker.has_long_rows:
+                    # A lone walker has bandwidth to spare, and nothing to do while it waits.
+                    for k in range(128, 384, 64):
+                        prefetch(<char *>row + k)
                 rows[w] = row
         for w in range(group.size):
             group.current[w] = group.out[w * group.out_stride + group.steps - 1] = rows[w][0]

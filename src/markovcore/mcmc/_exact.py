@@ -46,6 +46,8 @@ def _log_ratio(after: Floats, before: Floats | float, beta: float) -> Floats:
     """-beta times a rise in energy, with the limits at 0 and at infinity."""
     with np.errstate(all="ignore"):
         rise = after - before
+        if beta < np.inf and np.isfinite(rise).all():
+            return np.multiply(rise, -beta, out=rise)
         return np.where(after == before, 0, np.where(np.isinf(rise), -rise, -beta * rise))
 
 
@@ -104,12 +106,14 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
     _check(values := as_function(energies, states, "energies", finite=False), states)
     rows, own = moves.sources(), np.arange(moves.n)
     back = moves.at(moves.indices, rows)
-    logs = _log_ratio(values[moves.indices], values[rows], coldness)
+    logs = _log_ratio(values.take(moves.indices), moves.per_entry(values), coldness)
     with np.errstate(over="ignore", under="ignore"):
-        accepted = np.minimum(moves.data, back * np.exp(np.minimum(logs, 709)))
+        accepted = np.minimum(logs, 709)
+        np.multiply(np.exp(accepted, out=accepted), back, out=accepted)
+        np.minimum(accepted, moves.data, out=accepted)
     refused = Sparse.from_entries(moves.n, own, own, moves.row_totals(moves.data - accepted))
     matrix = stochastic(Sparse.sum([moves.with_data(accepted), refused]))
-    if ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
+    if not accepted.all() and ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
         # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.
         lost = ~recurrent(matrix) & (_log_ratio(values, float(values.min()), coldness) > -660)
         if lost.any():

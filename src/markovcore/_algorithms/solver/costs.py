@@ -45,7 +45,7 @@ def fills_in(rates: Sparse) -> bool:
 
 def rival_steps(rates: Sparse) -> int:
     """The steps on a full matrix that cost less than its elimination; 0 if too few to try."""
-    return min(rates.n // 20, 200) if rates.is_full and rates.n >= 400 else 0
+    return min(rates.n // 20, 200) if rates.is_full and rates.n >= 250 else 0
 
 
 def patience(rates: Sparse) -> int:
