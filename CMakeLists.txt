@@ -15,6 +15,10 @@ function(add_extension name)
     # No fused multiply-add, so that every machine rounds as the fallback does.
     target_compile_options(${name} PRIVATE -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math)
   endif()
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    # GCC would turn the short loops that clear or copy lanes into slow string instructions.
+    target_compile_options(${name} PRIVATE -fno-tree-loop-distribute-patterns)
+  endif()
   install(TARGETS ${name} DESTINATION markovcore/_kernels/native)
 endfunction()
 

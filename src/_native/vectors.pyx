@@ -41,9 +41,10 @@ cdef vectorised weigh(const double **rows, const double *weights, Py_ssize_t cou
     cdef Py_ssize_t whole = start + size - size % LANES, e, k, j
     cdef const double *row
     for e from start <= e < whole by LANES:
+        read_ahead(rows[0] + e)
         for j in range(LANES):
-            piece[j] = 0
-        for k in range(count):
+            piece[j] = weights[0] * rows[0][e + j]
+        for k in range(1, count):
             row = rows[k] + e
             read_ahead(row)
             for j in range(LANES):
