@@ -136,7 +136,7 @@ add(
     lambda d: spsolve(less(0.999 * rescaled(d.matrix)).T, np.eye(1, d.size)[0]),
 )
 
-# SciPy has no way here: its iterations stall on the tail, and its elimination fills in.
+# No plain code is compared on this shape.
 add = rows_for(shaped(tailed), FILLING, "a tail on a random graph")
 add("Chain.stationary", lambda d: d.it.stationary(), None, True)
 add("Chain.hitting_time", lambda d: d.it.hitting_time(0))
