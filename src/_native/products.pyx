@@ -1,8 +1,9 @@
 """Sparse power iteration.
 
 Entries are grouped by blocks of columns and keep their row order. A block's sums stay in cache,
-its sources are read in rising order, and no branch marks the end of a row. Blocks are
-independent, so the result does not depend on how threads share them.
+its sources are read in rising order, and no branch marks the end of a row. Within a block, a band
+of rows is a tile, in which an entry's row and column fit in 16 bits each. Blocks are independent,
+so the result does not depend on how threads share them.
 """
 
 import numpy as np
@@ -10,11 +11,12 @@ import numpy as np
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from machine cimport i32, i64, prefetch_once, u16, vectorised
+from machine cimport i32, i64, prefetch_once, u32, vectorised
 
 cdef enum:
-    PARTS = 8
-    AHEAD = 1024
+    BITS = 16
+    COLUMN = (1 << BITS) - 1
+    AHEAD = 256
 
 cdef struct Pair:
     double first, second
@@ -24,33 +26,45 @@ ctypedef fused entry:
     Pair
 
 
-cdef inline void add(entry *total, entry term, double weight) noexcept nogil:
+cdef inline void add(entry *sums, entry *sent, u32 place, double weight) noexcept nogil:
+    cdef entry *total = sums + (place & COLUMN)
+    cdef entry term = sent[place >> BITS]
     if entry is double:
         total[0] += term * weight
     else:
         total[0] = Pair(total.first + term.first * weight, total.second + term.second * weight)
 
 
-cdef void add_up(const i32 *sources, const u16 *offsets, const double *weights, i64 e, i64 end,
-                 entry *sent, entry *sums) noexcept nogil:
+cdef inline void add_up(const u32 *places, const double *weights, i64 e, i64 end, entry *sent,
+                        entry *sums) noexcept nogil:
     cdef i64 k
     # The processor's own prefetching loses these streams among the scattered sums.
-    while e + AHEAD < end:
-        prefetch_once(sources + e + AHEAD)
-        prefetch_once(offsets + e + AHEAD)
-        prefetch_once(sent + sources[e + AHEAD // 4])
-        prefetch_once(sent + sources[e + AHEAD // 4 + 8])
+    while e + 16 <= end:
+        prefetch_once(places + e + 4 * AHEAD)
+        prefetch_once(sent + (places[e + AHEAD] >> BITS))
+        prefetch_once(sent + (places[e + AHEAD + 8] >> BITS))
         if weights != NULL:
-            prefetch_once(weights + e + AHEAD // 4)
-            prefetch_once(weights + e + AHEAD // 4 + 8)
+            prefetch_once(weights + e + AHEAD)
+            prefetch_once(weights + e + AHEAD + 8)
             for k in range(16):
-                add(sums + offsets[e + k], sent[sources[e + k]], weights[e + k])
+                add(sums, sent, places[e + k], weights[e + k])
         else:
             for k in range(16):
-                add(sums + offsets[e + k], sent[sources[e + k]], 1)
+                add(sums, sent, places[e + k], 1)
         e += 16
     for k in range(e, end):
-        add(sums + offsets[k], sent[sources[k]], weights[k] if weights != NULL else 1)
+        add(sums, sent, places[k], weights[k] if weights != NULL else 1)
+
+
+cdef void add_up_exactly(const u32 *places, const double *weights, i64 first, i64 end,
+                         const double *sent, double *pairs) noexcept nogil:
+    cdef double term, coarse
+    cdef i64 e
+    for e in range(first, end):
+        term = sent[places[e] >> BITS] * (weights[e] if weights != NULL else 1)
+        coarse = (term + 2.0) - 2.0
+        pairs[2 * (places[e] & COLUMN)] += coarse
+        pairs[2 * (places[e] & COLUMN) + 1] += term - coarse
 
 
 cdef vectorised blend(Py_ssize_t size, double *mass, double *sent, const double *old,
@@ -83,33 +97,34 @@ cdef class Product:
     cdef int shift
     cdef bint weighted, paired
     cdef const double[::1] share
-    cdef i64[::1] starts
-    cdef i32[::1] sources
-    cdef u16[::1] offsets
+    cdef i64[::1] bands, starts  # the first row of each band, and the first entry of each tile
+    cdef u32[::1] places
     cdef double[::1] weights
 
     def __init__(self, indptr, indices, weights, share, spread):
-        cdef Py_ssize_t n = len(indptr) - 1, size = len(indices)
+        cdef Py_ssize_t n = len(indptr) - 1, size = len(indices), parts = min(size >> 16, 8)
         self.share = share
         self.weighted = weights is not None
         self.paired = len(share) > n
-        self.shift = 16 - self.paired
+        self.shift = BITS - 1
         while self.shift > 6 and n >> self.shift < 6 and size >> 17 > n >> self.shift:
             self.shift -= 1
         self.blocks = ((n - 1) >> self.shift) + 1
-        self.sources = np.empty(size, np.int32)
-        self.offsets = np.empty(size, np.uint16)
+        self.places = np.zeros(size + AHEAD, np.uint32)
         self.weights = np.empty(size if self.weighted else 0)
 
-        cuts = np.searchsorted(indptr, np.arange(PARTS + 1) * size // PARTS)
+        # Further cuts let threads share this set-up, however the entries lie.
+        even = indptr.searchsorted([k * size // parts for k in range(parts)]).tolist()
+        cuts = sorted({*range(0, n, 1 << BITS), *even, n})
+        self.bands, parts = np.array(cuts, np.int64), len(cuts) - 1
         # The padding keeps the counters of two threads off one cache line.
-        counts = np.zeros((PARTS, self.blocks + 16), np.int64)
+        counts = np.zeros((parts, self.blocks + 16), np.int64)
         spread(lambda k: self._count(indices[indptr[cuts[k]]:indptr[cuts[k + 1]]], counts[k]),
-               PARTS)
-        cursors = np.ascontiguousarray(np.cumsum(counts.T).reshape(-1, PARTS).T - counts)
-        self.starts = cursors[0, :self.blocks + 1].copy()
+               parts)
+        self.starts = starts = counts.T.cumsum() - counts.T.ravel()
+        cursors = starts.reshape(-1, parts).T.copy()
         spread(lambda k: self._place(indptr, indices, weights, cuts[k], cuts[k + 1], cursors[k]),
-               PARTS)
+               parts)
 
     def _count(self, const i32[::1] indices, i64[::1] counts):
         cdef Py_ssize_t e
@@ -124,8 +139,7 @@ cdef class Product:
         cdef int shift = self.shift
         cdef bint weighted = self.weighted
         cdef i32 column
-        cdef i32[::1] sources = self.sources
-        cdef u16[::1] offsets = self.offsets
+        cdef u32[::1] places = self.places
         cdef double[::1] placed = self.weights
         with nogil:
             for row in range(first, last):
@@ -133,28 +147,13 @@ cdef class Product:
                     column = indices[e]
                     slot = cursors[column >> shift]
                     cursors[column >> shift] = slot + 1
-                    sources[slot] = row
-                    offsets[slot] = column & ((1 << shift) - 1)
+                    places[slot] = (row - first) << BITS | column & ((1 << shift) - 1)
                     if weighted:
                         placed[slot] = weights[e]
 
-    cdef void add_up_exactly(self, Py_ssize_t block, const double *sent,
-                             double *pairs) noexcept nogil:
-        cdef const i32 *sources = &self.sources[0]
-        cdef const u16 *offsets = &self.offsets[0]
-        cdef double term, coarse
-        cdef i64 e
-        for e in range(self.starts[block], self.starts[block + 1]):
-            term = sent[sources[e]]
-            if self.weighted:
-                term *= self.weights[e]
-            coarse = (term + 2.0) - 2.0
-            pairs[2 * offsets[e]] += coarse
-            pairs[2 * offsets[e] + 1] += term - coarse
-
     def step(self, Py_ssize_t block, const double[:, ::1] before, double[:, ::1] after,
              double damping, const double[::1] base, double lift, bint exact):
-        cdef Py_ssize_t first = block << self.shift << self.paired, start, j
+        cdef Py_ssize_t first = block << self.shift << self.paired, start, j, band
         cdef Py_ssize_t size = min(1 << self.shift << self.paired, self.share.shape[0] - first)
         cdef double[::1] pairs = np.zeros(2 * size) if exact else None
         cdef const double *old = &before[0, first]
@@ -163,20 +162,24 @@ cdef class Product:
         cdef double *mass = &after[0, first]
         cdef double *sent = &after[1, first]
         cdef double[2] totals = [0, 0]
-        cdef i64 e = self.starts[block], end = self.starts[block + 1]
+        cdef const i64 *starts = &self.starts[block * (self.bands.shape[0] - 1)]
+        cdef const u32 *places = &self.places[0]
+        cdef const double *sources
         cdef const double *weights = &self.weights[0] if self.weighted else NULL
         with nogil:
             memset(mass, 0, size * sizeof(double))
-            if exact:
-                self.add_up_exactly(block, &before[1, 0], &pairs[0])
-                for j in range(size):
-                    mass[j] = pairs[2 * j] + pairs[2 * j + 1]
-            elif self.paired:
-                add_up(&self.sources[0], &self.offsets[0], weights, e, end, <Pair *>&before[1, 0],
-                       <Pair *>mass)
-            else:
-                add_up(&self.sources[0], &self.offsets[0], weights, e, end, <double *>&before[1, 0],
-                       mass)
+            for band in range(self.bands.shape[0] - 1):
+                sources = &before[1, self.bands[band] << self.paired]
+                if exact:
+                    add_up_exactly(places, weights, starts[band], starts[band + 1], sources,
+                                   &pairs[0])
+                elif self.paired:
+                    add_up(places, weights, starts[band], starts[band + 1], <Pair *>sources,
+                           <Pair *>mass)
+                else:
+                    add_up(places, weights, starts[band], starts[band + 1], <double *>sources, mass)
+            for j in range(size if exact else 0):
+                mass[j] = pairs[2 * j] + pairs[2 * j + 1]
             # Short partial sums keep the rounding of many equal terms from piling up.
             for start from 0 <= start < size by 256:
                 blend(min(256, size - start), mass + start, sent + start, old + start,
