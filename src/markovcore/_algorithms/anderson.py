@@ -15,17 +15,17 @@ class Anderson:
 
     def __init__(self, n: int, depth: int) -> None:
         self._residuals, self._images = np.empty((2, depth, n))
-        self._gram = np.zeros((depth, depth))
+        self._gram, self._figures = np.zeros((depth, depth)), np.zeros(depth)
         self._count = 0
 
-    def improve(self, point: Floats, image: Floats) -> Floats:
+    def improve(self, point: Floats, image: Floats, figure: float = 0) -> float:
         """Overwrite `point`, which the map takes to `image`, with the next point to try.
 
-        That is the affine mix of past images whose mix of residuals is shortest. Its weights are
-        returned: evaluation k has place `k % depth` in them.
+        That is the affine mix of past images whose mix of residuals is shortest. Given a `figure`
+        that is linear in the image, this returns that of the new point.
         """
         slot = self._count % len(self._gram)
-        self._count += 1
+        self._count, self._figures[slot] = self._count + 1, figure
         used, vectors = min(self._count, len(self._gram)), kernels.vectors
         residuals = list(self._residuals[:used])
 
@@ -42,4 +42,4 @@ class Anderson:
         mix: Floats = np.linalg.solve(ridged, scale.min() / scale) / scale
         mix /= mix.sum()
         combine(mix.tolist(), list(self._images[:used]), point)
-        return mix
+        return float(mix @ self._figures[:used])

@@ -8,8 +8,6 @@ from, which leaves the search for x free to extrapolate.
 
 from __future__ import annotations
 
-from itertools import count
-
 import numpy as np
 
 from markovcore._algorithms.anderson import Anderson
@@ -139,9 +137,9 @@ class _Surfer:
     def search(self, goal: float, exact: bool) -> None:
         """Go on until the next change should be below `goal`, or progress stops."""
         point = self.iterate.mass.copy()
-        anderson, lives = Anderson(len(point), _DEPTH), np.empty(_DEPTH)
+        anderson = Anderson(len(point), _DEPTH)
         least, idle, change = np.inf, 0, np.inf
-        for done in count():
+        while True:
             for taken in range(_ROUND):
                 earlier, change = change, self.step(exact)
                 rate = min(change / earlier, self._damping) if taken else self._damping
@@ -152,10 +150,8 @@ class _Surfer:
                 least, idle = change, 0
             if idle == _PATIENCE:
                 break
-            lives[done % _DEPTH] = self._live
-            mix = anderson.improve(point, self.iterate.mass)
+            self._live = anderson.improve(point, self.iterate.mass, self._live)
             self.iterate.restart(point)
-            self._live = float(mix @ lives[: len(mix)])
             if exact:
                 self._clip()
                 point[:] = self.iterate.mass

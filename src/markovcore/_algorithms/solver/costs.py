@@ -48,11 +48,15 @@ def rival_steps(rates: Sparse) -> int:
     return min(rates.n // 20, 200) if rates.is_full and rates.n >= 250 else 0
 
 
-def patience(rates: Sparse) -> int:
-    """Iterations in which BiCGSTAB must gain: more on a lattice than in a small world."""
+def is_small_world(rates: Sparse) -> bool:
+    """Whether a few steps lead to more states than they would on a lattice."""
     enough = min(4000, rates.n // 2)
-    small_world = ball(rates, rates.n // 2, 9, enough).size > enough
-    return int(40 + (1 if small_world else 3) * rates.n ** (1 / 3))
+    return ball(rates, rates.n // 2, 9, enough).size > enough
+
+
+def patience(rates: Sparse) -> int:
+    """Iterations in which BiCGSTAB must gain."""
+    return int(40 + (1 if is_small_world(rates) else 3) * rates.n ** (1 / 3))
 
 
 def has_thin_parts(rates: Sparse) -> bool:

@@ -29,7 +29,7 @@ def disagreement(first: Floats, second: Floats) -> float:
     """How far two vectors are from proportional: the relative spread of their ratios."""
     with np.errstate(all="ignore"):
         ratios = first / second
-        return float(ratios.max() / ratios.min() - 1)
+        return abs(float(ratios.max() / ratios.min() - 1))
 
 
 def report(method: str, rates: Sparse, evidence: str, *figures: object) -> None:

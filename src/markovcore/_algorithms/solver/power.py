@@ -3,15 +3,21 @@
 It iterates the flow out of each state, on the chain of jumps, so a state that is slow to leave
 costs nothing. A small residual would prove nothing: mass may sit on the wrong side of a weak
 link. But two random starts put different masses there, and then never agree.
+
+A few slow modes, such as those between communities, are removed by extrapolation. That stands in
+for further steps, whose number is tracked: a mode that was removed cannot be much slower than it.
 """
 
 from __future__ import annotations
 
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 
+from markovcore._algorithms.anderson import Anderson
 from markovcore._algorithms.iteration import Iterate, Operator
+from markovcore._algorithms.solver.costs import is_small_world
 from markovcore._algorithms.solver.evidence import (
     AGREEMENT,
     LAST_DIGITS,
@@ -25,10 +31,18 @@ from markovcore._kernels.arrays import Floats
 
 # The share of flow held back at each step once a chain seems periodic, or nearly so.
 _HOLDING = 0.25
-_ROUND = 4
-_MOST_STEPS = 250
+_ROUND, _DEPTH = 5, 6
+_FEW_STEPS, _MOST_STEPS = 60, 250
+# Rounding is multiplied by the steps that are skipped, alike in both runs.
+_MOST_SKIPPED = 1e4
 # Underflow cannot have touched a flow above this, nor its quotient by a rate overflow.
 _LEAST = 1e-280
+
+
+class _Settled(NamedTuple):
+    steps: int
+    skipped: float
+    holding: float
 
 
 def balance(rates: Sparse) -> Scaled | None:
@@ -39,9 +53,9 @@ def balance(rates: Sparse) -> Scaled | None:
     totals = rates.lengths() if survey.level else survey.sums
     operator = Operator(rates, np.repeat(1 / totals, 2), survey.level)
     runs = Iterate(operator, random_factors(2 * rates.n, 0))
-    if (settled := _settle(runs)) is None:
+    if (settled := _settled(runs, rates)) is None:
         return None
-    (steps, holding), gap = settled, np.inf
+    (steps, skipped, holding), gap = settled, np.inf
     while True:
         # One run is read later, so that an error which both share shows as a difference too.
         behind, lead = runs.mass[::2].copy(), steps // 8 + 1
@@ -49,7 +63,7 @@ def balance(rates: Sparse) -> Scaled | None:
             runs.step(1 - holding, None, holding)
         steps += lead
         earlier, gap = gap, disagreement(behind, flows := runs.mass[1::2])
-        if gap <= AGREEMENT:
+        if gap * max(1, skipped / (4 * lead)) <= AGREEMENT:
             break
         # A far tail stays wrong until the flow gets there, and then converges like the rest.
         if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2:
@@ -82,19 +96,38 @@ def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
     return None
 
 
-def _settle(iterate: Iterate) -> tuple[int, float] | None:
-    """Step until the L1 change is tiny; return the steps and the holding, or give up early."""
+def _settled(runs: Iterate, rates: Sparse) -> _Settled | None:
+    """Plain steps if they are quick; else with extrapolation, where slow modes are likely few."""
+    small_world = is_small_world(rates)
+    if found := _settle(runs, _FEW_STEPS if small_world else _MOST_STEPS):
+        return found
+    if small_world:
+        if found := _settle(runs, _MOST_STEPS, anderson=Anderson(len(runs.mass), _DEPTH)):
+            runs.restart(abs(runs.mass))
+            return found
+        runs.restart(random_factors(len(runs.mass), 0))
+    return _settle(runs, _MOST_STEPS, _HOLDING)
+
+
+def _settle(
+    runs: Iterate, most: int, holding: float = 0, anderson: Anderson | None = None
+) -> _Settled | None:
+    """Step until the L1 change is tiny, or until its pace shows that to be over `most` steps off."""
     changes: list[float] = []
-    holding = 0.0
-    for steps in range(1, _MOST_STEPS + 1):
-        change, total = iterate.step(1 - holding, None, holding)
+    point = runs.mass.copy() if anderson else runs.mass
+    window, age, skipped = _ROUND * _DEPTH if anderson else _ROUND - 1, 0.0, 0.0
+    for steps in range(1, most + 1):
+        change, total = runs.step(1 - holding, None, holding)
         changes.append(change / total)
-        if changes[-1] <= AGREEMENT / 8:
-            return steps, holding
-        if len(changes) > _ROUND:
-            rate = log(changes[-1] / changes[-1 - _ROUND]) / _ROUND
-            if rate * (_MOST_STEPS - steps) > log(AGREEMENT / 8 / changes[-1]):
-                if holding:
-                    break
-                holding, changes = _HOLDING, []
+        if changes[-1] <= (goal := AGREEMENT / max(8, 3 * skipped)):
+            return _Settled(steps, skipped, holding)
+        if len(changes) > window:
+            rate = log(changes[-1] / changes[-1 - window]) / window
+            if rate * (most - steps) > log(goal / changes[-1]):
+                break
+        if anderson and steps % _ROUND == 0:
+            age = anderson.improve(point, runs.mass, age + _ROUND)
+            if not (skipped := max(abs(age - steps), skipped)) < _MOST_SKIPPED:
+                break
+            runs.restart(point)
     return None
