@@ -107,7 +107,7 @@ cdef class Product:
         self.weighted = weights is not None
         self.paired = len(share) > n
         self.shift = BITS - 1
-        while self.shift > 6 and n >> self.shift < 6 and size >> 17 > n >> self.shift:
+        while self.shift > 6 and n >> self.shift < 6 and size >> 15 > n >> self.shift:
             self.shift -= 1
         self.blocks = ((n - 1) >> self.shift) + 1
         self.places = np.zeros(size + AHEAD, np.uint32)

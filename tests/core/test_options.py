@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 from support.checks import once
@@ -74,3 +75,35 @@ chain.stationary(), chain.simulate(0, 9), chain.eigenvalues(), mc.pagerank(chain
 print({"scipy", "pandas", "networkx", "matplotlib", "tqdm"} & set(sys.modules))
 """
     assert run(code) == "set()"
+
+
+@once
+def test_a_busy_pool_does_not_hold_up_another_caller():
+    started, finished = threading.Barrier(3), threading.Event()
+
+    def occupy():
+        with mc.options(threads=2):
+            spread(lambda job: (started.wait(60), finished.wait(60)), 2, 1e9)
+
+    (other := threading.Thread(target=occupy)).start()
+    started.wait(60)
+    with mc.options(threads=2):
+        assert spread(lambda job: job, 5, 1e9) == [0, 1, 2, 3, 4]
+    assert other.is_alive()
+    finished.set()
+    other.join()
+
+
+@once
+def test_work_is_done_where_no_thread_can_start():
+    code = """
+import atexit, threading, markovcore as mc
+def refuse(thread):
+    raise RuntimeError("can't start new thread")
+draw = lambda: mc.Distribution([0.5, 0.5]).sample(10**6, rng=0).sum()
+threading.Thread.start, start = refuse, threading.Thread.start
+alone = draw()
+threading.Thread.start = start
+atexit.register(lambda: print(draw() == alone))
+"""
+    assert run(code, MARKOVCORE_THREADS="2") == "True"

@@ -15,8 +15,8 @@ from markovcore._kernels.arrays import Floats, Indices, Ints
 
 T = TypeVar("T")
 
-# Entries in one job.
-_STRETCH = 1 << 18
+# The most entries in a lone job, and in one of several.
+_ALONE, _STRETCH = 1 << 17, 1 << 18
 # Rows that `by_length` may reorder among themselves. No stretch ends within such a window.
 _WINDOW = 128
 _NO_INDICES = np.zeros(0, np.int32)
@@ -35,10 +35,10 @@ class Survey(NamedTuple):
 
 def by_stretch(ends: Ints, task: Callable[[int, int], T]) -> list[T]:
     """Run `task(first, last)` on an even number of stretches with about as many entries each."""
-    if (size := ends.item(-1)) <= _STRETCH:
+    if (size := ends.item(-1)) <= _ALONE:
         return [task(0, len(ends) - 1)]
     expect(size)
-    count = even_count(size, _STRETCH)
+    count = max(even_count(size, _STRETCH), 2)
     cuts = ends.searchsorted([k * size // count for k in range(count)]).tolist()
     spans = list(pairwise(sorted({len(ends) - 1, *(cut - cut % _WINDOW for cut in cuts)})))
     return spread(lambda k: task(*spans[k]), len(spans), size)
@@ -57,7 +57,7 @@ def by_length(lengths: Ints) -> Indices:
 def survey(ends: Ints, values: Floats, indices: Indices = _NO_INDICES) -> Survey:
     """Row sums that are right to the last place, and the extremes that checks need."""
     kernel, sums = kernels.sums.survey, np.empty(len(ends) - 1)
-    if len(values) <= _STRETCH:
+    if len(values) <= _ALONE:
         return Survey(sums, *kernel(ends, indices, values, sums))
     parts = by_stretch(ends, lambda a, b: kernel(ends[a : b + 1], indices, values, sums[a:b]))
     least, low, high, ordered, level = zip(*parts, strict=True)

@@ -8,35 +8,51 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeVar
+from queue import SimpleQueue
+from threading import Lock, Thread
+from typing import Any, TypeVar
 
 from markovcore._core.options import thread_count
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 # Waking a thread costs about as much as this many elementary steps of a kernel.
-_WORTH_A_THREAD = 150_000
+_WORTH_A_THREAD = 50_000
 _CHUNK = 1 << 16
 
 # The failures of the `spread` that the current job belongs to.
 _failures: ContextVar[list[BaseException] | None] = ContextVar("markovcore.failures", default=None)
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    from concurrent.futures import ThreadPoolExecutor
+class _Pool:
+    """Threads that make the calls they are sent. A `ThreadPoolExecutor` costs four times as much
+    for each, which is more than many jobs would gain."""
 
-    # Threads start only when none is idle, so the ceiling costs nothing.
-    return ThreadPoolExecutor(1024, "markovcore")
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._size, self._growing = 0, Lock()
+
+    def send(self, calls: list[Callable[[], object]]) -> None:
+        """Offer each call to a thread. Where none can be started, it is never made."""
+        if self._size < len(calls):
+            with self._growing, suppress(RuntimeError):
+                while self._size < len(calls):
+                    Thread(target=self._serve, name="markovcore", daemon=True).start()
+                    self._size += 1
+        for call in calls[: self._size]:
+            self._calls.put(call)
+
+    def _serve(self) -> None:
+        while True:
+            self._calls.get()()
 
 
+_pool = cache(_Pool)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
@@ -70,12 +86,18 @@ def spread(task: Callable[[int], T], jobs: int, work: float) -> list[T]:
         except BaseException as error:
             failures.append(error)
 
+    def assist(turn: Lock) -> None:
+        # A helper that comes too late finds its turn taken, and nobody waits for it.
+        if turn.acquire(blocking=False):
+            drain()
+            turn.release()
+
+    turns = [Lock() for _ in range(helpers)]
     try:
-        futures = [_pool().submit(copy_context().run, drain) for _ in range(helpers)]
+        _pool().send([partial(copy_context().run, assist, turn) for turn in turns])
         copy_context().run(drain)
-        for future in futures:
-            if not future.cancel():
-                future.result()
+        for turn in turns:
+            turn.acquire()
     except BaseException as error:
         failures.append(error)
     # The pool holds on to `drain` for a while, which must not keep the arrays alive.
