@@ -9,7 +9,7 @@ from support import hard_chains as hard, invented_chains as invented
 from support.checks import by_class, chain_of, close, once, worst_error
 
 import markovcore as mc
-from markovcore._algorithms.solver import costs, elimination, multilevel, series
+from markovcore._algorithms.solver import costs, elimination, multilevel, power, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import Budget
 
@@ -140,6 +140,7 @@ def test_a_slight_drift_does_not_pass_for_detailed_balance():
     [
         (lambda: hard.hypercube(12), "detailed balance"),
         (lambda: hard.random_circulation(5000, 5, 0), "power iteration"),
+        (lambda: invented.communities([2000, 500, 1000, 3000], 0.01), "power iteration"),
         (lambda: hard.grid_circulation(120), "elimination"),
         (lambda: hard.nearly_decomposable(250, triangles=250), "elimination"),
         (lambda: hard.dumbbell(20_000), "multilevel aggregation"),
@@ -149,6 +150,15 @@ def test_the_method_is_chosen_and_reported(make, method, caplog):
     with caplog.at_level(logging.INFO, "markovcore"):
         check(make())
     assert next(text for text in caplog.messages if "thinning" not in text).startswith(method)
+
+
+@pytest.mark.parametrize("period", [1, 2, 5])
+@pytest.mark.parametrize("coupling", [2.0**-k for k in (2, 6, 10, 14, 20, 30, 50)])
+def test_extrapolation_does_not_pass_a_weak_link_unseen(coupling, period):
+    case = invented.communities([600, 100, 900], coupling, period)
+    found = power.balance(chain_of(case)._matrix.off_diagonal())
+    assert found or coupling < 1e-3 or period == 5
+    assert not found or worst_error(found.shares(), case.stationary[0]) < 4e-10
 
 
 @pytest.mark.parametrize("left", [False, True])

@@ -93,6 +93,22 @@ def clusters(size, count, directed=False, seed=0):
     return _circulation(size * count, (rows, cols, weights))
 
 
+def communities(sizes, coupling, period=1, seed=0):
+    """Expanders that random cycles of weight `coupling` join. Sizes are multiples of the period."""
+    rng, firsts = np.random.default_rng(seed), np.cumsum([0, *sizes])
+
+    def tours(first, size, count):
+        layers = np.arange(first, first + size).reshape(-1, period)
+        return np.array([rng.permuted(layers, axis=0).ravel() for _ in range(count)])
+
+    inner = [
+        _loops(tours(first, size, 6), rng.integers(1, 4, 6).astype(float))
+        for first, size in zip(firsts, sizes, strict=False)
+    ]
+    outer = _loops(tours(0, firsts[-1], 1), np.array([12.0 * coupling]))
+    return _circulation(int(firsts[-1]), _join(*inner, outer))
+
+
 def uneven_flows(n, decades, seed=0):
     return _circulation(n, _random_flow(n, 2, decades, np.random.default_rng(seed)))
 

@@ -29,7 +29,8 @@ def disagreement(first: Floats, second: Floats) -> float:
     """How far two vectors are from proportional: the relative spread of their ratios."""
     with np.errstate(all="ignore"):
         ratios = first / second
-        return abs(float(ratios.max() / ratios.min() - 1))
+        spread = float(ratios.max() / ratios.min() - 1)
+    return spread if spread >= 0 else np.inf
 
 
 def report(method: str, rates: Sparse, evidence: str, *figures: object) -> None:

@@ -4,8 +4,8 @@ It iterates the flow out of each state, on the chain of jumps, so a state that i
 costs nothing. A small residual would prove nothing: mass may sit on the wrong side of a weak
 link. But two random starts put different masses there, and then never agree.
 
-A few slow modes, such as those between communities, are removed by extrapolation. That stands in
-for further steps, whose number is tracked: a mode that was removed cannot be much slower than it.
+A few slow modes, such as those between communities, are removed by extrapolation. An iterate then has
+an age, the number of plain steps that it stands for, and no mode that is gone was slower than that.
 """
 
 from __future__ import annotations
@@ -33,15 +33,15 @@ from markovcore._kernels.arrays import Floats
 _HOLDING = 0.25
 _ROUND, _DEPTH = 5, 6
 _FEW_STEPS, _MOST_STEPS = 60, 250
-# Rounding is multiplied by the steps that are skipped, alike in both runs.
-_MOST_SKIPPED = 1e4
+# Rounding is multiplied by the age, alike in both runs.
+_OLDEST = 1e4
 # Underflow cannot have touched a flow above this, nor its quotient by a rate overflow.
 _LEAST = 1e-280
 
 
 class _Settled(NamedTuple):
     steps: int
-    skipped: float
+    age: float  # the greatest, or 0 without extrapolation
     holding: float
 
 
@@ -55,15 +55,16 @@ def balance(rates: Sparse) -> Scaled | None:
     runs = Iterate(operator, random_factors(2 * rates.n, 0))
     if (settled := _settled(runs, rates)) is None:
         return None
-    (steps, skipped, holding), gap = settled, np.inf
+    (steps, age, holding), gap = settled, np.inf
     while True:
-        # One run is read later, so that an error which both share shows as a difference too.
-        behind, lead = runs.mass[::2].copy(), steps // 8 + 1
+        # An error that both runs share shows only in how they still move.
+        behind, lead = runs.mass.copy(), steps // 8 + 1
         for _ in range(lead):
             runs.step(1 - holding, None, holding)
         steps += lead
-        earlier, gap = gap, disagreement(behind, flows := runs.mass[1::2])
-        if gap * max(1, skipped / (4 * lead)) <= AGREEMENT:
+        motion = disagreement(behind, runs.mass) * max(1, age / (4 * lead))
+        earlier, gap = gap, max(motion, disagreement(runs.mass[::2], flows := runs.mass[1::2]))
+        if gap <= AGREEMENT:
             break
         # A far tail stays wrong until the flow gets there, and then converges like the rest.
         if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2:
@@ -112,22 +113,22 @@ def _settled(runs: Iterate, rates: Sparse) -> _Settled | None:
 def _settle(
     runs: Iterate, most: int, holding: float = 0, anderson: Anderson | None = None
 ) -> _Settled | None:
-    """Step until the L1 change is tiny, or until its pace shows that to be over `most` steps off."""
+    """Step until the L1 change is tiny, or its pace shows that `most` steps will not do."""
     changes: list[float] = []
     point = runs.mass.copy() if anderson else runs.mass
-    window, age, skipped = _ROUND * _DEPTH if anderson else _ROUND - 1, 0.0, 0.0
+    window, age, oldest = _ROUND * _DEPTH if anderson else _ROUND - 1, 0.0, 0.0
     for steps in range(1, most + 1):
         change, total = runs.step(1 - holding, None, holding)
         changes.append(change / total)
-        if changes[-1] <= (goal := AGREEMENT / max(8, 3 * skipped)):
-            return _Settled(steps, skipped, holding)
+        if changes[-1] <= (goal := AGREEMENT / max(8, 3 * oldest)):
+            return _Settled(steps, oldest, holding)
         if len(changes) > window:
             rate = log(changes[-1] / changes[-1 - window]) / window
             if rate * (most - steps) > log(goal / changes[-1]):
                 break
         if anderson and steps % _ROUND == 0:
             age = anderson.improve(point, runs.mass, age + _ROUND)
-            if not (skipped := max(abs(age - steps), skipped)) < _MOST_SKIPPED:
+            if not (oldest := max(abs(age), oldest)) < _OLDEST:
                 break
             runs.restart(point)
     return None
