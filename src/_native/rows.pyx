@@ -49,24 +49,22 @@ def compress(const double[:, ::1] dense):
     return indptr, indices, data
 
 
-def permute(const double[:, :] dense, const i64[::1] rows, const i64[::1] columns):
-    cdef Py_ssize_t n = rows.shape[0], first, row, column
+def permute(const double[:, :] dense, const i64[::1] rows, const i64[::1] columns,
+            double[:, ::1] out):
+    cdef Py_ssize_t height = rows.shape[0], n = columns.shape[0], first, row, column
     cdef bint by_rows = abs(dense.strides[1]) <= abs(dense.strides[0])
-    result = np.empty((n, n))
-    cdef double[:, ::1] out = result
     with nogil:
         if by_rows:
-            for row in range(n):
+            for row in range(height):
                 first = rows[row]
                 for column in range(n):
                     out[row, column] = dense[first, columns[column]]
         else:
             # Some rows at a time, so that each cache line of a column is used up.
-            for first from 0 <= first < n by 8:
+            for first from 0 <= first < height by 8:
                 for column in range(n):
-                    for row in range(first, min(first + 8, n)):
+                    for row in range(first, min(first + 8, height)):
                         out[row, column] = dense[rows[row], columns[column]]
-    return result
 
 
 def expand(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,

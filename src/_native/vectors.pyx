@@ -1,9 +1,9 @@
-"""Inner products, weighted sums and distances of long vectors, each in one trip to memory."""
+"""Inner products, weighted sums, moments and distances, each in one trip to memory."""
 
 from libc.math cimport fabs
 
 from adding cimport LANES, add_products, folded, read_ahead
-from machine cimport vectorised
+from machine cimport unshared, vectorised
 
 cdef enum:
     MOST = 32
@@ -66,6 +66,37 @@ def combine(weights, vectors, double[::1] out, Py_ssize_t first, Py_ssize_t last
         factors[k] = weights[k]
     with nogil:
         weigh(rows, factors, count, first, last - first, &out[0])
+
+
+cdef vectorised add_moments(const double *shares, const double *values, double origin, double mean,
+                            Py_ssize_t size, unshared terms, double *totals) noexcept nogil:
+    cdef double firsts[LANES]
+    cdef double seconds[LANES]
+    cdef double gap
+    cdef Py_ssize_t start, j
+    for j in range(LANES):
+        firsts[j] = seconds[j] = 0
+    for start from 0 <= start < size by LANES:
+        for j in range(min(<Py_ssize_t>LANES, size - start)):
+            gap = (values[start + j] - origin) - mean
+            terms[start + j] = shares[start + j] * gap
+            firsts[j] += terms[start + j]
+            seconds[j] += terms[start + j] * gap
+    totals[0] += folded(firsts)
+    totals[1] += folded(seconds)
+
+
+def moments(const double[::1] shares, const double[::1] values, double origin, double mean,
+            double[::1] out, Py_ssize_t first, Py_ssize_t last):
+    cdef double spare[PIECE]
+    cdef double[2] totals = [0, 0]
+    cdef Py_ssize_t start
+    with nogil:
+        for start from first <= start < last by PIECE:
+            add_moments(&shares[start], &values[start], origin, mean,
+                        min(<Py_ssize_t>PIECE, last - start),
+                        &spare[0] if out is None else &out[start], totals)
+    return [totals[0], totals[1]]
 
 
 cdef vectorised add_gaps(const double *left, const double *right, Py_ssize_t size,

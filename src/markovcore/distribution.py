@@ -14,7 +14,7 @@ from markovcore._algorithms.distances import Metric, distance
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.limits import require_memory
-from markovcore._core.linear import centred, combine, dot
+from markovcore._core.linear import combine, dot, variance
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
@@ -122,13 +122,7 @@ class Distribution(Vector[S]):
                 ~(values < np.inf), values, labels, "logits", "Give finite numbers or -inf."
             )
             raise InputError("logits is -inf at every state. Leave at least one unmasked.")
-        with np.errstate(over="ignore", under="ignore"):
-            weights = values - top
-            if scale not in (0, 1):
-                weights /= scale
-            weights = np.exp(weights, out=weights) if scale else (weights == 0) + 0.0
-        weights /= weights.sum()
-        return Distribution._wrap(weights, labels)
+        return Distribution._wrap(softmax.tempered(values, float(top), scale), labels)
 
     @staticmethod
     def from_samples(samples: Iterable[T]) -> Distribution[T]:
@@ -212,11 +206,7 @@ class Distribution(Vector[S]):
         >>> mc.Distribution([0.5, 0.5]).variance([1e9, 1e9 + 1])
         0.25
         """
-        near = self._centred(f)
-        return dot(self._values * near, near)
-
-    def _centred(self, f: Function[S]) -> Floats:
-        return centred(as_function(f, self._states), self._values, self._derived(_likeliest))
+        return variance(as_function(f, self._states), self._values, self._derived(_likeliest))
 
     def expectation_gradient(self, f: Function[S]) -> Vector[S]:
         """The derivative of the mean of f by the logit of each state.
@@ -224,8 +214,8 @@ class Distribution(Vector[S]):
         >>> mc.Distribution([0.5, 0.5]).expectation_gradient([1, 0])
         Vector({0: 0.25, 1: -0.25})
         """
-        slopes = self._centred(f)
-        slopes *= self._values
+        slopes = np.empty(len(self))
+        variance(as_function(f, self._states), self._values, self._derived(_likeliest), slopes)
         return Vector._wrap(slopes, self._states)
 
     def truncate(

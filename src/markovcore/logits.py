@@ -54,9 +54,8 @@ class Relaxation(NamedTuple):
 
     def pullback(self, cotangent: ArrayLike) -> Reals:
         """The gradient of `sum(cotangent * points)` by the logits, with the noise held fixed."""
-        slopes = rows.pullback(self.points, _by_entry(cotangent, self.points.shape, "cotangent"))
-        slopes /= self.temperature
-        return slopes
+        values = _by_entry(cotangent, self.points.shape, "cotangent")
+        return rows.pullback(self.points, values, self.temperature)
 
 
 def _reals(values: Any, name: str) -> NDArray[Any]:

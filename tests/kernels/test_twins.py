@@ -168,6 +168,8 @@ def test_rows(seed):
         surprises = np.zeros(len(tidy[2])), np.zeros(n)
         kernels.sums.surprises(tidy, n // 3, n, sums, *surprises)
         found = kernels.rows.locate(*tidy[:2], *asked)
+        turned = np.zeros((len(orders[0][1:]), len(orders[1])))
+        kernels.rows.permute(dense.T[::-1], orders[0][1:], orders[1], turned)
         return (
             rough,
             tidy,
@@ -177,7 +179,7 @@ def test_rows(seed):
             square,
             found,
             kernels.rows.restrict(*tidy, kept, place, seed % 2 == 0),
-            kernels.rows.permute(dense.T[::-1], *orders),
+            turned,
             surprises,
         )
 
@@ -427,8 +429,11 @@ def test_vectors(seed, n, count):
         vectors = list(table.copy())
         products = kernels.vectors.inner(vectors, vectors[-1], first, n)
         products = [*products, kernels.vectors.farthest(table, table[0] / 2)]
+        terms = np.zeros(n)
+        for out in None, terms:
+            products += kernels.vectors.moments(table[0], table[-1], -2, 0.5, out, first, n)
         kernels.vectors.combine(weights, vectors, vectors[0], first, n)
-        return np.append(products, vectors[0])
+        return np.concatenate([products, terms, vectors[0]])
 
     close(*both(everything))
 

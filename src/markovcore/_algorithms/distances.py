@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from markovcore._core.scalars import one_of
+from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, contiguous
 
@@ -28,7 +29,17 @@ def _log_ratio(p: Floats, q: Floats, difference: Floats) -> Floats:
 
 
 def _divergence(p: Floats, q: Floats, difference: Floats) -> Any:
-    """The sum of p ln(p / q) - p + q."""
+    """The sum of p ln(p / q) - p + q. Long vectors go by stretches that stay in cache."""
+    return sum(
+        by_chunk(
+            lambda a, b: _terms(p[..., a:b], q[..., a:b], difference[..., a:b]).sum(axis=-1),
+            difference.shape[-1],
+            20,
+        )
+    )
+
+
+def _terms(p: Floats, q: Floats, difference: Floats) -> Floats:
     terms = np.where(p > 0, p * _log_ratio(p, q, difference), 0)
     terms -= difference
     if (near := abs(difference) < 2e-3 * q).any():
@@ -36,7 +47,7 @@ def _divergence(p: Floats, q: Floats, difference: Floats) -> Any:
         close = difference[near]
         r = close / np.broadcast_to(q, near.shape)[near]
         terms[near] = close * r * (1 / 2 - r * (1 / 6 - r * (1 / 12 - r * (1 / 20 - r / 30))))
-    return terms.sum(axis=-1)
+    return terms
 
 
 def worst_variation(rows: Floats, other: Floats) -> float:

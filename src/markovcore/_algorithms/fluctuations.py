@@ -15,7 +15,7 @@ import numpy as np
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.stationary import equilibrium, masses
-from markovcore._core.linear import centred, dot
+from markovcore._core.linear import dot
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints
 from markovcore.errors import ConvergenceError
@@ -35,7 +35,10 @@ class _Poisson(NamedTuple):
 
 
 def _centred(f: Floats, shares: Floats) -> Floats:
-    return centred(f, shares, int(shares.argmax()))
+    """f less its mean. Measured from the likeliest state, it loses no digits."""
+    near = f - float(f[shares.argmax()])
+    near -= dot(shares, near)
+    return near
 
 
 def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> Iterator[_Poisson]:

@@ -98,7 +98,8 @@ def absorption(matrix: Sparse) -> Floats:
     if len(states := np.flatnonzero(~inside)):
         ends = recoded(matrix.indices, column)
         arrivals = np.flatnonzero(ends >= 0)
-        cells = matrix.sources()[arrivals] * np.int64(count) + ends[arrivals]
+        by_row = np.diff(arrivals.searchsorted(matrix.indptr))
+        cells = np.repeat(np.arange(matrix.n) * count, by_row) + ends[arrivals]
         steps = sums_at(cells, matrix.data[arrivals], chances.size).reshape(chances.shape)[states]
         chances[states] = _transient(matrix, states).solve_columns(steps)
         # A row with one possible end becomes exactly 1.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from markovcore._core.batches import first_place
 from markovcore._core.scalars import real_number, whole_number
-from markovcore._core.threads import spread
+from markovcore._core.threads import by_chunk, even_count, spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Ints, contiguous
 from markovcore.errors import InputError
@@ -49,25 +49,26 @@ def as_rule(
     )
 
 
+def _taken(batch: NDArray[Any], rows: slice) -> NDArray[Any]:
+    """Some rows of a batch of any layout, without a copy of the others."""
+    if batch.ndim <= 2 or batch.flags.c_contiguous:
+        return batch.reshape(-1, batch.shape[-1])[rows]
+    return batch[np.unravel_index(np.arange(rows.start, rows.stop), batch.shape[:-1])]
+
+
 def by_rows(logits: NDArray[Any], task: Callable[[slice, NDArray[Any]], object]) -> None:
     """Call `task(rows, values)` on stretches of the rows, contiguous and in the working type."""
-    batch, n, dtype = logits.shape[:-1], logits.shape[-1], working_type(logits)
-    count, height = prod(batch), max(_CHUNK // n, 1)
-    flat = logits.reshape(count, n) if logits.ndim <= 2 or logits.flags.c_contiguous else None
+    count, dtype = prod(logits.shape[:-1]), working_type(logits)
+    jobs = min(even_count(count, max(_CHUNK // logits.shape[-1], 1)), count)
     expect(logits.size)
 
     def job(number: int) -> None:
-        rows = slice(number * height, min((number + 1) * height, count))
-        part = (
-            logits[np.unravel_index(np.arange(rows.start, rows.stop), batch)]
-            if flat is None
-            else flat[rows]
-        )
+        part = _taken(logits, rows := slice(number * count // jobs, (number + 1) * count // jobs))
         if part.dtype == np.float16:
             part = kernels.logits.widen(contiguous(part, np.float16).view(np.uint16))
         task(rows, contiguous(part, dtype))
 
-    spread(job, -(-count // height), logits.size)
+    spread(job, jobs, logits.size)
 
 
 def _refuse(logits: NDArray[Any], bad: NDArray[np.bool_]) -> InputError:
@@ -107,6 +108,24 @@ def normalise(logits: NDArray[Any], out: NDArray[Any] | None, logarithm: bool = 
     return levels.reshape(2, *logits.shape[:-1])
 
 
+def tempered(values: Floats, origin: float, scale: float) -> Floats:
+    """Shares in proportion to exp((values - origin) / scale), alike on both backends.
+
+    The likeliest value is `origin`, and a scale of 0 leaves only that.
+    """
+    out = np.empty(len(values))
+
+    def weigh(first: int, last: int) -> float:
+        with np.errstate(over="ignore", under="ignore"):
+            part = np.subtract(values[first:last], origin, out=out[first:last])
+            if scale not in (0, 1):
+                part /= scale
+            return float((np.exp(part, out=part) if scale else np.equal(part, 0, out=part)).sum())
+
+    out /= sum(by_chunk(weigh, len(out), 5))
+    return out
+
+
 def truncated(probs: Floats, rule: Rule) -> Floats:
     """The distribution that the cuts leave."""
     weights = probs / float(probs.max())
@@ -118,13 +137,21 @@ def truncated(probs: Floats, rule: Rule) -> Floats:
     )
 
 
-def pullback(probs: NDArray[Any], cotangent: NDArray[Any]) -> NDArray[Any]:
+def pullback(probs: NDArray[Any], cotangent: NDArray[Any], temperature: float = 1) -> NDArray[Any]:
     """The gradient by the logits of the sum of `cotangent` times their softmax `probs`."""
-    values = np.broadcast_to(cotangent, probs.shape)
-    # Measured from the likeliest entry, a nearly certain row keeps its digits.
-    likeliest = np.take_along_axis(values, probs.argmax(axis=-1, keepdims=True), -1)
-    out = np.empty_like(probs)
-    np.subtract(values, likeliest, out=out, dtype=np.result_type(values, out), casting="same_kind")
-    out -= np.einsum("...n,...n->...", out, probs, dtype=np.float64)[..., None].astype(out.dtype)
-    out *= probs
+    out = np.empty(probs.shape, probs.dtype)
+    flat = out.reshape(-1, probs.shape[-1])
+
+    def task(rows: slice, part: NDArray[Any]) -> None:
+        values, slopes = _taken(cotangent, rows), flat[rows]
+        # Measured from the likeliest entry, a nearly certain row keeps its digits.
+        likeliest = values[np.arange(len(part)), part.argmax(axis=1), None]
+        wider = np.result_type(values, out)
+        np.subtract(values, likeliest, out=slopes, dtype=wider, casting="same_kind")
+        slopes -= np.einsum("kn,kn->k", slopes, part, dtype=np.float64)[:, None].astype(out.dtype)
+        slopes *= part
+        if temperature != 1:
+            slopes /= temperature
+
+    by_rows(probs, task)
     return out

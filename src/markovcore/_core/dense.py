@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from markovcore._core.sparse import Sparse
-from markovcore._core.stretches import Survey, divided, survey
+from markovcore._core.stretches import Survey, by_stretch, divided, survey
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Ints, Rows, contiguous
 
@@ -20,9 +20,17 @@ def stored(array: Floats, size: int | None = None) -> Sparse:
     array, n = contiguous(array, np.float64), len(array)
     if n >= _LEAST:
         size = int(np.count_nonzero(array != 0)) if size is None else size
-        if 3 * size > 2 * n * n:
-            return Dense(array, size)
+        if (full := Dense(array, size)).is_full:
+            return full
     return Sparse(*kernels.rows.compress(array))
+
+
+def permuted(array: Floats, rows: Ints, columns: Ints) -> Floats:
+    """As many `rows` as `columns` of an array of any layout, in their orders."""
+    permute, out = kernels.rows.permute, np.empty((len(rows), len(rows)))
+    ends = np.arange(len(rows) + 1) * len(rows)
+    by_stretch(ends, lambda first, last: permute(array, rows[first:last], columns, out[first:last]))
+    return out
 
 
 class Dense(Sparse):
@@ -77,11 +85,17 @@ class Dense(Sparse):
         return self._array.item(row, column) or absent
 
     def among(self, states: Ints) -> tuple[Sparse, Floats]:
-        inner, outside = kernels.rows.permute(self._array, states, states), np.ones(self.n)
-        np.fill_diagonal(inner, 0)
+        outside = np.ones(self.n)
         outside[states] = 0
-        size = inner.size - len(inner) if self._size == self._array.size else None
-        return stored(inner, size), self.times(outside)[states]
+        return self._cleared(permuted(self._array, states, states)), self.times(outside)[states]
+
+    def off_diagonal(self) -> Sparse:
+        return self._cleared(self._array.copy())
+
+    def _cleared(self, part: Floats) -> Sparse:
+        """A new square part of the array, without its diagonal."""
+        np.fill_diagonal(part, 0)
+        return stored(part, part.size - len(part) if self._size == self._array.size else None)
 
     def times(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from math import sqrt
 
 from markovcore._core.threads import by_chunk
@@ -13,7 +14,10 @@ from markovcore._kernels.arrays import Floats, contiguous
 def inner(vectors: Sequence[Floats], other: Floats) -> list[float]:
     """The inner product of each contiguous vector with `other`."""
     kernel, n = kernels.vectors.inner, len(other)
-    parts = by_chunk(lambda first, last: kernel(vectors, other, first, last), n, len(vectors) / 2)
+    return _added(by_chunk(partial(kernel, vectors, other), n, len(vectors) / 4))
+
+
+def _added(parts: list[list[float]]) -> list[float]:
     return parts[0] if len(parts) == 1 else [sum(column) for column in zip(*parts, strict=True)]
 
 
@@ -27,15 +31,18 @@ def norm(vector: Floats) -> float:
     return sqrt(dot(vector, vector))
 
 
-def centred(values: Floats, shares: Floats, likeliest: int) -> Floats:
-    """The values less their mean. Measured from the likeliest state, they lose no digits."""
-    near = values - float(values[likeliest])
-    near -= dot(shares, near)
-    return near
+def variance(values: Floats, shares: Floats, likeliest: int, slopes: Floats | None = None) -> float:
+    """The variance of the values. `slopes` gets each share times its value less the mean.
+
+    Measured from the likeliest state, the values lose no digits.
+    """
+    kernel = partial(kernels.vectors.moments, shares, contiguous(values, float), values[likeliest])
+    mean = _added(by_chunk(partial(kernel, 0.0, None), len(values), 0.5))[0]
+    return _added(by_chunk(partial(kernel, mean, slopes), len(values), 0.5))[1]
 
 
 def combine(weights: Sequence[float], vectors: Sequence[Floats], out: Floats) -> Floats:
     """`out`, which may be one of the contiguous vectors, made their weighted sum."""
     kernel, n = kernels.vectors.combine, len(out)
-    by_chunk(lambda first, last: kernel(weights, vectors, out, first, last), n, len(vectors) / 2)
+    by_chunk(partial(kernel, weights, vectors, out), n, len(vectors) / 4)
     return out

@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.dense import Dense, stored
+from markovcore._core.dense import Dense, permuted, stored
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.frames import from_frame
 from markovcore._core.labels import brief
@@ -22,7 +22,6 @@ from markovcore._core.square import Square
 from markovcore._core.states import S, States
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Numbers, as_floats, is_labelled
-from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints
 from markovcore.errors import InputError
 
@@ -137,7 +136,7 @@ class _Grid(NamedTuple):
             )
         values = np.require(self.values, requirements="A")
         if not (self.rows == labels == self.columns and values.flags.c_contiguous):
-            values = kernels.rows.permute(values, np.argsort(rows), np.argsort(columns))
+            values = permuted(values, np.argsort(rows), np.argsort(columns))
         matrix = stored(values)
         return Table(matrix, labels, _holds(matrix, self.values))
 

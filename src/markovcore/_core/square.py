@@ -75,8 +75,8 @@ class Square(Generic[S]):
     def to_networkx(self) -> nx.DiGraph[S]:
         """A `DiGraph` of the states, with each entry as its edge's `weight`."""
         graph: nx.DiGraph[S] = optional("networkx", "to_networkx").DiGraph()
-        labels, matrix = self._states.array, self._matrix
-        graph.add_nodes_from((state, {}) for state in self._states)
-        edges = labels[matrix.sources()].tolist(), labels[matrix.indices].tolist(), matrix.data.data
-        graph.add_weighted_edges_from(zip(*edges, strict=True))
+        labels, matrix = list(self._states), self._matrix
+        graph.add_nodes_from((state, {}) for state in labels)
+        ends = (map(labels.__getitem__, side.data) for side in (matrix.sources(), matrix.indices))
+        graph.add_weighted_edges_from(zip(*ends, matrix.data.data, strict=True))
         return graph

@@ -15,25 +15,8 @@ from markovcore._core.scalars import one_of, whole_number
 from markovcore._core.sequences import gathered
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
-from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
+from markovcore._kernels.arrays import Floats, Indices, sums_at
 from markovcore.errors import InputError
-
-
-class _Margin(NamedTuple):
-    """The distinct values of some columns, which of them each run has, and their counts."""
-
-    distinct: Indices
-    ranks: Indices
-    counts: Floats
-
-    def by_run(self) -> Floats:
-        return self.counts.take(self.ranks)
-
-    def within(self, coarser: _Margin) -> Ints:
-        """How many of these values go with each value of fewer columns."""
-        owners = np.empty(len(self.counts), np.int32)
-        owners[self.ranks] = coarser.ranks
-        return np.bincount(owners)
 
 
 class _Runs(NamedTuple):
@@ -43,10 +26,10 @@ class _Runs(NamedTuple):
     contents: Indices
     counts: Floats
 
-    def margin(self, part: slice) -> _Margin:
-        """The runs, by some of their columns."""
+    def margin(self, part: slice) -> tuple[_Runs, Indices]:
+        """The shorter runs in some of the columns, and which of them each of these has."""
         distinct, ranks = ranked_rows(self.contents[:, part], len(self.alphabet))
-        return _Margin(distinct, ranks, sums_at(ranks, self.counts))
+        return _Runs(self.alphabet, distinct, sums_at(ranks, self.counts)), ranks
 
 
 def _runs(data: Any, groups: Any, times: Any, length: int) -> _Runs:
@@ -72,20 +55,22 @@ class OrderTest:
     def __init__(self, runs: _Runs, statistic: str) -> None:
         self._runs = runs
         observed = runs.counts
-        middle, before, after = map(runs.margin, (slice(1, -1), slice(-1), slice(1, None)))
-        expected = before.by_run() * after.by_run() / middle.by_run()
+        (before, heads), (after, tails) = runs.margin(slice(-1)), runs.margin(slice(1, None))
+        # The middle of a run ends its head and begins its tail.
+        ends, (middle, begins) = before.margin(slice(1, None))[1], after.margin(slice(-1))
+        expected = before.counts.take(heads) * (after.counts / middle.counts[begins]).take(tails)
         if statistic == "g":
             value = 2 * (observed * np.log(observed / expected)).sum()
         else:
             value = (np.square(observed - expected) / expected).sum() + (observed - expected).sum()
-        rows, columns = before.within(middle), after.within(middle)
+        rows, columns = np.bincount(ends), np.bincount(begins)
         self.statistic = max(float(value), 0.0)
         self.dof = int((rows - 1) @ (columns - 1))
         self.pvalue = chi_squared_tail(self.statistic, self.dof)
         self.mean_count = float(observed.sum() / (rows @ columns))
 
     def _table(self) -> tuple[Floats, Indices]:
-        pasts, rows, _ = self._runs.margin(slice(-1))
+        (_, pasts, _), rows = self._runs.margin(slice(-1))
         shape = len(pasts), len(self._runs.alphabet)
         require_cells(
             shape[0] * shape[1], "the table of counts", "Use estimate.count at order + 1."
@@ -156,10 +141,11 @@ def compare_orders(
     """
     highest = whole_number(max_order, "max_order")
     runs, rows = _runs(data, groups, times, highest + 1), []
-    for order in range(highest + 1):
-        joint, past = (runs.margin(slice(highest - order, stop)).counts for stop in (None, highest))
+    for order in range(highest, -1, -1):
+        runs = runs if order == highest else runs.margin(slice(1, None))[0]
+        joint, past = runs.counts, runs.margin(slice(-1))[0].counts
         fit = float((joint * np.log(joint)).sum() - (past * np.log(past)).sum())
         size = len(past) * (len(runs.alphabet) - 1)
         rows.append([fit, size, 2 * size - 2 * fit, size * np.log(past.sum()) - 2 * fit])
     columns = States(("log_likelihood", "parameters", "aic", "bic"))
-    return Matrix(np.array(rows), States(range(highest + 1)), columns)
+    return Matrix(np.array(rows[::-1]), States(range(highest + 1)), columns)

@@ -8,6 +8,7 @@ from typing import Any, overload
 import numpy as np
 
 from markovcore._algorithms.classes import recurrent
+from markovcore._algorithms.softmax import tempered
 from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
 from markovcore._core.scalars import real_number
@@ -30,16 +31,13 @@ from markovcore.distribution import Distribution
 from markovcore.errors import InputError
 
 
-def _check(energies: Floats, states: States[Any]) -> None:
-    refuse_where(
-        ~(energies > -np.inf),
-        energies,
-        states,
-        "energies",
-        "Give numbers, or inf to forbid a state.",
-    )
-    if energies.min() == np.inf:
+def _least(energies: Floats, states: States[Any]) -> float:
+    """The least energy, once all are checked."""
+    if not -np.inf < (least := float(energies.min())) < np.inf:
+        remedy = "Give numbers, or inf to forbid a state."
+        refuse_where(~(energies > -np.inf), energies, states, "energies", remedy)
         raise InputError("energies is inf at every state. Allow at least one.")
+    return least
 
 
 def _log_ratio(after: Floats, before: Floats | float, beta: float) -> Floats:
@@ -71,10 +69,10 @@ def boltzmann(
     if callable(energies) and states is not None:
         energies = as_function(energies, states := States.of(states), "energies", finite=False)
     values, labels = by_state(energies, states, "energies", absent=None)
-    _check(values, labels)
+    least = _least(values, labels)
     if 1e-300 < coldness < np.inf:
-        return Distribution.from_logits(-values, labels, temperature=1 / coldness)
-    return Distribution.from_logits(_log_ratio(values, float(values.min()), coldness), labels)
+        return Distribution._wrap(tempered(values, least, -1 / coldness), labels)
+    return Distribution.from_logits(_log_ratio(values, least, coldness), labels)
 
 
 @overload
@@ -103,7 +101,7 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
         labels = split_labelled(energies, "energies")[0]
         table = table if set(labels) == set(table.states) else convert(proposal, labels)
     moves, states = transitions_of(table), table.states
-    _check(values := as_function(energies, states, "energies", finite=False), states)
+    least = _least(values := as_function(energies, states, "energies", finite=False), states)
     rows, own = moves.sources(), np.arange(moves.n)
     back = moves.at(moves.indices, rows)
     logs = _log_ratio(values.take(moves.indices), moves.per_entry(values), coldness)
@@ -115,7 +113,7 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
     matrix = stochastic(Sparse.sum([moves.with_data(accepted), refused]))
     if not accepted.all() and ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
         # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.
-        lost = ~recurrent(matrix) & (_log_ratio(values, float(values.min()), coldness) > -660)
+        lost = ~recurrent(matrix) & (_log_ratio(values, least, coldness) > -660)
         if lost.any():
             raise InputError(
                 f"at beta = {beta:g} the moves toward {brief(states[lost.argmax()])} are too rare "

@@ -93,9 +93,10 @@ def symmetric(table: Table) -> Sparse:
         raise InputError(
             f"the coupling of {pair[0]} and {pair[1]} is {matrix.data[slot]}. Give finite numbers."
         )
-    matrix = matrix.off_diagonal().without_zeros()
-    if matrix.equals(matrix.transposed()) and matrix.survey().ordered:
-        return matrix
+    if (matrix.indices == matrix.sources()).any():
+        matrix = matrix.off_diagonal()
+    if matrix.equals(turned := matrix.transposed()) and turned.survey().ordered:
+        return turned.without_zeros()
     # A second pass removes repeated entries that cancelled.
     matrix = matrix.tidied().without_zeros()
     rows = matrix.sources()

@@ -26,9 +26,9 @@ def compress(dense: Floats) -> Rows:
     return offsets(rows, len(dense)), columns.astype(np.int32), dense[rows, columns]
 
 
-def permute(dense: Floats, rows: Ints, columns: Ints) -> Floats:
-    """As many `rows` as `columns` of an array of any layout, in their orders and in C order."""
-    return dense.take(rows, axis=0).take(columns, axis=1)
+def permute(dense: Floats, rows: Ints, columns: Ints, out: Floats) -> None:
+    """Write some `rows` and `columns` of an array of any layout, in their orders."""
+    out[:] = dense[rows][:, columns]
 
 
 def expand(indptr: Ints, indices: Indices, data: Floats, out: Floats) -> None:

@@ -1,6 +1,6 @@
-"""Inner products, weighted sums and distances of long vectors.
+"""Inner products, weighted sums, moments and distances of long vectors.
 
-The first two take up to 32 vectors, and work on their entries from `first` to `last`.
+The first two take up to 32 vectors. The first three work on the entries from `first` to `last`.
 """
 
 from collections.abc import Sequence
@@ -25,6 +25,24 @@ def combine(
         for weight, vector in zip(weights[1:], vectors[1:], strict=True):
             total += weight * vector[first:last]
     out[first:last] = total
+
+
+def moments(
+    shares: Floats,
+    values: Floats,
+    origin: float,
+    mean: float,
+    out: Floats | None,
+    first: int,
+    last: int,
+) -> list[float]:
+    """The first two moments of `(values - origin) - mean`. `out` gets the terms of the first."""
+    with np.errstate(all="ignore"):
+        gaps = values[first:last] - origin
+        gaps -= mean
+        terms = np.multiply(shares[first:last], gaps, out=None if out is None else out[first:last])
+        gaps *= terms
+        return [float(terms.sum()), float(gaps.sum())]
 
 
 def farthest(rows: Floats, other: Floats) -> float:

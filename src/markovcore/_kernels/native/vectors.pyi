@@ -6,4 +6,13 @@ def inner(vectors: Sequence[Floats], other: Floats, first: int, last: int) -> li
 def combine(
     weights: Sequence[float], vectors: Sequence[Floats], out: Floats, first: int, last: int
 ) -> None: ...
+def moments(
+    shares: Floats,
+    values: Floats,
+    origin: float,
+    mean: float,
+    out: Floats | None,
+    first: int,
+    last: int,
+) -> list[float]: ...
 def farthest(rows: Floats, other: Floats) -> float: ...
