@@ -99,10 +99,12 @@ def reach(const i64[::1] indptr, const i32[::1] indices, seeds, blocked):
 
 def ball(const i64[::1] indptr, const i32[::1] indices, i32 centre, Py_ssize_t radius,
          Py_ssize_t most):
-    cdef i32[::1] queue = np.empty(most + 1, np.int32)
+    states, starts = np.empty(most + 1, np.int32), np.empty(min(radius, most) + 2, np.int64)
+    cdef i32[::1] queue = states
+    cdef i64[::1] ends = starts
     cdef u8[::1] seen = np.zeros(indptr.shape[0], np.uint8)
     cdef Py_ssize_t head = 0, size = 1, depth = 0, rim, e
-    queue[0], seen[centre] = centre, 1
+    queue[0], seen[centre], ends[0], ends[1] = centre, 1, 0, 1
     with nogil:
         while depth < radius and head < size <= most:
             rim = size
@@ -115,7 +117,8 @@ def ball(const i64[::1] indptr, const i32[::1] indices, i32 centre, Py_ssize_t r
                     e += 1
                 head += 1
             depth += size > rim
-    return size, depth
+            ends[depth + 1] = size
+    return states[:size], starts[:depth + 2]
 
 
 cdef inline u8 links_to(Graph graph, Py_ssize_t state, const u8 *bits) noexcept nogil:

@@ -9,9 +9,11 @@ from support import hard_chains as hard, invented_chains as invented
 from support.checks import by_class, chain_of, close, once, worst_error
 
 import markovcore as mc
-from markovcore._algorithms.solver import costs, elimination, multilevel, power, series
+from markovcore._algorithms.solver import costs, elimination, multilevel, power, renewal, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import Budget
+from markovcore._algorithms.solver.necks import without_necks
+from markovcore._algorithms.solver.transient import Transient
 
 FILLING = {
     "grid3d": lambda: hard.grid_circulation(9, dims=3),
@@ -248,6 +250,68 @@ def test_a_thin_part_is_eliminated_before_any_iteration(kind, caplog, monkeypatc
     with mc.options(backend="native"):
         for found, eliminated in zip(ours, answers(), strict=True):
             assert worst_error(found, np.asarray(eliminated)) < 1e-9
+
+
+def with_neck(kind, core=400, length=600, width=5):
+    """A random graph and a band that hangs from it, whose far end may lead back."""
+    rng, band = np.random.default_rng(1), np.arange(core - width, core + length)
+    back = {"inward": 1e3, "outward": 1e-3, "mild": 1.2}.get(kind.split()[0], 1)
+    parts = [(np.arange(core), rng.permutation(core), 1) for _ in range(6)]
+    for k in 1, width:
+        parts += [(band[:-k], band[k:], 1), (band[k:], band[:-k], back**k)]
+    if "loop" in kind:
+        parts.append((band[-3:], np.arange(3), 1))
+    if "leaky" in kind:
+        parts.append((band, rng.integers(core, size=len(band)), 30))
+    rows, columns, weights = (
+        np.concatenate(side)
+        for side in zip(*((a, b, w * rng.uniform(1, 2, len(a))) for a, b, w in parts), strict=True)
+    )
+    return mc.Edges(rows, columns, weights)
+
+
+@once
+@pytest.mark.parametrize("left", [False, True])
+@pytest.mark.parametrize("kind", ["level", "mild", "inward", "level loop", "outward loop", "leaky"])
+def test_necks_and_renewal_agree_with_elimination(kind, left):
+    rates = mc.Chain.from_weights(with_neck(kind))._matrix.off_diagonal()
+    n, rng = rates.n, np.random.default_rng(0)
+
+    def agree(found, truth):
+        close(found.over(truth).floats(), np.ones(n), 1e-9)
+
+    def direct(rates, exits):
+        return elimination.Elimination(rates, exits, elimination.dense_layout(rates))
+
+    rest = without_necks(rates, np.zeros(n))
+    assert 400 < rest.rates.n < 560
+    found = rest.extended(elimination.balance(elimination.dense_layout(rest.rates)))
+    truth = elimination.balance(elimination.dense_layout(rates))
+    agree(found.over(found.take([0])), truth.over(truth.take([0])))
+
+    given, exits = rng.random(n) * (rng.random(n) < 0.1), np.isin(np.arange(n), [7, 700]) / 4
+    rest = without_necks(rates, exits)
+    core = Transient(rest.rates, rest.exits, left)
+    agree(rest.solve(given, left, core.scaled), direct(rates, exits).solve(given, left))
+    exits = np.eye(1, n, n - 1)[0]
+    found = renewal._Renewal(rates, exits, left).solve(given)
+    agree(found, direct(rates, exits).solve(given, left))
+
+
+def test_a_way_through_a_neck_is_not_lost_to_underflow():
+    rates = mc.Chain.from_weights(with_neck("inward"))._matrix.off_diagonal()
+    assert without_necks(rates, np.eye(1, rates.n, rates.n - 1)[0]) is None
+
+
+@once
+def test_the_far_end_of_a_steep_tail_takes_for_ever(monkeypatch, caplog):
+    chain = mc.Chain.from_weights(with_neck("inward", core=3000))
+    for name in "usual_budget", "last_budget":
+        monkeypatch.setattr(costs, name, lambda *rates: Budget(1e7, 10**6, 14))
+    with caplog.at_level(logging.INFO, "markovcore"):
+        times = np.asarray(chain.hitting_time(len(chain) - 1))
+    assert "renewal" in caplog.text
+    assert np.isinf(times[:-1]).all()
 
 
 @once

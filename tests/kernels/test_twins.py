@@ -195,7 +195,9 @@ def test_graphs(seed, most):
         component, closed = kernels.graphs.components(*matrix.arrays[:2])
         periods, depths = kernels.graphs.periods(*matrix.arrays[:2], component, len(closed))
         reached = kernels.graphs.reach(*matrix.arrays[:2], *masks)
-        ball = kernels.graphs.ball(*matrix.arrays[:2], 0, seed % 9, 1 + seed % 40)
+        near, starts = kernels.graphs.ball(*matrix.arrays[:2], 0, seed % 9, 1 + seed % 400)
+        whole = np.split(near, starts[1:-1])[: -1 if len(near) > 1 + seed % 400 else None]
+        ball = starts, *map(np.sort, whole)
         number = kernels.graphs.downstream_first(*matrix.arrays[:2])
         assert (number[matrix.indices] <= number[matrix.sources()]).all()
         assert len(set(zip(number, component, strict=True))) == len(closed) == number.max() + 1

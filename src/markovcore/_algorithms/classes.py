@@ -28,10 +28,20 @@ class Cycles(NamedTuple):
 
 
 class Ball(NamedTuple):
-    """How many states a search found, and the steps to the farthest."""
+    """The states that a search found, by distance, and where those at each distance start."""
 
-    size: int
-    depth: int
+    states: Indices
+    starts: Ints
+
+    @property
+    def size(self) -> int:
+        """The number of states."""
+        return len(self.states)
+
+    @property
+    def depth(self) -> int:
+        """The steps to the farthest."""
+        return len(self.starts) - 2
 
 
 class Members(NamedTuple):
@@ -84,7 +94,7 @@ def reached(matrix: Sparse, seeds: Mask, blocked: Mask | None = None) -> Mask:
 
 
 def ball(matrix: Sparse, centre: int, radius: int, most: int) -> Ball:
-    """The states within `radius` steps of `centre`, counted until there are more than `most`."""
+    """The states within `radius` steps of `centre`, listed until there are more than `most`."""
     return Ball(*kernels.graphs.ball(matrix.indptr, matrix.indices, centre, radius, most))
 
 

@@ -8,11 +8,11 @@ from markovcore._algorithms.solver import costs, elimination, multilevel, power
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.evidence import report, unsolved
+from markovcore._algorithms.solver.necks import without_necks
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.thinned import thinned
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import sums_at
 
 
 def balance(rates: Sparse, is_core: bool = False) -> Scaled:
@@ -35,7 +35,8 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
         return elimination.reported_balance(rates, arranged)
     if not filling and (found := _iterated(rates)):
         return found
-    if found := aggregated(rates, None):
+    rest = without_necks(rates, np.zeros(rates.n))
+    if found := (rest and rest.extended(balance(rest.rates))) or aggregated(rates, None, is_core):
         return found
     if arranged := elimination.layout(rates, costs.last_budget()):
         return elimination.reported_balance(rates, arranged)
@@ -53,9 +54,7 @@ def _iterated(rates: Sparse) -> Scaled | None:
     rates = rates.off_diagonal()
     if found := power.balance(rates):
         return found
-    ground = int(sums_at(rates.indices, rates.data).argmax())
-    others = np.delete(np.arange(rates.n), ground)
-    feed = rates.at(np.full(len(others), ground), others)
+    ground, others, feed = costs.split_at_busiest(rates)
     proven = Bounded(*rates.among(others), left=True).solve(feed)
     return proven and Scaled(np.insert(proven[0], ground, 1))
 
@@ -68,9 +67,9 @@ def balance_apart(rates: Sparse, classes: int) -> Scaled | None:
     return None if arranged is None else elimination.reported_balance(rates, arranged, classes)
 
 
-def aggregated(rates: Sparse, guess: Scaled | None) -> Scaled | None:
+def aggregated(rates: Sparse, guess: Scaled | None, is_core: bool = False) -> Scaled | None:
     """Eliminate the cheap states, and balance the core that is left by iteration."""
-    if (thin := thinned(rates, np.zeros(rates.n))) is None:
+    if is_core or (thin := thinned(rates, np.zeros(rates.n))) is None:
         return multilevel.balance(rates.off_diagonal(), guess)
     if (core := thin.rates).n <= SMALL:
         return thin.extended(balance(core))

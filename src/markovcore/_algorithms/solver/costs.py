@@ -8,7 +8,7 @@ from markovcore._algorithms.classes import ball
 from markovcore._algorithms.solver.elimination import SMALL, Budget
 from markovcore._core.limits import physical_memory
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Floats
+from markovcore._kernels.arrays import Floats, Ints, sums_at
 
 # Iteration crosses a narrow stretch that is shorter than this well enough.
 _STRETCH = 24
@@ -67,8 +67,8 @@ def has_thin_parts(rates: Sparse) -> bool:
     for longest in 3, 7:
         short = np.flatnonzero(lengths <= longest)
         for centre in short[_STRETCH :: len(short) // 10 + 1].tolist():
-            size, depth = ball(rates, centre, _STRETCH, 150)
-            if size <= 150 and depth == _STRETCH:
+            near = ball(rates, centre, _STRETCH, 150)
+            if near.size <= 150 and near.depth == _STRETCH:
                 return True
     return False
 
@@ -87,3 +87,10 @@ def leaks_fast(rates: Sparse, exits: Floats) -> bool:
     if rates.n < 5000 or not 3 * rates.n < rates.size < rates.n**2 // 8 or exits.mean() < 1e-3:
         return False
     return bool(np.mean(exits / rates.times(np.ones(rates.n), base=exits)) > 0.05)
+
+
+def split_at_busiest(rates: Sparse) -> tuple[int, Ints, Floats]:
+    """A guess at the state that is soonest returned to, all the others, and its rates to them."""
+    busiest = int(sums_at(rates.indices, rates.data, rates.n).argmax())
+    others = np.delete(np.arange(rates.n), busiest)
+    return busiest, others, rates.at(np.full(len(others), busiest), others)

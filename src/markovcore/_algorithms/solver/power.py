@@ -4,8 +4,8 @@ It iterates the flow out of each state, on the chain of jumps, so a state that i
 costs nothing. A small residual would prove nothing: mass may sit on the wrong side of a weak
 link. But two random starts put different masses there, and then never agree.
 
-A few slow modes, such as those between communities, are removed by extrapolation. An iterate then has
-an age, the number of plain steps that it stands for, and no mode that is gone was slower than that.
+A few slow modes, such as those between communities, are removed by extrapolation. An iterate then
+has an age, the number of plain steps that it stands for. No mode that is gone was slower than that.
 """
 
 from __future__ import annotations

@@ -87,14 +87,16 @@ class Scaled(NamedTuple):
         lost = (self.values != 0) & (other.split()[1] < self.split()[1] - 60)
         return bool((lost | (other.values == 0)).all())
 
+    def sums(self, group: Indices | Ints, count: int) -> Scaled:
+        """The sum of the entries in each of `count` groups."""
+        top, powers = np.full(count, -(2**60)), self.split()[1]
+        np.maximum.at(top, group, np.where(self.values != 0, powers, -(2**60)))
+        totals = sums_at(group, self.floats(top[group]), count)
+        return Scaled(totals, top * (totals != 0))
+
     def shares(self, group: Indices | Ints | None = None) -> Floats:
         """Each entry over the sum of all, or of its group."""
         if group is None:
             values = self.values if self.powers is None else self.floats(int(self.powers.max()))
             return values / float(np.add.reduce(values))
-        values = self.values
-        if self.powers is not None:
-            top = np.full(int(group.max()) + 1, np.iinfo(np.int64).min)
-            np.maximum.at(top, group, self.powers)
-            values = self.floats(top[group])
-        return values / sums_at(group, values)[group]
+        return self.over(self.sums(group, int(group.max()) + 1).take(group)).floats()

@@ -29,6 +29,12 @@ class _Sum(NamedTuple):
     multiple: float  # the larger of the two
 
 
+class _Proven(NamedTuple):
+    values: Floats
+    bound: float
+    usual: float
+
+
 class _Terms:
     """w and d side by side, where stepping both costs little more than stepping one."""
 
@@ -64,11 +70,34 @@ def solve(
     rates: Sparse, exits: Floats, given: Floats, goal: float = BOUND
 ) -> tuple[Floats, float] | None:
     """The solution and its relative error, if that is proven to be within the goal."""
-    # A step rounds each term once for each entry of its row, and as often again in dividing.
-    rounding = (2 * rates.longest() + 6) * 2.0**-53
-    aim, most = (LAST_DIGITS, rival_steps(rates)) if rates.is_full else (goal / 2, _MOST_STEPS)
-    if 8 * (10 if rates.is_full else most) * rounding > goal:
+    if 8 * _MOST_STEPS * _rounding(rates) > goal:
         return None
+    found = _summed(rates, exits, given, goal / 2, _MOST_STEPS, goal)
+    return found and (found.values, found.bound)
+
+
+def solve_full(
+    rates: Sparse, exits: Floats, given: Floats, goal: float = BOUND
+) -> tuple[Floats, float] | None:
+    """The same on a full matrix, where it must be as quick and as accurate as elimination.
+
+    The error that it returns is the usual one, which is far below the bound.
+    """
+    if 80 * _rounding(rates) > goal:
+        return None
+    found = _summed(rates, exits, given, LAST_DIGITS, rival_steps(rates), goal)
+    return (found.values, found.usual) if found and found.usual <= 10 * LAST_DIGITS else None
+
+
+def _rounding(rates: Sparse) -> float:
+    """A step rounds each term once for each entry of its row, and as often again in dividing."""
+    return (2 * rates.longest() + 6) * 2.0**-53
+
+
+def _summed(
+    rates: Sparse, exits: Floats, given: Floats, aim: float, most: int, goal: float
+) -> _Proven | None:
+    """The series to the `aim` in `most` steps, if with rounding it is still within the goal."""
     with np.errstate(all="ignore"):
         terms = _Terms(rates, exits, given)
         if not _spread(terms) or (found := _converged(terms, aim, most)) is None:
@@ -78,11 +107,10 @@ def solve(
     if not (terms.stays.max() < 1e50 and terms.leaving.min() > 1e-150 and least > 1e-100):
         return None
     growth = 1 + 3 * found.multiple / least
-    bound, usual = (found.error + r * growth for r in ((terms.steps + 1) * rounding, 1e-15))
-    if not bound <= goal or (rates.is_full and usual > 10 * LAST_DIGITS):
+    if not (bound := found.error + (terms.steps + 1) * _rounding(rates) * growth) <= goal:
         return None
     report("series", rates, "after %d steps every entry is proven to %.1e", terms.steps, bound)
-    return found.values, usual if rates.is_full else bound
+    return _Proven(found.values, bound, found.error + 1e-15 * growth)
 
 
 def _spread(terms: _Terms) -> bool:

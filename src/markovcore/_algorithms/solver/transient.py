@@ -14,6 +14,7 @@ from markovcore._algorithms.solver.cascade import Cascade, is_worth_splitting
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, BOUND, unsolved
 from markovcore._algorithms.solver.fed import Fed
+from markovcore._algorithms.solver.necks import Necks, without_necks
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.thinned import Thinned, thinned
 from markovcore._core.sparse import Sparse
@@ -26,10 +27,12 @@ _Outcome = tuple[Scaled, float] | None
 class _Stage(Enum):
     THINNING = auto()
     SERIES = auto()
+    FULL_SERIES = auto()
     CASCADE = auto()
     BOUNDED = auto()
     POWER = auto()
     ELIMINATION = auto()
+    NECKS = auto()
     AGGREGATION = auto()
     COSTLY_ELIMINATION = auto()
 
@@ -40,9 +43,9 @@ def _stages(rates: Sparse, exits: Floats, left: bool, is_core: bool) -> list[_St
         return [_Stage.ELIMINATION]
     # From the left, the proof needs a transpose and a second solve, which cost more than two runs.
     iterations = [_Stage.POWER, _Stage.BOUNDED] if left else [_Stage.BOUNDED, _Stage.POWER]
-    last = [_Stage.AGGREGATION, _Stage.COSTLY_ELIMINATION]
+    last = [_Stage.NECKS, _Stage.AGGREGATION, _Stage.COSTLY_ELIMINATION]
     if rates.is_full:
-        first = [_Stage.SERIES] * (not left and costs.rival_steps(rates) > 0)
+        first = [_Stage.FULL_SERIES] * (not left and costs.rival_steps(rates) > 0)
         return [*first, _Stage.ELIMINATION, *iterations, *last]
     leaky = costs.leaks_fast(rates, exits)
     first = [_Stage.THINNING] * (not (leaky or is_core) and costs.has_thin_parts(rates))
@@ -56,7 +59,7 @@ class Transient:
     """Solves with M, from the right or the `left`, on states that can all reach an exit.
 
     `goal` is the relative error that an iteration must prove. `accuracy` is the usual relative
-    error of an entry of the solutions so far. A problem that `is_core` has just been thinned.
+    error of an entry of the solutions so far. A problem that `is_core` is not thinned.
     """
 
     def __init__(
@@ -69,7 +72,7 @@ class Transient:
     ) -> None:
         self._rates, self._exits, self._left = rates, exits, left
         self._stages, self._goal = _stages(rates, exits, left, is_core), goal
-        self._tries_signed = self._stages[0] == _Stage.SERIES and not rates.is_full
+        self._tries_signed = self._stages[0] == _Stage.SERIES
         self._method: Callable[[Floats], _Outcome] | None = None
         self._direct: Elimination | None = None
         self._thinned: tuple[Thinned, Transient] | None = None
@@ -163,10 +166,12 @@ class Transient:
                 core = Transient(thin.rates, thin.exits, self._left, self._goal, is_core=True)
                 self._thinned = thin, core
                 return partial(_through_core, thin, core, self._left)
-            case _Stage.SERIES:
-                return partial(
-                    _proven, partial(series.solve, self._rates, self._exits, goal=self._goal)
-                )
+            case _Stage.NECKS if rest := without_necks(self._rates, self._exits):
+                core = Transient(rest.rates, rest.exits, self._left, self._goal)
+                return partial(_through_core, rest, core, self._left)
+            case _Stage.SERIES | _Stage.FULL_SERIES:
+                solve = series.solve if stage == _Stage.SERIES else series.solve_full
+                return partial(_proven, partial(solve, self._rates, self._exits, goal=self._goal))
             case _Stage.CASCADE if is_worth_splitting(self._rates):
                 return Cascade(*problem, self._goal, Transient).solve
             case _Stage.BOUNDED:
@@ -191,7 +196,7 @@ def _proven(solve: Callable[[Floats], tuple[Floats, float] | None], given: Float
     return found and (Scaled(found[0]), found[1])
 
 
-def _through_core(thin: Thinned, core: Transient, left: bool, given: Floats) -> _Outcome:
+def _through_core(thin: Thinned | Necks, core: Transient, left: bool, given: Floats) -> _Outcome:
     found = thin.solve(given, left, core.scaled)
     return found and (found, core.accuracy)
 

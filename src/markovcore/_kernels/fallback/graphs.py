@@ -1,18 +1,18 @@
 """Reachability, strongly connected components and periods, all without recursion."""
 
-from math import gcd
+from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 
 from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of, offsets, sources
 
 
-def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:
-    """The seeds, and all that they reach without entering a blocked state."""
-    ends, targets = indptr.data, indices.data
-    seen = seeds | blocked
-    marks, rim = seen.data, np.flatnonzero(seeds).tolist()
-    while len(rim):
+def _layers(indptr: Ints, indices: Indices, rim: list[int], seen: Mask) -> Iterator[list[int]]:
+    """`rim`, and then the unseen states at each further distance from it, which become seen."""
+    ends, targets, marks = indptr.data, indices.data, seen.data
+    while rim:
+        yield rim
         if len(rim) > 50:
             ahead = indices[entries_of(indptr, np.asarray(rim))[1]]
             ahead = np.sort(ahead[~seen[ahead]])
@@ -25,22 +25,29 @@ def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:
                 if not marks[target]:
                     marks[target] = True
                     rim.append(target)
+
+
+def reach(indptr: Ints, indices: Indices, seeds: Mask, blocked: Mask) -> Mask:
+    """The seeds, and all that they reach without entering a blocked state."""
+    seen = seeds | blocked
+    for _ in _layers(indptr, indices, np.flatnonzero(seeds).tolist(), seen):
+        pass
     return seeds | (seen & ~blocked)
 
 
-def ball(indptr: Ints, indices: Indices, centre: int, radius: int, most: int) -> tuple[int, int]:
-    """The states within `radius` steps of `centre`, counted up to `most` + 1, and their depth."""
-    ends, targets = indptr.data, indices.data
-    seen, rim, depth = {centre}, {centre}, 0
-    while rim and depth < radius and len(seen) <= most:
-        ahead: set[int] = set()
-        for state in rim:
-            ahead.update(targets[ends[state] : ends[state + 1]][: 2 * most + 1])
-            if len(ahead) > 2 * most:
-                break
-        seen |= (rim := ahead - seen)
-        depth += bool(rim)
-    return min(len(seen), most + 1), depth
+def ball(
+    indptr: Ints, indices: Indices, centre: int, radius: int, most: int
+) -> tuple[Indices, Ints]:
+    """Up to `most` + 1 states within `radius` steps of `centre`, by distance and otherwise in any
+    order, and where each distance starts and the last ends."""
+    seen, states, starts = np.zeros(len(indptr) - 1, np.bool_), list[int](), [0]
+    seen[centre] = True
+    for layer in islice(_layers(indptr, indices, [centre], seen), radius + 1):
+        states += layer[: most + 1 - len(states)]
+        starts.append(len(states))
+        if len(states) > most:
+            break
+    return np.array(states, np.int32), np.array(starts, np.int64)
 
 
 def downstream_first(indptr: Ints, indices: Indices) -> Indices:
@@ -107,23 +114,17 @@ def periods(indptr: Ints, indices: Indices, component: Indices, count: int) -> t
 
     Depths count from a component's first state. They are complete where the period exceeds 1.
     """
-    ends, targets, group = indptr.data, indices.data, component.tolist()
-    depth = [-1] * len(group)
-    found: list[int] = []
-    for root, number in enumerate(group):
-        if number < len(found):
-            continue
-        depth[root], period, queue = 0, 0, [root]
-        for state in queue:
-            for target in targets[ends[state] : ends[state + 1]]:
-                if group[target] != number:
-                    continue
-                if depth[target] < 0:
-                    depth[target] = depth[state] + 1
-                    queue.append(target)
-                else:
-                    period = gcd(period, depth[state] + 1 - depth[target])
-            if period == 1:
-                break
-        found.append(period)
-    return np.array(found, np.int64), np.array(depth, np.int32)
+    n, rows = len(component), sources(indptr)
+    if count > 1:
+        inner = component[rows] == component[indices]
+        rows, indices = rows[inner], indices[inner]
+        indptr = offsets(rows, n)
+    # Components are numbered by first state, so that is where the greatest number so far rises.
+    seen = np.diff(np.maximum.accumulate(component), prepend=-1) > 0
+    layers = list(_layers(indptr, indices, np.flatnonzero(seen).tolist(), seen))
+    depths = np.empty(n, np.int32)
+    depths[list(chain.from_iterable(layers))] = sources(np.cumsum([0, *map(len, layers)]))
+    lags, filled = depths[rows] + 1 - depths[indices], indptr[1:] > indptr[:-1]
+    found = np.zeros(count, np.int64)
+    np.gcd.at(found, component[filled], np.gcd.reduceat(lags, indptr[:-1][filled]))
+    return found, depths
