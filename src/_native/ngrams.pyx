@@ -9,9 +9,8 @@ enough for the cache, and show most absent n-grams to be so.
 import numpy as np
 
 from cpython.dict cimport PyDict_GetItemWithError
-from cpython.list cimport PyList_GET_ITEM
+from cpython.list cimport PyList_GET_ITEM, PyList_GetItemRef
 from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
-from cython cimport boundscheck
 from libc.math cimport log
 
 from machine cimport BitGenerator, i32, lowest_bit, multiply_high, prefetch, source_of, u64
@@ -39,12 +38,6 @@ cdef inline u64 matches(u64 tags, u64 digest) noexcept nogil:
     """The top bit of each byte that may be the digest's tag."""
     cdef u64 gaps = tags ^ (digest & 0x7F | 0x80) * 0x0101010101010101ULL
     return (gaps - 0x0101010101010101ULL) & ~gaps & 0x8080808080808080ULL
-
-
-@boundscheck(True)
-cdef inline object item(list labels, Py_ssize_t place):
-    """Checked, since a label's own methods could shorten the list."""
-    return labels[place]
 
 
 cdef class Reader:
@@ -218,14 +211,17 @@ cdef class Scorer:
         return self.words + multiply_high(<u64>digest * 0x9E3779B97F4A7C15ULL, self.room)
 
     cdef int look_up(self, list labels, Py_ssize_t first, Py_ssize_t count, i32 *tokens) except -1:
-        """What the model's dict would give, in stages whose cache misses overlap."""
+        """What the model's dict would give, in stages whose cache misses overlap.
+
+        Places are checked, since a label's own methods could shorten the list.
+        """
         cdef Py_hash_t digests[AHEAD]
         cdef Word *word
         cdef Py_ssize_t t
         for t in range(first, min(first + count, len(labels))):
             prefetch(PyList_GET_ITEM(labels, t))
         for t in range(count):
-            digests[t] = hash(item(labels, first + t))
+            digests[t] = hash(PyList_GetItemRef(labels, first + t))
             prefetch(self.word_home(digests[t]))
         for t in range(count):
             prefetch(self.word_home(digests[t]).label)
@@ -235,7 +231,7 @@ cdef class Scorer:
             while word.label != NULL and not (
                     word.digest == digests[t]
                     and PyObject_RichCompareBool(<object>word.label,
-                                                 item(labels, first + t), Py_EQ)):
+                                                 PyList_GetItemRef(labels, first + t), Py_EQ)):
                 word += 1
             tokens[t] = self.model.size - 1 if word.label == NULL else word.token
         return 0

@@ -19,7 +19,7 @@ from markovcore._core.scalars import one_of, real_number, whole_number
 from markovcore._core.sequences import gathered, one_by_one
 from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
-from markovcore._kernels import expect, kernels
+from markovcore._kernels import chosen, expect, kernels
 from markovcore._kernels.arrays import Floats
 from markovcore._kernels.fallback.ngrams import Trie
 from markovcore.chain import Chain
@@ -178,8 +178,11 @@ class NGram(Cached, Generic[S]):
                     "words. Give a list of them."
                 )
             sequence = as_list(sequence)
-        boxed = sequence and (hasattr(sequence[0], "ndim") or hasattr(sequence[-1], "ndim"))
-        return list(map(plain, sequence)) if boxed else sequence
+        labels: list[Any] = sequence
+        if not labels or type(labels[0]) is type(labels[-1]) is str:
+            return labels
+        boxed = hasattr(labels[0], "ndim") or hasattr(labels[-1], "ndim")
+        return list(map(plain, labels)) if boxed else labels
 
     def _context(self, labels: Iterable[Any]) -> int:
         try:
@@ -197,21 +200,28 @@ class NGram(Cached, Generic[S]):
         >>> round(mc.sequence.NGram.fit([["a"], ["b"]], smoothing="none").log_prob("a"), 4)
         -0.6931
         """
+        # Kept under the cheapest key, as a further call would cost as much as two tokens.
+        if (score := self._cache.get(chosen.get())) is None:
+            score = self._cache[chosen.get()] = self._derived(_scorer).score
         try:
-            return self._derived(_scorer).score(self._listed(sequence))
+            total: float = score(self._listed(sequence))
         except TypeError:
             raise _not_tokens(sequence) from None
+        return total
 
     def perplexity(self, sequences: Iterable[Any]) -> float:
         """e to the mean of -ln p, over the tokens of one sequence or many.
 
         As in KenLM, each `END` is scored and counted, `START` is not, and unknown tokens are.
         """
-        total, count, known = 0.0, 0, False
-        for sequence in one_by_one(sequences):
-            total += self.log_prob(sequence)
-            count += len(sequence) + 1
-            known = known or any(token in self._tokens for token in self._listed(sequence))
+        total, count, known, score = 0.0, 0, False, self._derived(_scorer).score
+        for labels in map(self._listed, one_by_one(sequences)):
+            try:
+                total += score(labels)
+            except TypeError:
+                raise _not_tokens(labels) from None
+            count += len(labels) + 1
+            known = known or any(token in self._tokens for token in labels)
         if not known:
             raise InputError(
                 f"the model knows no token of {brief(sequences)}. Give a list of tokens for each "

@@ -22,6 +22,8 @@ from markovcore._kernels.arrays import Floats, Indices, Ints, Mask, sums_at
 
 # The most states at one distance in a neck, and the layers at each end that stay in the core.
 _WIDEST, _STUB = 128, 8
+# Aggregation copes with fewer narrow layers than this.
+_FEWEST_LAYERS = 100
 # Each state of the core that leads into a neck costs a solve, and may get a rate to any state.
 _MOST_GATES = 300
 _LEAST = 1e-290
@@ -45,7 +47,8 @@ def _necks(rates: Sparse) -> Mask:
     states, ends = ball(rates, int(rates.lengths().argmax()), rates.n, rates.n)
     widths, inside = np.diff(ends), np.zeros(rates.n, np.bool_)
     wide_nearby = np.convolve(widths > _WIDEST, np.ones(2 * _STUB + 1))[_STUB:-_STUB]
-    inside[states] = np.repeat(wide_nearby == 0, widths)
+    if np.count_nonzero(wide_nearby == 0) >= _FEWEST_LAYERS:
+        inside[states] = np.repeat(wide_nearby == 0, widths)
     return inside
 
 
