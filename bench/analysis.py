@@ -13,8 +13,9 @@ from support import hard_chains
 import markovcore as mc
 
 
-def tiny(scale: float) -> Job:
-    matrix = inputs.dense_chain(4)
+def tiny(scale: float, listed: bool = False) -> Job:
+    ring = [[0.5, 0.5, 0, 0], [0, 0.2, 0.8, 0], [0, 0, 0.9, 0.1], [0.7, 0, 0.3, 0]]
+    matrix = ring if listed else inputs.dense_chain(4)
 
     def peer() -> Call:
         from quantecon import MarkovChain
@@ -24,10 +25,14 @@ def tiny(scale: float) -> Job:
     return Job(lambda: mc.Chain(matrix).stationary(), peer, close(1e-13))
 
 
-def dense(scale: float) -> Job:
+def dense(scale: float, banded: bool = False) -> Job:
+    """Four nearly closed blocks, or steps whose chance falls with the cube of their length."""
     n = int(2000 * scale)
-    weights, block = inputs.dense_chain(n), np.arange(n) % 4
-    weights[block[:, None] != block] *= 1e-9
+    weights, states = inputs.dense_chain(n), np.arange(n)
+    if banded:
+        weights *= 1 / (1 + abs(states[:, None] - states)) ** 3
+    else:
+        weights[states[:, None] % 4 != states % 4] *= 1e-9
     matrix = weights / weights.sum(axis=1, keepdims=True)
 
     def peer() -> Call:
@@ -55,8 +60,13 @@ def random_sparse(scale: float, make: Any = inputs.sparse_chain) -> Job:
     return Job(lambda: mc.Chain(matrix).stationary(), peer, close(1e-9), n)
 
 
-def grid(hitting: bool, scale: float) -> Job:
-    matrix = inputs.of_case(hard_chains.grid_circulation(int(300 * scale**0.5)))
+def grid(hitting: bool, scale: float, shuffled: bool = False) -> Job:
+    side = int(300 * scale**0.5)
+    matrix = (
+        inputs.shuffled_grid(side)
+        if shuffled
+        else inputs.of_case(hard_chains.grid_circulation(side))
+    )
     n = matrix.shape[0]
 
     def peer() -> Call:
@@ -102,7 +112,22 @@ def clusters(scale: float) -> Job:
 
 ROWS = [
     Row("stationary: build and solve, 4 states", tiny, "call", "QuantEcon MarkovChain", 3),
+    Row(
+        "stationary: the same from lists with zeros",
+        partial(tiny, listed=True),
+        "call",
+        "QuantEcon MarkovChain",
+        3,
+    ),
     Row("stationary: dense 2,000, slow mixing", dense, "entry", "QuantEcon gth_solve", 10, 0.5),
+    Row(
+        "stationary: dense 2,000, short steps",
+        partial(dense, banded=True),
+        "entry",
+        "QuantEcon gth_solve",
+        10,
+        0.5,
+    ),
     Row("stationary: random sparse 2e5 x 10", random_sparse, "state", "SciPy eigs", 1.5, 0.1),
     Row(
         "stationary: uneven 2e5 x 10",
@@ -113,8 +138,24 @@ ROWS = [
         0.1,
     ),
     Row("stationary: 300 x 300 grid", partial(grid, False), "state", "SciPy splu", 2, 0.03),
+    Row(
+        "stationary: shuffled grid",
+        partial(grid, False, shuffled=True),
+        "state",
+        "SciPy splu",
+        2,
+        0.03,
+    ),
     Row("stationary: dumbbell of 40,000", clusters, "state", fallback=0.02),
     Row("hitting times: 300 x 300 grid", partial(grid, True), "state", "SciPy splu", 2, 0.03),
+    Row(
+        "hitting times: shuffled grid",
+        partial(grid, True, shuffled=True),
+        "state",
+        "SciPy splu",
+        2,
+        0.03,
+    ),
     Row("classes and period: sparse 1e6 x 10", period, "state", "QuantEcon period", 5, 0.05),
     Row(
         "classes and period: periodic 1e6 x 10",

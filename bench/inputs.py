@@ -73,6 +73,15 @@ def periodic_chain(n: int) -> Csr:
     return Csr(n, rows, targets, np.full(10 * n, 0.1))
 
 
+def shuffled_grid(side: int) -> Csr:
+    """Random chances of a step to each neighbour on a square, whose states come in any order."""
+    rng = np.random.default_rng(side)
+    cells = rng.permutation(side * side).reshape(side, side)
+    near, far = np.append(cells[:-1], cells[:, :-1]), np.append(cells[1:], cells[:, 1:])
+    rows, weights = np.append(near, far), rng.uniform(1, 2, 2 * len(near))
+    return Csr(cells.size, rows, np.append(far, near), weights / np.bincount(rows, weights)[rows])
+
+
 def sticky_chain(n: int) -> Any:
     """Each state is kept for about 50 steps, so paths from different starts are slow to meet."""
     return 0.98 * np.eye(n) + 0.02 * dense_chain(n)

@@ -30,12 +30,13 @@ def draws(n: int, size: int, scale: float, skewed: bool = False) -> Job:
     return Job(lambda: distribution.sample(size, rng=rng), peer, same_shares, size)
 
 
-def one_draw(scale: float) -> Job:
-    probs, rng = mc.Simplex(10).sample(rng=0), np.random.default_rng(0)
+def one_draw(n: int, scale: float, skewed: bool = False) -> Job:
+    weights = inputs.zipf(n) if skewed else mc.Simplex(n).sample(rng=0)
+    probs, rng = weights / weights.sum(), np.random.default_rng(0)
     sample = mc.Distribution(probs).sample
 
     def peer() -> Call:
-        return lambda: [rng.choice(10, p=probs) for _ in range(50_000)]
+        return lambda: [rng.choice(n, p=probs) for _ in range(50_000)]
 
     return Job(lambda: [sample(rng=rng) for _ in range(50_000)], peer, same_shares, 50_000)
 
@@ -111,6 +112,7 @@ def web(n: int, scale: float) -> Job:
 
 
 URN, QUANTECON, BICGSTAB = "SciPy DiscreteAliasUrn", "QuantEcon simulate_indices", "SciPy bicgstab"
+CHOICE = "NumPy Generator.choice"
 
 ROWS = [
     Row(
@@ -126,7 +128,8 @@ ROWS = [
         "call",
         "import numpy",
     ),
-    Row("draws: one a call", one_draw, "draw", "NumPy Generator.choice", 15),
+    Row("draws: one a call", partial(one_draw, 10), "draw", CHOICE, 15),
+    Row("draws: one a call, 200 Zipf", partial(one_draw, 200, skewed=True), "draw", CHOICE, 15),
     Row("draws: 1,000 of 10 states", partial(draws, 10, 1000), "draw"),
     Row("draws: 1e7 of 10 states", partial(draws, 10, 10**7), "draw", URN, 4, 0.1),
     Row("draws: 1e7 of 1,000 states", partial(draws, 1000, 10**7), "draw", URN, 4, 0.1),

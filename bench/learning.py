@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -33,15 +34,22 @@ def integers(n: int, scale: float, skewed: bool = False) -> Job:
     return Job(lambda: mc.fit(x, dead_ends="absorb"), few if n <= 100 else many, agree, len(x))
 
 
-def strings(scale: float) -> Job:
-    codes = np.random.default_rng(0).integers(100, size=int(1e6 * scale))
-    labels = " ".join(f"page{k:02}" for k in codes).split()
+def strings(scale: float, skewed: bool = False) -> Job:
+    rng, size, weights = np.random.default_rng(0), int(1e6 * scale), inputs.zipf(1000)
+    if skewed:
+        names = (
+            f"/shop/section-{k % 7}/item/{k}"
+            for k in rng.choice(1000, size, p=weights / weights.sum())
+        )
+    else:
+        names = (f"page{k:02}" for k in rng.integers(100, size=size))
+    labels = " ".join(names).split()
 
     def peer() -> Call:
         def call() -> Any:
             numbers = {label: k for k, label in enumerate(sorted(set(labels)))}
             x = np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
-            return np.bincount(x[:-1] * len(numbers) + x[1:])
+            return np.bincount(x[:-1] * len(numbers) + x[1:], minlength=len(numbers) ** 2)
 
         return call
 
@@ -51,19 +59,22 @@ def strings(scale: float) -> Job:
 
 
 @lru_cache(maxsize=2)
-def corpus(words: int, seed: int = 0) -> list[list[str]]:
-    """Sentences of Zipf-distributed words, half of which follow from the word before."""
-    rng = np.random.default_rng(seed)
-    ranks = np.exp(rng.uniform(0, np.log(50_000), words)).astype(int)
+def corpus(words: int, seed: int = 0, terse: bool = False) -> list[list[str]]:
+    """Sentences of Zipf-distributed words, half of which follow from the word before.
+
+    They have 20 words of 50,000 on average, or if `terse`, 8 of 2,000.
+    """
+    rng, kinds = np.random.default_rng(seed), 2000 if terse else 50_000
+    ranks = np.exp(rng.uniform(0, np.log(kinds), words)).astype(int)
     follows = np.flatnonzero(rng.random(words - 1) < 0.5)
-    ranks[follows + 1] = (ranks[follows] * 31 + ranks[follows + 1] % 4) % 5000
-    text = np.array([f"w{k}" for k in range(50_000)], object)[ranks]
-    cuts = np.flatnonzero(rng.random(words - 1) < 0.05) + 1
+    ranks[follows + 1] = (ranks[follows] * 31 + ranks[follows + 1] % 4) % (kinds // 10)
+    text = np.array([f"w{k}" for k in range(kinds)], object)[ranks]
+    cuts = np.flatnonzero(rng.random(words - 1) < (0.125 if terse else 0.05)) + 1
     return [" ".join(sentence).split() for sentence in np.split(text, cuts)]
 
 
-def trigrams(words: int, scale: float) -> Job:
-    sentences = corpus(int(words * scale))
+def trigrams(words: int, scale: float, terse: bool = False) -> Job:
+    sentences = corpus(int(words * scale), 0, terse)
 
     def peer() -> Call:
         import markovify
@@ -76,8 +87,8 @@ def trigrams(words: int, scale: float) -> Job:
     return Job(lambda: mc.sequence.NGram.fit(sentences), peer, agree, words * scale)
 
 
-def generating(scale: float) -> Job:
-    sentences, words = corpus(int(1e6 * scale)), int(100_000 * scale)
+def generating(scale: float, terse: bool = False) -> Job:
+    sentences, words = corpus(int(1e6 * scale), 0, terse), int(100_000 * scale)
     model, rng = mc.sequence.NGram.fit(sentences), np.random.default_rng(0)
 
     def mean_length(sentence: Call) -> float:
@@ -95,8 +106,9 @@ def generating(scale: float) -> Job:
     return Job(ours, peer, close(0.5), words)
 
 
-def scoring(together: bool, scale: float) -> Job:
-    model, held = mc.sequence.NGram.fit(corpus(int(1e6 * scale))), corpus(int(2e5 * scale), 1)
+def scoring(together: bool, scale: float, terse: bool = False) -> Job:
+    model = mc.sequence.NGram.fit(corpus(int(1e6 * scale), 0, terse))
+    held = corpus(int(2e5 * scale), 1, terse)
     words = sum(map(len, held)) + len(held)
 
     def peer() -> Call:
@@ -137,8 +149,20 @@ ROWS = [
         0.1,
     ),
     Row("fit: a list of 1e6 strings", strings, "item", "dict and bincount", 2),
+    Row(
+        "fit: a list of 1e6 paths, Zipf",
+        partial(strings, skewed=True),
+        "item",
+        "dict and bincount",
+        2,
+    ),
     Row("trigrams: fit 1e6 words", partial(trigrams, 10**6), "word", "markovify", 3, 0.1),
     Row("trigrams: generate sentences", generating, "word", "markovify, compiled", 2, 0.1),
     Row("trigrams: score a corpus", partial(scoring, True), "word", "KenLM", 1, 0.1),
     Row("trigrams: score each sentence", partial(scoring, False), "word", "KenLM", 1, 0.1),
+]
+ROWS += [
+    replace(row, name=f"{row.name}, terse", build=partial(row.build, terse=True))
+    for row in ROWS
+    if row.name.startswith("trigrams")
 ]

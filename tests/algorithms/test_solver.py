@@ -252,7 +252,7 @@ def test_a_thin_part_is_eliminated_before_any_iteration(kind, caplog, monkeypatc
             assert worst_error(found, np.asarray(eliminated)) < 1e-9
 
 
-def with_neck(kind, core=400, length=600, width=5):
+def with_neck(kind, core=400, length=700, width=5):
     """A random graph and a band that hangs from it, whose far end may lead back."""
     rng, band = np.random.default_rng(1), np.arange(core - width, core + length)
     back = {"inward": 1e3, "outward": 1e-3, "mild": 1.2}.get(kind.split()[0], 1)
