@@ -146,3 +146,30 @@ def test_sampling_without_replacement():
     assert mc.Distribution([1, 5e-324]).sample(2, replace=False).tolist() == [0, 1]
     with pytest.raises(mc.InputError, match="only 3 states"):
         d.sample(4, replace=False)
+
+
+def test_values_whose_differences_overflow():
+    f, even = [1e308, -1e308], mc.Distribution([0.5, 0.5])
+    assert mc.Distribution([1, 0]).variance(f) == 0
+    assert even.variance(f) == np.inf
+    close(even.expectation_gradient(f), [5e307, -5e307])
+    expected = 1 / (1 + np.exp([-2, 2]))
+    close(mc.Distribution.from_logits(f, temperature=1e308), expected)
+    close(mc.mcmc.boltzmann(f, 1e-308), expected[::-1])
+    close(mc.logits.expectation_gradient([0, 0], f), [5e307, -5e307])
+    close(
+        mc.logits.expectation_gradient(np.float32([0, 0, -np.inf]), [1, 0, 1e39]), [0.25, -0.25, 0]
+    )
+    assert not mc.logits.gumbel_softmax(np.float32([1, 0]), 1e-50, rng=0).pullback([1, 0]).any()
+    assert mc.mcmc.Ising([[0, 9], [9, 0]]).exact(1e308)[1, 1] == 0.5
+
+
+def test_long_vectors_agree_with_plain_numpy():
+    rng = np.random.default_rng(0)
+    z, f = rng.normal(size=(2, 300_001))
+    p, q = (np.exp(x) / np.exp(x).sum() for x in (z, f))
+    d = mc.Distribution.from_logits(z)
+    close(d, p)
+    close(d.variance(f), p @ (f - p @ f) ** 2)
+    close(d.expectation_gradient(f), p * (f - p @ f), 1e-12, 1e-19)
+    close(d.distance(q, "kl"), p @ np.log(p / q))

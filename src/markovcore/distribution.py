@@ -14,7 +14,7 @@ from markovcore._algorithms.distances import Metric, distance
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.limits import require_memory
-from markovcore._core.linear import combine, dot, variance
+from markovcore._core.linear import combine, dot, mean_slopes, variance
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
@@ -214,8 +214,7 @@ class Distribution(Vector[S]):
         >>> mc.Distribution([0.5, 0.5]).expectation_gradient([1, 0])
         Vector({0: 0.25, 1: -0.25})
         """
-        slopes = np.empty(len(self))
-        variance(as_function(f, self._states), self._values, self._derived(_likeliest), slopes)
+        slopes = mean_slopes(as_function(f, self._states), self._values, self._derived(_likeliest))
         return Vector._wrap(slopes, self._states)
 
     def truncate(

@@ -24,7 +24,11 @@ print(mc.backend())
 def run(code, **variables):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("MARKOVCORE")}
     done = subprocess.run(
-        [sys.executable, "-c", code], env=environment | variables, capture_output=True, text=True
+        [sys.executable, "-c", code],
+        env=environment | variables,
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     return (done.stdout + done.stderr).strip()
 
@@ -107,3 +111,16 @@ threading.Thread.start = start
 atexit.register(lambda: print(draw() == alone))
 """
     assert run(code, MARKOVCORE_THREADS="2") == "True"
+
+
+@once
+def test_no_thread_is_awaited_while_python_ends():
+    code = """
+import numpy as np, markovcore as mc
+class Late:
+    def __del__(self, make=mc.Distribution.from_logits, logits=np.zeros(10**6)):
+        print(make(logits)[0])
+mc.Distribution.from_logits([0.0])
+late = Late()
+"""
+    assert run(code, MARKOVCORE_THREADS="2") == "1e-06"

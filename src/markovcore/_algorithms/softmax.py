@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,8 @@ from markovcore._core.batches import first_place
 from markovcore._core.scalars import real_number, whole_number
 from markovcore._core.threads import by_chunk, even_count, spread
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Floats, Ints, contiguous
+from markovcore._kernels.arrays import Floats, Ints, Rule, contiguous
 from markovcore.errors import InputError
-
-if TYPE_CHECKING:
-    from markovcore._kernels.fallback.logits import Rule
 
 _CHUNK = 1 << 18
 
@@ -113,6 +110,9 @@ def tempered(values: Floats, origin: float, scale: float) -> Floats:
 
     The likeliest value is `origin`, and a scale of 0 leaves only that.
     """
+    if 1e300 < abs(scale) < np.inf:
+        # Here a difference that overflows would still count.
+        values, origin, scale = values / 2, origin / 2, scale / 2
     out = np.empty(len(values))
 
     def weigh(first: int, last: int) -> float:
@@ -122,8 +122,8 @@ def tempered(values: Floats, origin: float, scale: float) -> Floats:
                 part /= scale
             return float((np.exp(part, out=part) if scale else np.equal(part, 0, out=part)).sum())
 
-    out /= sum(by_chunk(weigh, len(out), 5))
-    return out
+    with np.errstate(under="ignore"):
+        return np.divide(out, sum(by_chunk(weigh, len(out), 5)), out=out)
 
 
 def truncated(probs: Floats, rule: Rule) -> Floats:
@@ -143,15 +143,28 @@ def pullback(probs: NDArray[Any], cotangent: NDArray[Any], temperature: float = 
     flat = out.reshape(-1, probs.shape[-1])
 
     def task(rows: slice, part: NDArray[Any]) -> None:
-        values, slopes = _taken(cotangent, rows), flat[rows]
-        # Measured from the likeliest entry, a nearly certain row keeps its digits.
-        likeliest = values[np.arange(len(part)), part.argmax(axis=1), None]
-        wider = np.result_type(values, out)
-        np.subtract(values, likeliest, out=slopes, dtype=wider, casting="same_kind")
-        slopes -= np.einsum("kn,kn->k", slopes, part, dtype=np.float64)[:, None].astype(out.dtype)
-        slopes *= part
-        if temperature != 1:
-            slopes /= temperature
+        values = _taken(cotangent, rows)
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                _pull_back(part, values, temperature, flat[rows])
+        except FloatingPointError:
+            # A number on the way passed the type's range, which the result may not.
+            with np.errstate(all="ignore"):
+                quarters = values.astype(np.float64) / 4
+                flat[rows] = 4 * _pull_back(part, quarters, temperature, quarters)
 
     by_rows(probs, task)
+    return out
+
+
+def _pull_back(
+    probs: NDArray[Any], values: NDArray[Any], temperature: float, out: NDArray[Any]
+) -> NDArray[Any]:
+    # Measured from the likeliest entry, a nearly certain row keeps its digits.
+    likeliest = values[np.arange(len(probs)), probs.argmax(axis=1), None]
+    np.subtract(values, likeliest, out=out, dtype=np.result_type(values, out), casting="same_kind")
+    out -= np.einsum("kn,kn->k", out, probs, dtype=np.float64)[:, None].astype(out.dtype)
+    out *= probs
+    if temperature != 1:
+        out /= temperature
     return out

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from math import sqrt
+from math import isfinite, sqrt
+
+import numpy as np
 
 from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels
@@ -31,14 +33,33 @@ def norm(vector: Floats) -> float:
     return sqrt(dot(vector, vector))
 
 
-def variance(values: Floats, shares: Floats, likeliest: int, slopes: Floats | None = None) -> float:
-    """The variance of the values. `slopes` gets each share times its value less the mean.
+def variance(values: Floats, shares: Floats, likeliest: int) -> float:
+    """The variance of finite values."""
+    return _spread(values, shares, likeliest, None)
 
-    Measured from the likeliest state, the values lose no digits.
-    """
-    kernel = partial(kernels.vectors.moments, shares, contiguous(values, float), values[likeliest])
-    mean = _added(by_chunk(partial(kernel, 0.0, None), len(values), 0.5))[0]
-    return _added(by_chunk(partial(kernel, mean, slopes), len(values), 0.5))[1]
+
+def mean_slopes(values: Floats, shares: Floats, likeliest: int) -> Floats:
+    """Each share times its value less the mean."""
+    _spread(values, shares, likeliest, slopes := np.empty(len(values)))
+    return slopes
+
+
+def _spread(values: Floats, shares: Floats, likeliest: int, slopes: Floats | None) -> float:
+    """Measured from the likeliest state, the values lose no digits."""
+
+    def centred(values: Floats) -> list[float]:
+        kernel = partial(kernels.vectors.moments, shares, values, values[likeliest])
+        mean = _added(by_chunk(partial(kernel, 0.0, None), len(values), 0.5))[0]
+        return _added(by_chunk(partial(kernel, mean, slopes), len(values), 0.5))
+
+    rest, square = centred(contiguous(values, float))
+    if not isfinite(rest):
+        # Differences of values overflowed, which those of their quarters cannot.
+        with np.errstate(under="ignore"):
+            square = 16 * centred(values / 4)[1]
+        if slopes is not None:
+            slopes *= 4
+    return square
 
 
 def combine(weights: Sequence[float], vectors: Sequence[Floats], out: Floats) -> Floats:

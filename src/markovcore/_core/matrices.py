@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from contextlib import suppress
-from itertools import chain
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -13,16 +11,16 @@ from numpy.typing import NDArray
 
 from markovcore._core.dense import Dense, permuted, stored
 from markovcore._core.encoding import MISSING, encode
+from markovcore._core.entries import Entries, from_graph, from_mapping
 from markovcore._core.frames import from_frame
-from markovcore._core.labels import brief
 from markovcore._core.scalars import require_square
 from markovcore._core.scipy_arrays import from_scipy
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.states import S, States
 from markovcore._core.tables import Matrix
-from markovcore._core.vectors import Numbers, as_floats, is_labelled
-from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._core.vectors import Numbers, as_floats
+from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
 
@@ -81,7 +79,7 @@ class Edges(Generic[S]):
                 raise InputError(
                     f"{name} has a missing value at position {column.argmin()}. Drop that edge."
                 )
-        self._entries = _Entries(labels, rows, columns, values).relabelled(states)
+        self._entries = Entries(labels, rows, columns, values).relabelled(states)
 
     def __repr__(self) -> str:
         return f"<Edges: {len(self._entries.values):,} among {len(self._entries.states):,} states>"
@@ -105,20 +103,6 @@ class Table(NamedTuple):
     def own(self, made: Sparse) -> Sparse:
         """A matrix that was made from this one, sharing nothing with the caller."""
         return made.apart_from(self.matrix) if self.borrowed else made
-
-
-class _Entries(NamedTuple):
-    states: States[Any]
-    rows: Ints | Indices
-    columns: Ints | Indices
-    values: Floats
-
-    def relabelled(self, states: Iterable[Any] | None) -> _Entries:
-        if states is None:
-            return self
-        wanted = States.of(states)
-        place = wanted.positions(self.states, "the matrix").astype(np.int32)
-        return _Entries(wanted, place[self.rows], place[self.columns], self.values)
 
 
 class _Grid(NamedTuple):
@@ -201,7 +185,7 @@ def _from_array(matrix: Any, states: Iterable[Any] | None) -> Table:
     return _by_position(full, states, _holds(full, array))
 
 
-def _labelled(matrix: Any) -> _Entries | _Grid | None:
+def _labelled(matrix: Any) -> Entries | _Grid | None:
     if isinstance(matrix, Edges):
         return matrix._entries
     if isinstance(matrix, Square):
@@ -211,68 +195,13 @@ def _labelled(matrix: Any) -> _Entries | _Grid | None:
             return _stored_entries(matrix._values, matrix.rows)
         return _Grid(np.asarray(matrix), matrix.rows, matrix.columns)
     if isinstance(matrix, Mapping):
-        return _from_mapping(matrix)
+        return from_mapping(matrix)
     if "pandas" in sys.modules and isinstance(matrix, sys.modules["pandas"].DataFrame):
         return _Grid(*from_frame(matrix))
     if hasattr(matrix, "is_multigraph"):
-        return _from_graph(matrix)
+        return from_graph(matrix)
     return None
 
 
-def _stored_entries(matrix: Sparse, states: States[Any]) -> _Entries:
-    return _Entries(states, matrix.sources(), matrix.indices, matrix.data)
-
-
-def _from_mapping(matrix: Mapping[Any, Any]) -> _Entries:
-    rows = []
-    for label, row in matrix.items():
-        if not is_labelled(row):
-            raise InputError(
-                f"row {brief(label)} is {brief(row)}. Give a mapping from next state to number; "
-                "for lists of links use mc.Edges."
-            )
-        rows.append(row if type(row) is dict else dict(row.items()))
-    targets = list(chain.from_iterable(rows))
-    states = States.of(list(matrix), "the matrix").union([targets])
-    if len(states) > len(rows):
-        texts = {str(label): label for label in states[: len(rows)]}
-        if twins := [label for label in states[len(rows) :] if str(label) in texts]:
-            raise InputError(
-                f"there is a row {brief(texts[str(twins[0])])} and a column {brief(twins[0])}. "
-                "Give the labels of both the same type."
-            )
-    numbers = list(chain.from_iterable(map(dict.values, rows)))
-    sources = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), np.int64, len(rows)))
-    with suppress(InputError):
-        if (values := as_floats(numbers, "the matrix")).ndim == 1:
-            return _Entries(states, sources, states.positions(targets), values)
-    k = next(
-        k for k, x in enumerate(numbers) if isinstance(x, Sized) or not hasattr(x, "__float__")
-    )
-    raise InputError(
-        f"row {brief(states[sources[k]])}, column {brief(targets[k])} is {brief(numbers[k])}. "
-        "Give a number."
-    )
-
-
-def _from_graph(graph: Any) -> _Entries:
-    if graph.is_multigraph():
-        return _from_mapping(
-            {
-                node: {other: _total_weight(links) for other, links in near.items()}
-                for node, near in graph.adjacency()
-            }
-        )
-    return _from_mapping(
-        {
-            node: {other: link.get("weight", 1) for other, link in near.items()}
-            for node, near in graph.adjacency()
-        }
-    )
-
-
-def _total_weight(links: Mapping[Any, Mapping[str, Any]]) -> Any:
-    """The sum over parallel links, or a bad weight among them, which must not cancel out."""
-    weights = [link.get("weight", 1) for link in links.values()]
-    bad = [weight for weight in weights if not hasattr(weight, "__float__") or weight < 0]
-    return bad[0] if bad else sum(weights)
+def _stored_entries(matrix: Sparse, states: States[Any]) -> Entries:
+    return Entries(states, matrix.sources(), matrix.indices, matrix.data)

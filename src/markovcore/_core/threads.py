@@ -7,6 +7,7 @@ come back in the order of the jobs, so no answer depends on scheduling.
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
@@ -39,7 +40,7 @@ class _Pool:
 
     def send(self, calls: list[Callable[[], object]]) -> None:
         """Offer each call to a thread. Where none can be started, it is never made."""
-        if self._size < len(calls):
+        if self._size < len(calls) and not sys.is_finalizing():
             with self._growing, suppress(RuntimeError):
                 while self._size < len(calls):
                     Thread(target=self._serve, name="markovcore", daemon=True).start()

@@ -1,7 +1,7 @@
 """The arrays that kernels take and give, and the indexing of compressed rows."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -21,8 +21,31 @@ Links: TypeAlias = tuple[Ints, Indices, Floats, Floats]
 # their borders, and their parents.
 Plan: TypeAlias = tuple[Indices, Ints, Ints, Indices, Indices]
 
+# Temperature, top-k, top-p and min-p. A cut is off at a k of the row's length, at 1 and at 0.
+Rule: TypeAlias = tuple[float, int, float, float]
+
 # Calls a task with each number below a count, perhaps on several threads.
 Spread: TypeAlias = Callable[[Callable[[int], object], int], object]
+
+
+class Trie(NamedTuple):
+    """The arrays of an n-gram model, as `fallback.ngrams` describes them."""
+
+    firsts: Indices
+    tokens: Indices
+    suffixes: Indices
+    probs: Floats
+    backoffs: Floats
+
+
+class Graph(NamedTuple):
+    """Tidy rows of couplings, the spins in order of colour, and the bounds of each colour."""
+
+    indptr: Ints
+    indices: Indices
+    couplings: Ints
+    order: Indices
+    bounds: Ints
 
 
 def sums_at(places: Ints | Indices, values: Floats, size: int = 0) -> Floats:

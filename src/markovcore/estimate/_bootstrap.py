@@ -21,8 +21,8 @@ from markovcore._kernels.arrays import Floats, sums_at
 from markovcore.errors import InputError
 from markovcore.estimate._batches import tally_of, walked
 from markovcore.estimate._counts import Counts
-from markovcore.estimate._estimator import estimate
-from markovcore.estimate._fit import FittedChain, estimator_of, tallied
+from markovcore.estimate._estimator import Estimator, estimate
+from markovcore.estimate._fit import FittedChain, tallied
 from markovcore.estimate._tally import Scheme
 
 
@@ -59,7 +59,7 @@ def bootstrap(
     source = generator(rng)
     scheme = Scheme.of(order, lag, end)
     require_memory(64 * count, f"a bootstrap of size {count:,}", "A few thousand are enough.")
-    estimator = estimator_of(prior, dead_ends, reversible, largest_class)
+    estimator = Estimator.of(prior, dead_ends, reversible, largest_class)
     sequences = None if isinstance(data, Counts) else gathered(data, groups, times).exact()
     if sequences is None or len(sequences.ends) < 2:
         raise InputError(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from markovcore._core.codes import ranked_rows
 from markovcore._core.labels import listing
 from markovcore._core.limits import require_cells
 from markovcore._core.matrices import Table
+from markovcore._core.scalars import one_of, real_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Ints, entries_of, offsets, sums_at
@@ -29,6 +30,12 @@ class Estimator(NamedTuple):
     dead_ends: DeadEnds
     reversible: bool
     largest_class: bool
+
+    @staticmethod
+    def of(prior: float, dead_ends: DeadEnds, reversible: bool, largest_class: bool) -> Estimator:
+        """A user's settings, checked."""
+        choice = one_of(dead_ends, "dead_ends", get_args(DeadEnds))
+        return Estimator(real_number(prior, "prior"), choice, bool(reversible), bool(largest_class))
 
 
 def possible(tally: Tally) -> Sparse:

@@ -3,32 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, Generic, Literal, NamedTuple, get_args, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from markovcore._algorithms.dead_ends import DeadEnds
-from markovcore._algorithms.tails import least_chance
-from markovcore._core.labels import brief
-from markovcore._core.scalars import one_of, real_number
+from markovcore._core.scalars import real_number
 from markovcore._core.sequences import Sequences, batches
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import S, States
-from markovcore._core.tables import Matrix
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
 from markovcore.estimate._batches import total
 from markovcore.estimate._counts import Counts, Many
-from markovcore.estimate._estimator import Estimator, estimate, possible
+from markovcore.estimate._estimator import Estimator, estimate
+from markovcore.estimate._intervals import Intervals, intervals
 from markovcore.estimate._tally import Scheme, Tally, reordered
-
-
-class Intervals(NamedTuple, Generic[S]):
-    """The ends of a confidence interval for each transition."""
-
-    lower: Matrix[S, S]
-    upper: Matrix[S, S]
 
 
 class FittedChain(Chain[S]):
@@ -80,39 +71,7 @@ class FittedChain(Chain[S]):
         (0.0025, 0.445, 0.975)
         """
         risk = (1 - real_number(level, "level", 0, 1, "()")) / 2
-        tally, n = self._counts._tally, len(self)
-        cells = [tally.matrix, self._matrix]
-        if tally.scheme.order > 1:
-            cells.append(possible(tally))
-        pattern = Sparse.sum(cells)
-        rows, totals = pattern.sources(), tally.matrix.survey().sums
-        if not totals.max() <= 1e300:
-            raise InputError(
-                f"the counts from {brief(self._states[totals.argmax()])} add up to over 1e300, so "
-                "they are no numbers of observations. Give the counts themselves, not weights."
-            )
-        seen = np.append(tally.matrix.at(rows, pattern.indices), np.zeros(n))
-        trials, lag = np.append(totals[rows], totals), tally.scheme.lag
-        with np.errstate(over="ignore"):
-            lower = 1 / (1 + np.exp(-least_chance(seen // lag, np.ceil(trials / lag), risk)))
-            upper = 1 / (
-                1 + np.exp(least_chance((trials - seen) // lag, np.ceil(trials / lag), risk))
-            )
-        fitted, unseen = self._matrix.at(rows, pattern.indices), upper[len(rows) :]
-        lower = np.minimum(lower[: len(rows)], fitted)
-        upper = np.maximum(upper[: len(rows)], fitted)
-        certain = np.isin(rows, tally.ended())
-        lower[certain] = upper[certain] = fitted[certain]
-        unseen[tally.ended()] = 0
-        return Intervals(
-            Matrix(pattern.with_data(lower), self._states, self._states),
-            Matrix(
-                pattern.with_data(upper),
-                self._states,
-                self._states,
-                unseen if tally.scheme.order == 1 else None,
-            ),
-        )
+        return intervals(self._counts._tally, self._matrix, self._states, risk)
 
     def log_likelihood(self, data: Any = None, *, groups: Any = None, times: Any = None) -> float:
         """The sum of the log probabilities of the transitions in `data`, or in the fitted data.
@@ -176,14 +135,6 @@ def tallied(data: Any, groups: Any, times: Any, states: Any, scheme: Scheme) -> 
     return reordered(tally, states)
 
 
-def estimator_of(
-    prior: float, dead_ends: DeadEnds, reversible: bool, largest_class: bool
-) -> Estimator:
-    """A user's settings, checked."""
-    choice = one_of(dead_ends, "dead_ends", get_args(DeadEnds))
-    return Estimator(real_number(prior, "prior"), choice, bool(reversible), bool(largest_class))
-
-
 @overload
 def fit(
     data: Counts[S] | Many[S] | Sequence[S],
@@ -241,6 +192,6 @@ def fit(
     >>> mc.fit(["sun", "sun", "rain", "sun"])["sun", "rain"]
     0.5
     """
-    estimator = estimator_of(prior, dead_ends, reversible, largest_class)
+    estimator = Estimator.of(prior, dead_ends, reversible, largest_class)
     tally = tallied(data, groups, times, states, Scheme.of(order, lag, end))
     return FittedChain._of(*estimate(tally, estimator))

@@ -70,7 +70,7 @@ def boltzmann(
         energies = as_function(energies, states := States.of(states), "energies", finite=False)
     values, labels = by_state(energies, states, "energies", absent=None)
     least = _least(values, labels)
-    if 1e-300 < coldness < np.inf:
+    if coldness >= 1e-308:
         return Distribution._wrap(tempered(values, least, -1 / coldness), labels)
     return Distribution.from_logits(_log_ratio(values, least, coldness), labels)
 

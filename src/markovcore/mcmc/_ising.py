@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from math import inf, prod
+from math import inf, log, prod
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from markovcore._algorithms.softmax import tempered
 from markovcore._core.axes import matched
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.cached import Cached
-from markovcore._core.labels import brief
 from markovcore._core.limits import require_memory, require_states
-from markovcore._core.matrices import AnyMatrix, Table, convert
+from markovcore._core.matrices import AnyMatrix, convert
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
@@ -26,6 +26,7 @@ from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, TooLargeError
 from markovcore.mcmc import _sweeps
+from markovcore.mcmc._couplings import energies, symmetric
 from markovcore.mcmc._diagnostics import summary
 from markovcore.mcmc._sweeps import Spins
 
@@ -82,35 +83,6 @@ class Enumeration(Distribution[tuple[int, ...]]):
     def magnetization(self) -> float:
         """The mean spin."""
         return self._figures[2]
-
-
-def symmetric(table: Table) -> Sparse:
-    """The couplings without their diagonal, checked."""
-    matrix, states, _ = table
-    if not np.isfinite(matrix.data).all():
-        slot = int(np.isfinite(matrix.data).argmin())
-        pair = brief(states[matrix.sources()[slot]]), brief(states[matrix.indices[slot]])
-        raise InputError(
-            f"the coupling of {pair[0]} and {pair[1]} is {matrix.data[slot]}. Give finite numbers."
-        )
-    if (matrix.indices == matrix.sources()).any():
-        matrix = matrix.off_diagonal()
-    if matrix.equals(turned := matrix.transposed()) and turned.survey().ordered:
-        return turned.without_zeros()
-    # A second pass removes repeated entries that cancelled.
-    matrix = matrix.tidied().without_zeros()
-    rows = matrix.sources()
-    back = matrix.at(matrix.indices, rows)
-    if (uneven := abs(matrix.data - back) > 3e-7 * abs(matrix.data).max(initial=0)).any():
-        slot = int(uneven.argmax())
-        raise InputError(
-            f"the couplings are not symmetric: {brief(states[rows[slot]])} to "
-            f"{brief(states[matrix.indices[slot]])} is {matrix.data[slot]:.15g}, and back is "
-            f"{back[slot]:.15g}. If each pair is listed once, add the transpose."
-        )
-    if np.array_equal(matrix.data, back):
-        return matrix
-    return matrix.with_data(np.where(back != 0, matrix.data / 2 + back / 2, 0)).tidied()
 
 
 def _in_whole_numbers(model: Ising) -> _sweeps.Whole:
@@ -212,25 +184,8 @@ class Ising(Cached):
     def energy(self, spins: ArrayLike) -> Any:
         """The energy of one configuration, or of each in a batch."""
         batch = self._spins(spins, "spins")
-        flat, couplings = batch.reshape(-1, len(self)), self._couplings
-        if len(self) ** 2 <= 30 * couplings.size and len(flat) > 8:
-            dense, height = couplings.dense_view(), max(2**18 // len(self), 1)
-
-            def bonds(part: Spins) -> Any:
-                return np.einsum("kn,kn->k", part @ dense, part) / 2
-        else:
-            upper = couplings.sources() < couplings.indices
-            height = max(2**20 // (couplings.size + len(self)), 1)
-            rows = couplings.sources()[upper]
-            columns = couplings.indices[upper]
-            values = couplings.data[upper]
-
-            def bonds(part: Spins) -> Any:
-                return (part.take(rows, 1) * part.take(columns, 1)) @ values
-
-        parts = np.split(flat, range(height, len(flat), height))
-        energies = np.concatenate([0.0 - bonds(part) - part @ self._field for part in parts])
-        return scalar_or_array(energies.reshape(batch.shape[:-1]))
+        found = energies(self._couplings, self._field, batch.reshape(-1, len(self)))
+        return scalar_or_array(found.reshape(batch.shape[:-1]))
 
     def exact(self, beta: float) -> Enumeration:
         """The distribution of all configurations, with `log_z`. The limit is 20 spins.
@@ -244,11 +199,12 @@ class Ising(Cached):
                 f"{n:,} spins are too many to list; the limit is {MOST_ENUMERATED}. Use sample."
             )
         spins = 2 * np.indices((2,) * n, np.int8).reshape(n, -1).T - 1
-        energies = np.asarray(self.energy(spins))
-        weights = np.exp(-coldness * (energies - energies.min()))
-        probs, log_z = weights / weights.sum(), np.log(weights.sum()) - coldness * energies.min()
+        levels = np.asarray(self.energy(spins))
+        least = float(levels.min())
+        probs = tempered(levels, least, -1 / coldness if coldness else inf)
+        log_z = -coldness * least - log(probs.max())
         return Enumeration._of(
-            probs, (float(log_z), float(probs @ energies), float(probs @ spins.mean(axis=1)))
+            probs, (log_z, float(probs @ levels), float(probs @ spins.mean(axis=1)))
         )
 
     def sample(

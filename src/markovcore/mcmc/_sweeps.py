@@ -17,8 +17,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Stream
 from markovcore._core.threads import abandoned, spread
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Floats, Ints, offsets
-from markovcore._kernels.fallback.spins import Graph
+from markovcore._kernels.arrays import Floats, Graph, Ints, offsets
 from markovcore.errors import InputError
 
 Spins = NDArray[np.int8]

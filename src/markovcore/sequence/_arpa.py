@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from markovcore._core.labels import brief
-from markovcore._kernels.fallback.ngrams import Trie
+from markovcore._kernels.arrays import Trie
 from markovcore.errors import InputError
 from markovcore.sequence._markers import Marker
 from markovcore.sequence._trie import generations

@@ -20,8 +20,7 @@ from markovcore._core.sequences import gathered, one_by_one
 from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels import chosen, expect, kernels
-from markovcore._kernels.arrays import Floats
-from markovcore._kernels.fallback.ngrams import Trie
+from markovcore._kernels.arrays import Floats, Trie
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, TooLargeError

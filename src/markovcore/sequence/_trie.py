@@ -18,8 +18,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.stretches import survey
 from markovcore._core.weights import stochastic
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints, Mask
-from markovcore._kernels.fallback.ngrams import Trie
+from markovcore._kernels.arrays import Floats, Indices, Ints, Mask, Trie
 
 Smoothing = Literal["kneser-ney", "add-k", "none"]
 

@@ -14,21 +14,20 @@ from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.weights import surveyed, tidy, transitions_of
-from markovcore._kernels.arrays import Floats, sums_at
-from markovcore._kernels.fallback.ngrams import Trie
+from markovcore._kernels.arrays import Floats, Trie
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.estimate import Counts, FittedChain
 from markovcore.estimate._tally import Scheme, Tally
 from markovcore.joint import Joint
 from markovcore.mcmc import Enumeration, Ising
-from markovcore.mcmc._ising import symmetric
+from markovcore.mcmc._couplings import symmetric
 from markovcore.sequence import END, START, UNKNOWN, Autoregressive, NGram
 from markovcore.sequence._autoregressive import Place
-from markovcore.sequence._trie import MOST_N, generations
 from markovcore.simplex import Simplex
 from markovcore.storage._archive import Archive, require
 from markovcore.storage._labels import from_json, to_json
+from markovcore.storage._tries import check_trie
 
 Model: TypeAlias = (
     Chain[Any]
@@ -160,42 +159,8 @@ def _read_ngram(archive: Archive) -> NGram[Any]:
     labels = States.of([*archive.states("vocabulary"), END, UNKNOWN, START])[:-1]
     types = np.int32, np.int32, np.int32, np.float64, np.float64
     trie = Trie(*map(archive.array, Trie._fields, types))
-    _check_trie(trie, len(labels), n := whole_number(archive.header["n"], "n", 1))
+    check_trie(trie, len(labels), n := whole_number(archive.header["n"], "n", 1))
     return NGram(trie, labels, n)
-
-
-def _check_trie(trie: Trie, size: int, n: int) -> None:
-    firsts, tokens, suffixes, probs, backoffs = trie
-    fault = "its n-grams do not form a trie"
-    require(len(tokens) == len(suffixes) == len(probs) == firsts[-1] and n <= MOST_N, fault)
-    require(len(firsts) == len(backoffs) + 1 and firsts[:2].tolist() == [1, size + 2], fault)
-    require((firsts[1:] >= firsts[:-1]).all() and not suffixes[: size + 2].any(), fault)
-    require(np.array_equal(tokens[1 : size + 2], np.arange(size + 1)), fault)
-    require(
-        ((probs >= 0) & (probs <= 1 + 1e-9)).all() and probs[0] > 0 == probs[size + 1],
-        "a probability is out of range",
-    )
-    require(((backoffs >= 0) & (backoffs <= 1 + 1e-9)).all(), "a backoff is out of range")
-    for length, (above, own, parents) in enumerate(generations(trie), 1):
-        require(length <= n and above.stop <= len(backoffs) and own.start == above.stop, fault)
-        require(len(backoffs) >= own.stop or length == n, fault)
-        shorter, weights = suffixes[own], backoffs[above] * (length > 1)
-        if length > 1:
-            require(
-                (
-                    (shorter >= firsts[suffixes[parents]])
-                    & (shorter < firsts[suffixes[parents] + 1])
-                ).all(),
-                fault,
-            )
-            require(
-                np.array_equal(tokens[shorter], tokens[own]) and (tokens[own] < size).all(), fault
-            )
-            require((np.diff(parents * np.int64(size) + tokens[own]) > 0).all(), fault)
-        direct = probs[own] - weights[parents - above.start] * probs[shorter]
-        totals = sums_at(parents - above.start, direct, len(weights)) + weights
-        require((abs(totals - 1) < 1e-8).all(), "a context's probabilities do not sum to 1")
-    require(own.stop == len(probs), fault)
 
 
 def _write_autoregressive(model: Autoregressive, archive: Archive) -> None:

@@ -1,14 +1,11 @@
 """Softmax, truncation and sampling on rows of float32 or float64 logits."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._kernels.arrays import Floats, Ints
-
-# Temperature, top-k, top-p and min-p. A cut is off at a k of the row's length, at 1 and at 0.
-Rule: TypeAlias = tuple[float, int, float, float]
+from markovcore._kernels.arrays import Floats, Ints, Rule
 
 
 def _keep_top(keys: NDArray[Any], weights: Floats, cut: NDArray[Any], count: Any) -> None:

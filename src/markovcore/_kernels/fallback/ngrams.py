@@ -10,21 +10,11 @@ by which its suffix's probabilities are multiplied where it has no child.
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from math import inf, log
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices
-
-
-class Trie(NamedTuple):
-    """The arrays of a model."""
-
-    firsts: Indices
-    tokens: Indices
-    suffixes: Indices
-    probs: Floats
-    backoffs: Floats
+from markovcore._kernels.arrays import Floats, Trie
 
 
 class Reader:

@@ -1,22 +1,11 @@
 """Heat-bath sweeps of an Ising model whose couplings are integers."""
 
 from itertools import count, pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._kernels.arrays import Floats, Indices, Ints, entries_of
-
-
-class Graph(NamedTuple):
-    """Tidy rows of couplings, the spins in order of colour, and the bounds of each colour."""
-
-    indptr: Ints
-    indices: Indices
-    couplings: Ints
-    order: Indices
-    bounds: Ints
+from markovcore._kernels.arrays import Floats, Graph, Indices, Ints, entries_of
 
 
 def colour(indptr: Ints, indices: Indices) -> Indices:

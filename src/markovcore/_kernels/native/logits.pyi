@@ -3,8 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._kernels.arrays import Floats, Ints
-from markovcore._kernels.fallback.logits import Rule
+from markovcore._kernels.arrays import Floats, Ints, Rule
 
 def truncate(keys: Floats, weights: Floats, rule: Rule) -> None: ...
 def sample(logits: NDArray[Any], uniforms: Floats, rule: Rule, out: Ints) -> None: ...

@@ -3,8 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats
-from markovcore._kernels.fallback.ngrams import Trie
+from markovcore._kernels.arrays import Floats, Trie
 
 class Reader:
     def __init__(

@@ -1,8 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._kernels.arrays import Floats, Indices, Ints
-from markovcore._kernels.fallback.spins import Graph
+from markovcore._kernels.arrays import Floats, Graph, Indices, Ints
 
 def colour(indptr: Ints, indices: Indices) -> Indices: ...
 def sweep(

@@ -1,0 +1,90 @@
+"""A matrix as a list of entries, and the reading of mappings and graphs into that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sized
+from contextlib import suppress
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovcore._core.labels import brief
+from markovcore._core.states import States
+from markovcore._core.vectors import as_floats, is_labelled
+from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore.errors import InputError
+
+
+class Entries(NamedTuple):
+    """Values by the positions of their rows and columns among the states."""
+
+    states: States[Any]
+    rows: Ints | Indices
+    columns: Ints | Indices
+    values: Floats
+
+    def relabelled(self, states: Iterable[Any] | None) -> Entries:
+        """The same on `states`, if those are given."""
+        if states is None:
+            return self
+        wanted = States.of(states)
+        place = wanted.positions(self.states, "the matrix").astype(np.int32)
+        return Entries(wanted, place[self.rows], place[self.columns], self.values)
+
+
+def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
+    """The entries of a mapping of rows."""
+    rows = []
+    for label, row in matrix.items():
+        if not is_labelled(row):
+            raise InputError(
+                f"row {brief(label)} is {brief(row)}. Give a mapping from next state to number; "
+                "for lists of links use mc.Edges."
+            )
+        rows.append(row if type(row) is dict else dict(row.items()))
+    targets = list(chain.from_iterable(rows))
+    states = States.of(list(matrix), "the matrix").union([targets])
+    if len(states) > len(rows):
+        texts = {str(label): label for label in states[: len(rows)]}
+        if twins := [label for label in states[len(rows) :] if str(label) in texts]:
+            raise InputError(
+                f"there is a row {brief(texts[str(twins[0])])} and a column {brief(twins[0])}. "
+                "Give the labels of both the same type."
+            )
+    numbers = list(chain.from_iterable(map(dict.values, rows)))
+    sources = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), np.int64, len(rows)))
+    with suppress(InputError):
+        if (values := as_floats(numbers, "the matrix")).ndim == 1:
+            return Entries(states, sources, states.positions(targets), values)
+    k = next(
+        k for k, x in enumerate(numbers) if isinstance(x, Sized) or not hasattr(x, "__float__")
+    )
+    raise InputError(
+        f"row {brief(states[sources[k]])}, column {brief(targets[k])} is {brief(numbers[k])}. "
+        "Give a number."
+    )
+
+
+def from_graph(graph: Any) -> Entries:
+    """The weights of a NetworkX graph."""
+    if graph.is_multigraph():
+        return from_mapping(
+            {
+                node: {other: _total_weight(links) for other, links in near.items()}
+                for node, near in graph.adjacency()
+            }
+        )
+    return from_mapping(
+        {
+            node: {other: link.get("weight", 1) for other, link in near.items()}
+            for node, near in graph.adjacency()
+        }
+    )
+
+
+def _total_weight(links: Mapping[Any, Mapping[str, Any]]) -> Any:
+    """The sum over parallel links, or a bad weight among them, which must not cancel out."""
+    weights = [link.get("weight", 1) for link in links.values()]
+    bad = [weight for weight in weights if not hasattr(weight, "__float__") or weight < 0]
+    return bad[0] if bad else sum(weights)

@@ -1,0 +1,57 @@
+"""Confidence intervals for the transitions of a fitted chain."""
+
+from __future__ import annotations
+
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from markovcore._algorithms.tails import least_chance
+from markovcore._core.labels import brief
+from markovcore._core.sparse import Sparse
+from markovcore._core.states import S, States
+from markovcore._core.tables import Matrix
+from markovcore.errors import InputError
+from markovcore.estimate._estimator import possible
+from markovcore.estimate._tally import Tally
+
+
+class Intervals(NamedTuple, Generic[S]):
+    """The ends of a confidence interval for each transition."""
+
+    lower: Matrix[S, S]
+    upper: Matrix[S, S]
+
+
+def intervals(tally: Tally, matrix: Sparse, states: States[S], risk: float) -> Intervals[S]:
+    """Intervals round the fitted `matrix`, which miss on each side with at most this chance."""
+    cells, n = [tally.matrix, matrix], matrix.n
+    if tally.scheme.order > 1:
+        cells.append(possible(tally))
+    pattern = Sparse.sum(cells)
+    rows, totals = pattern.sources(), tally.matrix.survey().sums
+    if not totals.max() <= 1e300:
+        raise InputError(
+            f"the counts from {brief(states[totals.argmax()])} add up to over 1e300, so "
+            "they are no numbers of observations. Give the counts themselves, not weights."
+        )
+    seen = np.append(tally.matrix.at(rows, pattern.indices), np.zeros(n))
+    trials, lag = np.append(totals[rows], totals), tally.scheme.lag
+    with np.errstate(over="ignore"):
+        lower = 1 / (1 + np.exp(-least_chance(seen // lag, np.ceil(trials / lag), risk)))
+        upper = 1 / (1 + np.exp(least_chance((trials - seen) // lag, np.ceil(trials / lag), risk)))
+    fitted, unseen = matrix.at(rows, pattern.indices), upper[len(rows) :]
+    lower = np.minimum(lower[: len(rows)], fitted)
+    upper = np.maximum(upper[: len(rows)], fitted)
+    certain = np.isin(rows, tally.ended())
+    lower[certain] = upper[certain] = fitted[certain]
+    unseen[tally.ended()] = 0
+    return Intervals(
+        Matrix(pattern.with_data(lower), states, states),
+        Matrix(
+            pattern.with_data(upper),
+            states,
+            states,
+            unseen if tally.scheme.order == 1 else None,
+        ),
+    )
