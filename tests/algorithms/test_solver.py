@@ -2,6 +2,7 @@
 
 import logging
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -12,8 +13,11 @@ import markovcore as mc
 from markovcore._algorithms.solver import costs, elimination, multilevel, power, renewal, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import Budget
+from markovcore._algorithms.solver.fed import Fed
 from markovcore._algorithms.solver.necks import without_necks
 from markovcore._algorithms.solver.transient import Transient
+from markovcore._core.dense import stored
+from markovcore._core.sparse import Sparse
 
 FILLING = {
     "grid3d": lambda: hard.grid_circulation(9, dims=3),
@@ -250,6 +254,27 @@ def test_a_thin_part_is_eliminated_before_any_iteration(kind, caplog, monkeypatc
     with mc.options(backend="native"):
         for found, eliminated in zip(ours, answers(), strict=True):
             assert worst_error(found, np.asarray(eliminated)) < 1e-9
+
+
+def test_rates_far_above_one_do_not_hide_an_underflow():
+    """Aggregation's coarsest level has such rates. These balance at equal masses."""
+    rates = stored(np.array([[0, 1e170, 1e-170], [1e170, 0, 1e-170], [2e-170, 0, 0]]))
+    for order in permutations(range(3)):
+        shuffled = rates.among(np.array(order))[0].tidied()
+        close(elimination.balance(elimination.dense_layout(shuffled)).shares(), np.full(3, 1 / 3))
+
+
+@once
+def test_a_reversed_rate_is_not_lost_to_underflow():
+    """Two sticky expanders. The time from the second is all spent in the first, rarely reached."""
+    rng, size, states = np.random.default_rng(0), 200, np.arange(400)
+    block = states // size * size
+    near = [block + np.tile(rng.permutation(size), 2) for _ in range(3)]
+    rows, columns = np.tile(states, 4), np.concatenate([*near, (states + size) % 400])
+    weights = np.append(np.full(1200, 0.1), np.repeat([1e-250, 1e-100], size))
+    rates = Sparse.from_entries(400, rows, columns, weights).tidied().off_diagonal()
+    found = Fed(rates, np.repeat([0, 0.1], size), False, aggregating=True).solve(np.ones(400))
+    assert found is None or worst_error(found.floats(), np.repeat([1e250, 1e151], size)) < 1e-9
 
 
 def with_neck(kind, core=400, length=700, width=5):

@@ -147,7 +147,10 @@ def _report(rates: Sparse, arranged: Layout) -> None:
 def _are_safe(values: Floats, pivots: Floats) -> Any:
     """Whether the flows of an answer, or of each of its columns, are clear of underflow."""
     top = np.maximum.reduce(values, initial=1.0)
-    return (top < 1e290) & (np.minimum.reduce(values * pivots, initial=1.0) > SAFE_FLOW * top)
+    # Rates are divided by their pivot, so a pivot above 1 loses that much more of its flow.
+    unit = np.maximum.reduce(pivots, None, initial=1.0)
+    least = np.minimum.reduce(values * (pivots if unit == 1 else pivots / unit), initial=1.0)
+    return (top < 1e290) & (least > SAFE_FLOW * top)
 
 
 class Elimination:

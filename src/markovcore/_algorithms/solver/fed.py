@@ -55,7 +55,9 @@ class Fed:
         weights = self._fed(rates, self._exits, ones, None)
         if weights is None or (exits := ones.over(weights).floats()).min() < 1e-300:
             return None
-        return _Reversal(weights.reverse(rates), exits, weights)
+        # However small a reversed rate is, it may come from a state with far more mass.
+        back = weights.reverse(rates)
+        return _Reversal(back, exits, weights) if back.data.min(initial=1) > 1e-300 else None
 
     def _fed(
         self, rates: Sparse, exits: Floats, feed: Scaled, guess: Scaled | None

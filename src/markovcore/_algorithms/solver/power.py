@@ -26,6 +26,7 @@ from markovcore._algorithms.solver.evidence import (
     report,
 )
 from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._core.codes import occurrences
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
@@ -33,8 +34,8 @@ from markovcore._kernels.arrays import Floats
 _HOLDING = 0.25
 _ROUND, _DEPTH = 5, 6
 _FEW_STEPS, _MOST_STEPS = 60, 250
-# Rounding is multiplied by the age, alike in both runs.
-_OLDEST = 1e4
+# Rounding may be alike in both runs, and grows with the age times the terms in a sum.
+_OLDEST, _MOST_ROUNDINGS = 4000, 1e7
 # Underflow cannot have touched a flow above this, nor its quotient by a rate overflow.
 _LEAST = 1e-280
 
@@ -62,7 +63,7 @@ def balance(rates: Sparse) -> Scaled | None:
         for _ in range(lead):
             runs.step(1 - holding, None, holding)
         steps += lead
-        motion = disagreement(behind, runs.mass) * max(1, age / (4 * lead))
+        motion = disagreement(behind, runs.mass) * max(1, age / (2 * lead))
         earlier, gap = gap, max(motion, disagreement(runs.mass[::2], flows := runs.mass[1::2]))
         if gap <= AGREEMENT:
             break
@@ -73,10 +74,10 @@ def balance(rates: Sparse) -> Scaled | None:
 
 
 def _masses(rates: Sparse, flows: Floats, leaving: Floats, steps: int, gap: float) -> Scaled | None:
-    if flows.min() < _LEAST:
+    if min(flows.min(), (masses := flows / leaving).min()) < _LEAST:
         return None
     report("power iteration", rates, "two runs of %d steps agree to %.1e", steps, gap)
-    return Scaled(flows / leaving)
+    return Scaled(masses)
 
 
 def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
@@ -103,32 +104,35 @@ def _settled(runs: Iterate, rates: Sparse) -> _Settled | None:
     if found := _settle(runs, _FEW_STEPS if small_world else _MOST_STEPS):
         return found
     if small_world:
-        if found := _settle(runs, _MOST_STEPS, anderson=Anderson(len(runs.mass), _DEPTH)):
+        oldest = min(_OLDEST, _MOST_ROUNDINGS / int(occurrences(rates.indices, rates.n).max()))
+        if found := _settle(runs, _MOST_STEPS, oldest=oldest):
             runs.restart(abs(runs.mass))
             return found
         runs.restart(random_factors(len(runs.mass), 0))
     return _settle(runs, _MOST_STEPS, _HOLDING)
 
 
-def _settle(
-    runs: Iterate, most: int, holding: float = 0, anderson: Anderson | None = None
-) -> _Settled | None:
-    """Step until the L1 change is tiny, or its pace shows that `most` steps will not do."""
+def _settle(runs: Iterate, most: int, holding: float = 0, oldest: float = 0) -> _Settled | None:
+    """Step until the L1 change is tiny, or its pace shows that `most` steps will not do.
+
+    With an `oldest` age, it extrapolates up to that.
+    """
     changes: list[float] = []
+    anderson = Anderson(len(runs.mass), _DEPTH) if oldest else None
     point = runs.mass.copy() if anderson else runs.mass
-    window, age, oldest = _ROUND * _DEPTH if anderson else _ROUND - 1, 0.0, 0.0
+    window, age, greatest = _ROUND * _DEPTH if anderson else _ROUND - 1, 0.0, 0.0
     for steps in range(1, most + 1):
         change, total = runs.step(1 - holding, None, holding)
         changes.append(change / total)
-        if changes[-1] <= (goal := AGREEMENT / max(8, 3 * oldest)):
-            return _Settled(steps, oldest, holding)
+        if changes[-1] <= (goal := AGREEMENT / max(8, 4 * greatest)):
+            return _Settled(steps, greatest, holding)
         if len(changes) > window:
             rate = log(changes[-1] / changes[-1 - window]) / window
             if rate * (most - steps) > log(goal / changes[-1]):
                 break
         if anderson and steps % _ROUND == 0:
             age = anderson.improve(point, runs.mass, age + _ROUND)
-            if not (oldest := max(abs(age), oldest)) < _OLDEST:
+            if not (greatest := max(abs(age), greatest)) < oldest:
                 break
             runs.restart(point)
     return None
