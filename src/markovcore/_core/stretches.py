@@ -16,7 +16,7 @@ from markovcore._kernels.arrays import Floats, Indices, Ints
 T = TypeVar("T")
 
 # The most entries in a lone job, and in one of several.
-_ALONE, _STRETCH = 1 << 17, 1 << 18
+_ALONE, _STRETCH = 3 << 16, 1 << 18
 # Rows that `by_length` may reorder among themselves. No stretch ends within such a window.
 _WINDOW = 128
 _NO_INDICES = np.zeros(0, np.int32)

@@ -23,7 +23,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 # Waking a thread costs about as much as this many elementary steps of a kernel.
-_WORTH_A_THREAD = 50_000
+_WORTH_A_THREAD = 75_000
 _CHUNK = 1 << 16
 
 # The failures of the `spread` that the current job belongs to.
