@@ -57,12 +57,13 @@ def acyclic(n):
     return weighted(n, sources, np.maximum(sources - jumps, 0))
 
 
-def tailed(n):
-    """A random graph, and as many states again in a line that hangs from it."""
+def tailed(n, stride=1):
+    """A random graph, and as many states again in a line, with steps of 1 and of `stride`."""
     rng, core, line = np.random.default_rng(0), np.arange(n // 2), np.arange(n // 2, n)
     targets = np.column_stack([np.roll(core, 1), rng.integers(n // 2, size=(n // 2, 7))])
-    sources = np.concatenate([np.repeat(core, 8), line, line - 1])
-    links = np.ones(len(sources)), (sources, np.concatenate([targets.ravel(), line - 1, line]))
+    near, far = np.concatenate([line - k for k in {1, stride}]), np.tile(line, len({1, stride}))
+    sources = np.concatenate([np.repeat(core, 8), far, near])
+    links = np.ones(len(sources)), (sources, np.concatenate([targets.ravel(), near, far]))
     return rescaled(sp.coo_matrix(links, (n, n)))
 
 
@@ -136,11 +137,17 @@ add(
     lambda d: spsolve(less(0.999 * rescaled(d.matrix)).T, np.eye(1, d.size)[0]),
 )
 
-# No plain code is compared on this shape.
+# No plain code is compared on these two shapes.
 add = rows_for(shaped(tailed), FILLING, "a tail on a random graph")
 add("Chain.stationary", lambda d: d.it.stationary(), None, True)
 add("Chain.hitting_time", lambda d: d.it.hitting_time(0))
 add("Chain.stationary_gradient", lambda d: d.it.stationary_gradient(d.f))
+
+add = rows_for(
+    shaped(lambda n: tailed(n, min(8, n // 2))), FILLING, "a wide tail on a random graph"
+)
+add("Chain.stationary", lambda d: d.it.stationary(), None, True)
+add("Chain.hitting_time", lambda d: d.it.hitting_time(0))
 
 rows_for(shaped(acyclic), AWKWARD, "no cycles")(
     "Chain.hitting_time",

@@ -87,11 +87,16 @@ class Scaled(NamedTuple):
         lost = (self.values != 0) & (other.split()[1] < self.split()[1] - 60)
         return bool((lost | (other.values == 0)).all())
 
+    def _aligned(self, group: Indices | Ints, count: int) -> tuple[Floats, Ints]:
+        """The entries over a power of two near the largest of their group, and those powers."""
+        top = np.full(count, -(2**60))
+        np.maximum.at(top, group, np.where(self.values != 0, self.split()[1], -(2**60)))
+        return self.floats(top[group]), top
+
     def sums(self, group: Indices | Ints, count: int) -> Scaled:
         """The sum of the entries in each of `count` groups."""
-        top, powers = np.full(count, -(2**60)), self.split()[1]
-        np.maximum.at(top, group, np.where(self.values != 0, powers, -(2**60)))
-        totals = sums_at(group, self.floats(top[group]), count)
+        values, top = self._aligned(group, count)
+        totals = sums_at(group, values, count)
         return Scaled(totals, top * (totals != 0))
 
     def shares(self, group: Indices | Ints | None = None) -> Floats:
@@ -99,4 +104,5 @@ class Scaled(NamedTuple):
         if group is None:
             values = self.values if self.powers is None else self.floats(int(self.powers.max()))
             return values / float(np.add.reduce(values))
-        return self.over(self.sums(group, int(group.max()) + 1).take(group)).floats()
+        values = self._aligned(group, int(group.max()) + 1)[0]
+        return values / sums_at(group, values)[group]
