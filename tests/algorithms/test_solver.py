@@ -264,6 +264,23 @@ def test_rates_far_above_one_do_not_hide_an_underflow():
         close(elimination.balance(elimination.dense_layout(shuffled)).shares(), np.full(3, 1 / 3))
 
 
+def test_a_tiny_loss_does_not_pile_up_over_many_returns():
+    """The walk returns to 0 about 1e62 times before it gets to 3, which seldom leads to 4."""
+    links = {
+        0: {0: 1, 1: 1e-130, 2: 1e-130},
+        1: {0: 1, 3: 1e-62},
+        2: {0: 1, 3: 1e-62},
+        3: {4: 1e-140, "lost": 1},
+        4: {"won": 1},
+        "won": {"won": 1},
+        "lost": {"lost": 1},
+    }
+    for order in permutations(range(4)):
+        chain = mc.Chain(links, [*order, 4, "won", "lost"])
+        close(chain.hitting_probability("won")[0], 1e-140, 1e-9)
+        close(chain.absorption()[0, "won"], 1e-140, 1e-9)
+
+
 @once
 def test_a_reversed_rate_is_not_lost_to_underflow():
     """Two sticky expanders. The time from the second is all spent in the first, rarely reached."""

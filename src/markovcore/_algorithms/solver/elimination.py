@@ -166,52 +166,59 @@ class Elimination:
         return factors_of(self._arranged, self._exits, wide=True)
 
     @cached_property
-    def _leaves_in_time(self) -> bool:
-        """Whether a flow that underflow lost stays negligible over all the time before an exit."""
-        ones = np.ones(self._rates.n)
-        return not self._narrow.roots.any() and self._narrow.solve(ones, False)[0].max() < 1e280
+    def _pivots(self) -> Floats:
+        """The pivot of each state."""
+        pivots = np.empty(self._rates.n)
+        pivots[self._arranged.plan[0]] = self._narrow.pivots
+        return pivots
+
+    @cached_property
+    def _paces(self) -> Floats | None:
+        """1 over each state's time to an exit, unless a time is too long to trust float64.
+
+        From the right, what underflow loses is lost again at each step of that time.
+        """
+        if self._narrow.roots.any():
+            return None
+        times = self._narrow.solve(np.ones(self._rates.n), False)[0]
+        return 1 / times if times.max() < 1e280 else None
 
     def solve(self, given: Floats, left: bool) -> Scaled:
         """x with x M = given, or M x = given."""
         # From the left, or where nothing that is given is small, the answer shows that time.
         shows_time = left or np.minimum.reduce(given) > 1e-6
-        if not self._narrow.roots.any() and (shows_time or self._leaves_in_time):
+        paces = self._pivots if shows_time else self._paces
+        if paces is not None and not self._narrow.roots.any():
             values, _ = self._narrow.solve(given, left)
-            if self._is_sound(values, given, left):
+            if self._is_sound(values, paces, given, left):
                 return Scaled(values)
         return Scaled(*self._wide.solve(given, left))
 
     def solve_roughly(self, given: Floats) -> Floats | None:
         """x with M x = given of both signs, to the accuracy of the solution for its moduli."""
-        return self._narrow.solve(given, False)[0] if self._leaves_in_time else None
+        return None if self._paces is None else self._narrow.solve(given, False)[0]
 
     def solve_columns(self, given: Floats) -> tuple[Floats, list[int]]:
         """x with M x = given in float64 alone, and the columns that underflow may have touched."""
         n, count = given.shape
-        out, factors = np.empty((n, count)), self._narrow
-        if not self._leaves_in_time:
+        out, factors, jobs = np.empty((n, count)), self._narrow, even_count(count, _BLOCK)
+        if (paces := self._paces) is None:
             return out, list(range(count))
-        assert factors.pivots is not None
-        pivots = np.empty((n, 1))
-        pivots[self._arranged.plan[0], 0] = factors.pivots
-        jobs = even_count(count, _BLOCK)
 
         def job(number: int) -> list[int]:
             part = slice(number * count // jobs, (number + 1) * count // jobs)
             out[:, part] = values = factors.solve_block(given[:, part])
-            doubtful = np.arange(part.start, part.stop)[~_are_safe(values, pivots)].tolist()
-            return [k for k in doubtful if not self._is_sound(out[:, k], given[:, k], False)]
+            doubtful = np.arange(part.start, part.stop)[~_are_safe(values, paces[:, None])].tolist()
+            return [k for k in doubtful if not self._is_sound(out[:, k], paces, given[:, k], False)]
 
         return out, list(chain.from_iterable(spread(job, jobs, 20 * given.size)))
 
-    def _is_sound(self, values: Floats, given: Floats, left: bool) -> bool:
-        ordered, pivots = values[self._arranged.plan[0]], self._narrow.pivots
-        assert pivots is not None
-        if _are_safe(ordered, pivots):
+    def _is_sound(self, values: Floats, paces: Floats, given: Floats, left: bool) -> bool:
+        if _are_safe(values, paces):
             return True
-        positive = ordered != 0
-        safe = _are_safe(ordered[positive], pivots[positive])
-        return bool(safe and self._are_true_zeros(values == 0, given, left))
+        positive = values != 0
+        safe = _are_safe(values[positive], paces[positive])
+        return bool(safe and self._are_true_zeros(~positive, given, left))
 
     def _are_true_zeros(self, zero: Mask, given: Floats, left: bool) -> bool:
         """Whether nothing positive feeds the zeros, so that none is an underflow."""
