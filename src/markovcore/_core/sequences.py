@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from contextlib import suppress
-from itertools import chain, count, islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -103,11 +103,13 @@ def one_by_one(data: Any) -> Iterable[Any]:
     """The sequences in data, as they were given."""
     _require_data(data)
     many, data = _told_apart(data)
-    return map(_checked, count(), data) if many else [data] * bool(len(data))
+    if not many:
+        return [data] * bool(len(data))
+    return (item if type(item) is list else _checked(k, item) for k, item in enumerate(data))
 
 
 def _checked(number: int, item: Any) -> Any:
-    if type(item) is list or (_is_sequence(item) and getattr(item, "ndim", 1) == 1):
+    if _is_sequence(item) and getattr(item, "ndim", 1) == 1:
         return item
     raise InputError(
         f"data mixes sequences with {brief(item)}, at position {number}. Give each sequence as a "

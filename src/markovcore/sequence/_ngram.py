@@ -214,7 +214,8 @@ class NGram(Cached, Generic[S]):
         As in KenLM, each `END` is scored and counted, `START` is not, and unknown tokens are.
         """
         total, count, known, score = 0.0, 0, False, self._derived(_scorer).score
-        for labels in map(self._listed, one_by_one(sequences)):
+        for sequence in one_by_one(sequences):
+            labels = self._listed(sequence)
             try:
                 total += score(labels)
             except TypeError:
