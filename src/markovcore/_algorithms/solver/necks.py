@@ -111,7 +111,7 @@ def _are_negligible(core: Sparse, exits: Floats, lost: dict[int, Ints]) -> bool:
         if len(targets):
             near = ball(likely, gate, 39, core.n).states
             leaves = (exits >= floors)[near].any()
-            if not np.isin(targets, np.append(near, core.n) if leaves else near).all():
+            if not np.isin(targets, np.append(near, [core.n]) if leaves else near).all():
                 return False
     return True
 
