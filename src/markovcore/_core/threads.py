@@ -31,8 +31,8 @@ _failures: ContextVar[list[BaseException] | None] = ContextVar("markovcore.failu
 
 
 class _Pool:
-    """Threads that make the calls they are sent. A `ThreadPoolExecutor` costs four times as much
-    for each, which is more than many jobs would gain."""
+    """Threads that make the calls they are sent. A `ThreadPoolExecutor` costs up to twice as much
+    for each, which short jobs feel."""
 
     def __init__(self) -> None:
         self._calls: SimpleQueue[Callable[[], object]] = SimpleQueue()

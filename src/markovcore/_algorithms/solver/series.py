@@ -70,7 +70,7 @@ def solve(
     rates: Sparse, exits: Floats, given: Floats, goal: float = BOUND
 ) -> tuple[Floats, float] | None:
     """The solution and its relative error, if that is proven to be within the goal."""
-    if 8 * _MOST_STEPS * _rounding(rates) > goal:
+    if 8 * _MOST_STEPS * rates._derived(_rounding) > goal:
         return None
     found = _summed(rates, exits, given, goal / 2, _MOST_STEPS, goal)
     return found and (found.values, found.bound)
@@ -83,7 +83,7 @@ def solve_full(
 
     The error that it returns is the usual one, which is far below the bound.
     """
-    if 80 * _rounding(rates) > goal:
+    if 80 * rates._derived(_rounding) > goal:
         return None
     found = _summed(rates, exits, given, LAST_DIGITS, rival_steps(rates), goal)
     return (found.values, found.usual) if found and found.usual <= 10 * LAST_DIGITS else None
@@ -107,7 +107,8 @@ def _summed(
     if not (terms.stays.max() < 1e50 and terms.leaving.min() > 1e-150 and least > 1e-100):
         return None
     growth = 1 + 3 * found.multiple / least
-    if not (bound := found.error + (terms.steps + 1) * _rounding(rates) * growth) <= goal:
+    bound = found.error + (terms.steps + 1) * rates._derived(_rounding) * growth
+    if not bound <= goal:
         return None
     report("series", rates, "after %d steps every entry is proven to %.1e", terms.steps, bound)
     return _Proven(found.values, bound, found.error + 1e-15 * growth)
