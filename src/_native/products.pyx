@@ -12,27 +12,16 @@ from libc.math cimport fabs
 from libc.string cimport memset
 
 from machine cimport i32, i64, prefetch_once, u32, vectorised
+from pairs cimport Pair, added, entry, scaled
 
 cdef enum:
     BITS = 16
     COLUMN = (1 << BITS) - 1
     AHEAD = 256
 
-cdef struct Pair:
-    double first, second
-
-ctypedef fused entry:
-    double
-    Pair
-
 
 cdef inline void add(entry *sums, entry *sent, u32 place, double weight) noexcept nogil:
-    cdef entry *total = sums + (place & COLUMN)
-    cdef entry term = sent[place >> BITS]
-    if entry is double:
-        total[0] += term * weight
-    else:
-        total[0] = Pair(total.first + term.first * weight, total.second + term.second * weight)
+    sums[place & COLUMN] = added(sums[place & COLUMN], scaled(sent[place >> BITS], weight))
 
 
 cdef inline void add_up(const u32 *places, const double *weights, i64 e, i64 end, entry *sent,
@@ -68,14 +57,14 @@ cdef void add_up_exactly(const u32 *places, const double *weights, i64 first, i6
 
 
 cdef vectorised blend(Py_ssize_t size, double *mass, double *sent, const double *old,
-                      const double *share, const double *added, double damping, double lift,
+                      const double *share, const double *base, double damping, double lift,
                       double *totals) noexcept nogil:
     """Finish up to 256 entries; add their change and their live mass to `totals`."""
     cdef double changes[256]
     cdef double lives[256]
     cdef Py_ssize_t j, half = 128
     for j in range(size):
-        mass[j] = damping * mass[j] + lift * added[j]
+        mass[j] = damping * mass[j] + lift * base[j]
     for j in range(size):
         changes[j] = fabs(mass[j] - old[j])
         lives[j] = mass[j] if share[j] > 0 else 0
@@ -158,7 +147,6 @@ cdef class Product:
         cdef double[::1] pairs = np.zeros(2 * size) if exact else None
         cdef const double *old = &before[0, first]
         cdef const double *share = &self.share[first]
-        cdef const double *added = &base[first]
         cdef double *mass = &after[0, first]
         cdef double *sent = &after[1, first]
         cdef double[2] totals = [0, 0]
@@ -183,5 +171,5 @@ cdef class Product:
             # Short partial sums keep the rounding of many equal terms from piling up.
             for start from 0 <= start < size by 256:
                 blend(min(256, size - start), mass + start, sent + start, old + start,
-                      share + start, added + start, damping, lift, totals)
+                      share + start, &base[first + start], damping, lift, totals)
         return totals[0], totals[1]

@@ -4,7 +4,8 @@ from libc.math cimport fabs
 from libc.string cimport memcpy
 
 from adding cimport Sum, plus
-from machine cimport i32, i64, prefetch, u64
+from machine cimport i32, i64, prefetch, u64, vectorised
+from pairs cimport Pair, added, entry, scaled
 
 cdef enum:
     AHEAD = 2048
@@ -33,54 +34,58 @@ cdef inline i64 read_ahead(Links links, i64 cursor, i64 length) noexcept nogil:
 
 cdef struct Pull:
     Links links
-    const double *x
+    const i32 *order
     const double *scale
-    const double *base
-    double *out
-    bint far  # x does not fit in a core's own cache
+    Py_ssize_t first, last
 
 
-cdef inline void pull_rows(Pull job, const i32 *rows, Py_ssize_t count,
-                           const int lanes) noexcept nogil:
+cdef inline void pull_row(Pull job, Py_ssize_t row, entry *x, entry *base,
+                          entry *out) noexcept nogil:
+    cdef entry total
+    cdef i64 e
+    if entry is double:
+        total = 0
+    else:
+        total = Pair(0, 0)
+    for e in range(job.links.indptr[row], job.links.indptr[row + 1]):
+        total = added(total, scaled(x[job.links.indices[e]], job.links.data[e]))
+    if job.scale != NULL:
+        total = scaled(total, job.scale[row])
+    if base != NULL:
+        total = added(total, base[row])
+    out[row] = total
+
+
+cdef vectorised pull_rows(Pull job, entry *x, entry *base, entry *out) noexcept nogil:
     cdef const i64 *indptr = job.links.indptr
-    cdef const double *source
-    cdef double sums[2]
-    cdef Py_ssize_t k, row, j
-    cdef i64 e, cursor = indptr[rows[0]] + AHEAD
-    for k in range(count):
-        row = rows[k]
-        cursor = read_ahead(job.links, cursor, indptr[row + 1] - indptr[row])
-        if job.far and k + 4 < count:
-            for e in range(indptr[rows[k + 4]], indptr[rows[k + 4] + 1]):
-                prefetch(job.x + lanes * <i64>job.links.indices[e])
-        sums[0] = sums[1] = 0
-        for e in range(indptr[row], indptr[row + 1]):
-            source = job.x + lanes * <i64>job.links.indices[e]
-            for j in range(lanes):
-                sums[j] += job.links.data[e] * source[j]
-        for j in range(lanes):
-            if job.scale != NULL:
-                sums[j] *= job.scale[row]
-            if job.base != NULL:
-                sums[j] += job.base[lanes * row + j]
-        for j in range(lanes):
-            job.out[lanes * row + j] = sums[j]
+    cdef i64 cursor = indptr[job.first] + AHEAD
+    cdef Py_ssize_t k, row
+    if job.order == NULL:
+        for row in range(job.first, job.last):
+            pull_row(job, row, x, base, out)
+    else:
+        for k in range(job.first, job.last):
+            row = job.order[k]
+            cursor = read_ahead(job.links, cursor, indptr[row + 1] - indptr[row])
+            pull_row(job, row, x, base, out)
 
 
-def pull(matrix, const i32[::1] rows, const double[::1] x, const double[::1] scale,
-         const double[::1] base, double[::1] out):
-    cdef Pull job = Pull(links_of(matrix), &x[0], NULL, NULL, &out[0], x.shape[0] > 1 << 17)
+def pull(matrix, const i32[::1] order, const double[::1] x, const double[::1] scale,
+         const double[::1] base, double[::1] out, Py_ssize_t first, Py_ssize_t last):
+    cdef Pull job = Pull(links_of(matrix), NULL, NULL, first, last)
+    cdef const double *extra = NULL
     cdef bint paired = x.shape[0] >= len(matrix[0])
+    if order is not None:
+        job.order = &order[0]
     if scale is not None:
         job.scale = &scale[0]
     if base is not None:
-        job.base = &base[0]
+        extra = &base[0]
     with nogil:
-        # A constant number of lanes keeps the sums in registers.
         if paired:
-            pull_rows(job, &rows[0], rows.shape[0], 2)
+            pull_rows(job, <Pair *>&x[0], <Pair *>extra, <Pair *>&out[0])
         else:
-            pull_rows(job, &rows[0], rows.shape[0], 1)
+            pull_rows(job, <double *>&x[0], <double *>extra, &out[0])
 
 
 cdef struct Exact:
@@ -103,16 +108,14 @@ cdef inline Exact with_product(Exact known, double left, double right) noexcept 
                  known.size + fabs(high * other))
 
 
-def pull_exactly(matrix, const i32[::1] rows, const double[::1] x, const double[:, ::1] diagonal,
-                 const double[::1] base, double[:, ::1] out):
+def pull_exactly(matrix, const double[::1] x, const double[:, ::1] diagonal, const double[::1] base,
+                 double[:, ::1] out, Py_ssize_t first, Py_ssize_t last):
     cdef Links links = links_of(matrix)
-    cdef Py_ssize_t k, row
-    cdef i64 e, cursor = links.indptr[rows[0]] + AHEAD
+    cdef Py_ssize_t row
+    cdef i64 e
     cdef Exact known
     with nogil:
-        for k in range(rows.shape[0]):
-            row = rows[k]
-            cursor = read_ahead(links, cursor, links.indptr[row + 1] - links.indptr[row])
+        for row in range(first, last):
             known = Exact(base[row], diagonal[1, row] * x[row], fabs(base[row]))
             known = with_product(known, diagonal[0, row], x[row])
             for e in range(links.indptr[row], links.indptr[row + 1]):

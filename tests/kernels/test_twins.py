@@ -396,11 +396,13 @@ def test_surveys_of_long_and_empty_rows(seed, longest, fault):
 def test_pulls(seed, lanes, scaled, based):
     rng, matrix = graph(seed)
     x, base = rng.random((2, lanes * matrix.n))
-    rows = rng.permutation(matrix.n).astype(np.int32)[: rng.choice([matrix.n // 2 + 1, matrix.n])]
+    first, order = rng.integers(matrix.n), np.arange(matrix.n, dtype=np.int32)
+    rng.shuffle(order[first:])
+    given = matrix.arrays, order if rng.integers(2) else None, x
     extras = rng.random(matrix.n) if scaled else None, base if based else None
 
     def pull(kernels):
-        kernels.pulls.pull(matrix.arrays, rows, x, *extras, out := np.zeros(len(x)))
+        kernels.pulls.pull(*given, *extras, out := np.zeros(len(x)), first, matrix.n)
         return out
 
     close(*both(pull))
@@ -415,8 +417,7 @@ def test_exact_pulls_are_within_their_bound_of_the_truth(seed):
     exactly = np.vectorize(Fraction, [object])
     truth = exactly(matrix.dense()) @ exactly(x) + exactly(diagonal).sum(0) * exactly(x)
     for kernels in NATIVE, FALLBACK:
-        out, rows = np.empty((3, n)), np.arange(n, dtype=np.int32)
-        kernels.pulls.pull_exactly(matrix.arrays, rows, x, diagonal, base, out)
+        kernels.pulls.pull_exactly(matrix.arrays, x, diagonal, base, out := np.empty((3, n)), 0, n)
         errors = abs(exactly(out[:2]).sum(0) - truth - exactly(base))
         assert (errors <= (matrix.lengths() + 2) * 2.0**-76 * out[2]).all()
         close(out[2], matrix.dense() @ abs(x) + abs(diagonal[0] * x) + abs(base), 1e-6)

@@ -190,17 +190,16 @@ class Sparse(Cached):
         out: Floats | None = None,
     ) -> Floats:
         """`scale * (self @ x) + base`, for a contiguous vector or pair of columns."""
-        pull, rows = kernels.pulls.pull, self._derived(_pull_order)
+        pull, order = kernels.pulls.pull, self._derived(_pull_order)
         result = np.empty(x.shape) if out is None else out
         flat = x.ravel(), scale, None if base is None else base.ravel(), result.ravel()
-        by_stretch(self.indptr, lambda a, b: pull(self.arrays, rows[a:b], *flat))
+        by_stretch(self.indptr, partial(pull, self.arrays, order, *flat))
         return result
 
     def times_exactly(self, x: Floats, diagonal: Floats, base: Floats) -> Floats:
         """`self @ x + diagonal * x + base`, as the kernel `pull_exactly` describes."""
         pull, out = kernels.pulls.pull_exactly, np.empty((3, self.n))
-        rows = self._derived(_pull_order)
-        by_stretch(self.indptr, lambda a, b: pull(self.arrays, rows[a:b], x, diagonal, base, out))
+        by_stretch(self.indptr, partial(pull, self.arrays, x, diagonal, base, out))
         return out
 
     def survey(self) -> Survey:
@@ -212,5 +211,5 @@ class Sparse(Cached):
         return self.with_data(divided(self.indptr, self.data, divisors))
 
 
-def _pull_order(matrix: Sparse) -> Indices:
+def _pull_order(matrix: Sparse) -> Indices | None:
     return by_length(matrix.lengths())

@@ -44,13 +44,18 @@ def by_stretch(ends: Ints, task: Callable[[int, int], T]) -> list[T]:
     return spread(lambda k: task(*spans[k]), len(spans), size)
 
 
-def by_length(lengths: Ints) -> Indices:
-    """The rows, sorted by length within windows, so that a processor foresees where each ends."""
-    n, rows = len(lengths), np.arange(len(lengths), dtype=np.int32)
-    if n > 2048 and np.count_nonzero(lengths[1:] != lengths[:-1]) > n // 8:
-        windows = rows[: n - n % _WINDOW].reshape(-1, _WINDOW)
-        order = lengths[: windows.size].astype(np.uint8).reshape(-1, _WINDOW).argsort(kind="stable")
-        np.add(windows[:, :1].copy(), order, out=windows, casting="unsafe")
+def by_length(lengths: Ints) -> Indices | None:
+    """The rows, sorted by length within windows, so that a processor foresees where each ends.
+
+    None if their own order serves as well.
+    """
+    n = len(lengths)
+    if n <= 2048 or np.count_nonzero(lengths[1:] != lengths[:-1]) <= n // 8:
+        return None
+    rows = np.arange(n, dtype=np.int32)
+    windows = rows[: n - n % _WINDOW].reshape(-1, _WINDOW)
+    order = lengths[: windows.size].astype(np.uint8).reshape(-1, _WINDOW).argsort(kind="stable")
+    np.add(windows[:, :1].copy(), order, out=windows, casting="unsafe")
     return rows
 
 

@@ -6,30 +6,29 @@ from markovcore._kernels.arrays import Floats, Indices, Rows, entries_of, offset
 from markovcore._kernels.fallback.sums import compensated_sums
 
 
-def _taken(matrix: Rows, rows: Indices) -> Rows:
-    """Some rising rows."""
+def _taken(matrix: Rows, first: int, last: int) -> Rows:
     indptr, indices, data = matrix
-    if rows[-1] - rows[0] == len(rows) - 1:
-        ends = indptr[rows[0] : rows[-1] + 2]
-        return ends - ends[0], indices[ends[0] : ends[-1]], data[ends[0] : ends[-1]]
-    owners, slots = entries_of(indptr, rows)
-    return offsets(owners, len(rows)), indices[slots], data[slots]
+    ends = indptr[first : last + 1]
+    return ends - ends[0], indices[ends[0] : ends[-1]], data[ends[0] : ends[-1]]
 
 
 def pull(
     matrix: Rows,
-    rows: Indices,
+    order: Indices | None,
     x: Floats,
     scale: Floats | None,
     base: Floats | None,
     out: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    """Write some rows of `scale * (matrix @ x) + base`.
+    """Write the rows from `first` to `last` of `scale * (matrix @ x) + base`.
 
-    `x`, `base` and `out` are one vector each, or two whose entries alternate.
+    `x`, `base` and `out` are one vector each, or two whose entries alternate. The same stretch of
+    `order` may list those rows in an order that is faster.
     """
-    rows, lanes = np.sort(rows), len(x) // (len(matrix[0]) - 1)
-    indptr, indices, data = _taken(matrix, rows)
+    rows, lanes = slice(first, last), len(x) // (len(matrix[0]) - 1)
+    indptr, indices, data = _taken(matrix, first, last)
     for lane in range(lanes):
         with np.errstate(all="ignore"):
             sums = row_sums(indptr, data * x[lane::lanes].take(indices))
@@ -47,15 +46,15 @@ def _product_parts(left: Floats, right: Floats) -> tuple[Floats, Floats]:
 
 
 def pull_exactly(
-    matrix: Rows, rows: Indices, x: Floats, diagonal: Floats, base: Floats, out: Floats
+    matrix: Rows, x: Floats, diagonal: Floats, base: Floats, out: Floats, first: int, last: int
 ) -> None:
     """Write some rows of `matrix @ x + diagonal * x + base`, with 23 further bits.
 
     `diagonal` has two rows: numbers, and what their rounding left out. So has `out`, and a third
     for the sum of the magnitudes of the terms. A sum of k terms is off by at most k 2^-76 of that.
     """
-    rows = np.sort(rows)
-    indptr, indices, data = _taken(matrix, rows)
+    rows = slice(first, last)
+    indptr, indices, data = _taken(matrix, first, last)
     with np.errstate(all="ignore"):
         terms, rests = _product_parts(data, x.take(indices))
         term, rest = _product_parts(diagonal[0, rows], x[rows])

@@ -1,8 +1,8 @@
 from markovcore._kernels.arrays import Floats, Indices, Rows
 
 def pull(
-    matrix: Rows, rows: Indices, x: Floats, scale: Floats | None, base: Floats | None, out: Floats
+    matrix: Rows, order: Indices | None, x: Floats, scale: Floats | None, base: Floats | None, out: Floats, first: int, last: int
 ) -> None: ...
 def pull_exactly(
-    matrix: Rows, rows: Indices, x: Floats, diagonal: Floats, base: Floats, out: Floats
+    matrix: Rows, x: Floats, diagonal: Floats, base: Floats, out: Floats, first: int, last: int
 ) -> None: ...
