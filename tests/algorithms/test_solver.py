@@ -213,6 +213,20 @@ def test_the_bound_of_a_signed_solve_is_true():
     assert abs(values - truth).max() <= bound * abs(values).max() <= 1e-8 * abs(values).max()
 
 
+@pytest.mark.parametrize("leak", [1.0, 1e-2])
+@pytest.mark.parametrize("name", ["expander", "ncd", "clusters", "uneven_flows"])
+def test_a_signed_series_is_as_good_as_it_says(name, leak):
+    rates = chain_of(case_of(name))._matrix.among(np.arange(n := case_of(name).n))[0]
+    exits, given = leak * np.eye(1, n)[0], np.random.default_rng(0).normal(size=n)
+    direct = elimination.Elimination(rates, exits, elimination.dense_layout(rates))
+    gains, losses = (direct.solve(np.maximum(x, 0), False).floats() for x in (given, -given))
+    found = series.signed(rates, exits, given, 1e-8)
+    assert found or name != "expander"
+    if found:
+        assert (abs(found[0] - (gains - losses)) <= found[1] + 1e-14 * (gains + losses)).all()
+        assert found[1] <= 3e-8 * abs(found[0]).max()
+
+
 def with_tail(kind, core=1500, length=3000):
     """A random graph and a thin part, as flows that balance at every state."""
     rng, tail = np.random.default_rng(0), np.arange(core - 1, core + length)

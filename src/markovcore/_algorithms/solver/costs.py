@@ -74,9 +74,20 @@ def has_thin_parts(rates: Sparse) -> bool:
 
 
 def _is_like_a_tree(rates: Sparse) -> bool:
-    """Whether links run both ways, by a sample, and are hardly more than the states."""
-    if not 0 < rates.size < 2 * rates.n + min(rates.n // 8, 2000):
-        return False
+    """Whether links run both ways, and are hardly more than the states."""
+    return 0 < rates.size < 2 * rates.n + min(rates.n // 8, 2000) and _runs_both_ways(rates)
+
+
+def may_mix_fast(rates: Sparse) -> bool:
+    """Whether it is more than a few links a state that run both ways, along which walks turn back.
+
+    With d of them, a mode decays no faster than 2 sqrt(d - 1) / d (Alon and Boppana).
+    """
+    return rates.size > 10 * rates.n or not _runs_both_ways(rates)
+
+
+def _runs_both_ways(rates: Sparse) -> bool:
+    """Whether each link of a sample has one back."""
     sample = np.arange(0, rates.size, rates.size // 200 + 1)
     rows = rates.indptr.searchsorted(sample, "right") - 1
     return bool(rates.slots(rates.indices[sample], rows).min() >= 0)

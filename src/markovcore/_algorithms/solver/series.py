@@ -3,11 +3,12 @@
 With Q the chain of jumps, h is the sum of terms d = Q^k b. The chances w = Q^k e of leaving at each
 jump sum to exactly 1. Q has no negative entry, so once d lies between two multiples of w, the rest
 of the one series lies between the same multiples of the rest of the other. Mixing brings the
-multiples together, however rarely the walk leaves.
+multiples together, however rarely the walk leaves. Nothing in that needs b to be of one sign.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import ceil, inf, log
 from typing import NamedTuple
 
@@ -21,11 +22,13 @@ from markovcore._kernels.arrays import Floats
 
 # Past this many steps, BiCGSTAB is the faster.
 _MOST_STEPS = 60
+# The worst that rounding may do to a solution of both signs, beside its first term.
+_MOST_ROUNDING = 1e-6
 
 
 class _Sum(NamedTuple):
     values: Floats
-    error: float  # relative, and without rounding
+    doubts: Floats  # without rounding
     multiple: float  # the larger of the two
 
 
@@ -62,8 +65,12 @@ class _Terms:
         staying = np.maximum(1 - self._totals[:, 0], 0)
         lower = self._totals[:, 1] + least * staying
         staying *= (most - least) / 2
-        error = np.divide(staying, lower, out=ratios).max()
-        return _Sum(lower + staying, float(error), float(most))
+        return _Sum(np.add(lower, staying, out=lower), staying, float(most))
+
+    @property
+    def are_in_range(self) -> bool:
+        """Whether underflow cannot have moved a multiple by 1e-120."""
+        return bool(self.stays.max() < 1e50 and self.leaving.min() > 1e-150)
 
 
 def solve(
@@ -89,6 +96,28 @@ def solve_full(
     return (found.values, found.usual) if found and found.usual <= 10 * LAST_DIGITS else None
 
 
+def signed(rates: Sparse, exits: Floats, given: Floats, aim: float) -> tuple[Floats, float] | None:
+    """The solution for `given` of both signs, and the usual size of its largest error.
+
+    The rest of the series is proven to be within `aim` times its first term.
+    """
+    most, rounding = _MOST_STEPS, rates._derived(_rounding)
+    if rates.is_full:
+        most, aim = rival_steps(rates), min(aim, LAST_DIGITS * rates.n)
+    with np.errstate(all="ignore"):
+        terms = _Terms(rates, exits, given)
+        size = float(abs(given * terms.stays).max())
+        found = _converged(terms, lambda total: total.doubts.max() / size, aim, most)
+    if found is None or not (terms.are_in_range and size > 1e-100):
+        return None
+    # What a term loses to rounding is lost again at each jump to an exit. No term grows.
+    jumps = 1 / float(terms.leaving.min())
+    if not (bound := aim + 3 * (terms.steps + 1) * rounding * jumps) <= _MOST_ROUNDING:
+        return None
+    report("series", rates, "after %d steps the largest error is proven to %.1e", terms.steps, bound)
+    return found.values, float(found.doubts.max()) + 4e-16 * jumps * size
+
+
 def _rounding(rates: Sparse) -> float:
     """A step rounds each term once for each entry of its row, and as often again in dividing."""
     return (2 * rates.longest() + 6) * 2.0**-53
@@ -100,18 +129,20 @@ def _summed(
     """The series to the `aim` in `most` steps, if with rounding it is still within the goal."""
     with np.errstate(all="ignore"):
         terms = _Terms(rates, exits, given)
-        if not _spread(terms) or (found := _converged(terms, aim, most)) is None:
+        if (found := _converged(terms, _relative_error, aim, most)) is None:
             return None
-    least = float(found.values.min())
-    # Within these limits, underflow cannot have moved a multiple by 1e-20 of any entry.
-    if not (terms.stays.max() < 1e50 and terms.leaving.min() > 1e-150 and least > 1e-100):
+    if not (terms.are_in_range and (least := float(found.values.min())) > 1e-100):
         return None
-    growth = 1 + 3 * found.multiple / least
-    bound = found.error + (terms.steps + 1) * rates._derived(_rounding) * growth
+    error, growth = _relative_error(found), 1 + 3 * found.multiple / least
+    bound = error + (terms.steps + 1) * rates._derived(_rounding) * growth
     if not bound <= goal:
         return None
     report("series", rates, "after %d steps every entry is proven to %.1e", terms.steps, bound)
-    return _Proven(found.values, bound, found.error + 1e-15 * growth)
+    return _Proven(found.values, bound, error + 1e-15 * growth)
+
+
+def _relative_error(total: _Sum) -> float:
+    return float((total.doubts / (total.values - total.doubts)).max())
 
 
 def _spread(terms: _Terms) -> bool:
@@ -125,20 +156,21 @@ def _spread(terms: _Terms) -> bool:
     return able == n
 
 
-def _converged(terms: _Terms, goal: float, most: int) -> _Sum | None:
+def _converged(terms: _Terms, judge: Callable[[_Sum], float], aim: float, most: int) -> _Sum | None:
     """Step until the error is small, or until its pace shows that to be far off."""
+    if not _spread(terms):
+        return None
     earlier, count = inf, 3
     while terms.steps < most:
         terms.step(count)
-        found = terms.summed()
-        if found.error <= goal:
+        if (error := judge(found := terms.summed())) <= aim:
             return found
-        if not found.error < earlier:
+        if not error < earlier:
             return None
         if earlier < inf:
-            needed = count * log(found.error / goal) / log(earlier / found.error)
+            needed = count * log(error / aim) / log(earlier / error)
             if terms.steps + needed > most:
                 return None
             count = max(min(ceil(needed), terms.steps), 2)
-        earlier = found.error
+        earlier = error
     return None

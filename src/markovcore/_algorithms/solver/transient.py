@@ -51,7 +51,7 @@ def _stages(rates: Sparse, exits: Floats, left: bool, is_core: bool) -> list[_St
     first = [_Stage.THINNING] * (not (leaky or is_core) and costs.has_thin_parts(rates))
     if not (leaky or costs.fills_in(rates)):
         return [*first, _Stage.CASCADE, _Stage.ELIMINATION, *iterations, *last]
-    first += [_Stage.SERIES] * (not left)
+    first += [_Stage.SERIES] * (not left and (leaky or costs.may_mix_fast(rates)))
     return [*first, _Stage.CASCADE, *iterations, _Stage.ELIMINATION, *last]
 
 
@@ -72,7 +72,6 @@ class Transient:
     ) -> None:
         self._rates, self._exits, self._left = rates, exits, left
         self._stages, self._goal = _stages(rates, exits, left, is_core), goal
-        self._tries_signed = self._stages[0] == _Stage.SERIES
         self._method: Callable[[Floats], _Outcome] | None = None
         self._direct: Elimination | None = None
         self._thinned: tuple[Thinned, Transient] | None = None
@@ -122,18 +121,22 @@ class Transient:
         found = self._solve(np.where(small, 0, given.floats(shift))).shifted(shift)
         return found, given._replace(values=given.values * small)
 
-    def signed(self, given: Floats, bound: float) -> tuple[Floats, float] | None:
+    def signed(self, given: Floats, aim: float) -> tuple[Floats, float] | None:
         """One solve in place of `parts`, where it can be proven, and its largest error.
 
-        That is at most `bound` times the largest entry. It is tried only before any other solve.
+        The `aim` is relative to the largest entry. Only methods that are next in turn are tried.
         """
-        if not self._tries_signed:
+        if self._method or self._direct:
             return None
-        if (proven := Bounded(self._rates, self._exits, False).signed(given, bound)) is None:
-            self._tries_signed = False
-            self._stages.remove(_Stage.BOUNDED)
-            return None
-        return proven[0], proven[1] * float(abs(proven[0]).max())
+        if self._stages[0] in (_Stage.SERIES, _Stage.FULL_SERIES):
+            if found := series.signed(self._rates, self._exits, given, aim):
+                return found
+            del self._stages[0]
+        if self._stages[:2] == [_Stage.CASCADE, _Stage.BOUNDED]:
+            if proven := Bounded(self._rates, self._exits, False).signed(given, aim):
+                return proven[0], proven[1] * float(abs(proven[0]).max())
+            del self._stages[1]
+        return None
 
     def solve_columns(self, given: Floats) -> Floats:
         """`solve` from the right for each column. For many, elimination is tried first."""
@@ -148,7 +151,6 @@ class Transient:
         return out
 
     def _solve(self, given: Floats) -> Scaled:
-        self._tries_signed = False
         while self._direct is None:
             if self._method and (outcome := self._method(given)):
                 self.accuracy = max(self.accuracy, outcome[1])
