@@ -58,16 +58,20 @@ cdef Py_ssize_t sweep(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except
 
 
 cdef int flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nogil:
-    """Mark all that the queued states reach. `queue` has room for all states and one more."""
+    """Mark all that the queued states reach, and say whether those are a fair share of all.
+
+    `queue` has room for all states and one more.
+    """
     cdef Py_ssize_t head = 0, e
+    cdef bint swept = False
     cdef i32 state, target
     cdef double since = 0
     # With long rows, every state is seen long before most of them are read.
     cdef bint sparse = graph.indptr[graph.n] < 24 * graph.n
     while head < size < graph.n:
-        if sparse and size - head > graph.n // 8 + 1000:
+        if sparse and not swept and size - head > graph.n // 8 + 1000:
             memmove(queue, queue + head, (size - head) * sizeof(i32))
-            head, size, sparse = 0, sweep(graph, seen, queue, size - head), False
+            head, size, swept = 0, sweep(graph, seen, queue, size - head), True
             continue
         if head + 48 < size:
             prefetch(graph.indptr + queue[head + 48])
@@ -81,7 +85,7 @@ cdef int flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nog
             queue[size] = target
             size += not seen[target]
             seen[target] |= SEEN
-    return 0
+    return swept or size > graph.n // 16
 
 
 def reach(const i64[::1] indptr, const i32[::1] indices, seeds, blocked):
@@ -133,7 +137,7 @@ cdef inline u8 links_to(Graph graph, Py_ssize_t state, const u8 *bits) noexcept 
 
 
 cdef int peel(Graph graph, i32 *component, u8 *mark, i32 *queue) except -1 nogil:
-    """Try to find the component of the state with the longest row, and number it 0.
+    """Try to find the component of a state with a long row, and number it 0.
 
     Most large graphs have one giant component. A breadth-first search forward, then sweeps that
     mark whatever links to a marked state, find it with cache misses that overlap.
@@ -142,13 +146,15 @@ cdef int peel(Graph graph, i32 *component, u8 *mark, i32 *queue) except -1 nogil
     cdef u8 *found = mark + graph.n  # a bit for each state
     cdef u8 hit
     cdef double since = 0
-    for state in range(graph.n):
+    cdef Py_ssize_t stride = graph.n // 4096 | 1
+    for state from 0 <= state < graph.n by stride:
         if (graph.indptr[state + 1] - graph.indptr[state]
                 > graph.indptr[pivot + 1] - graph.indptr[pivot]):
             pivot = state
     mark[pivot] = SEEN | RETURNS
     queue[0] = pivot
-    flood(graph, mark, queue, 1)
+    if not flood(graph, mark, queue, 1):
+        return 0
     size = 0
     for state in range(graph.n):
         queue[size] = state
@@ -182,7 +188,10 @@ cdef struct Visit:
 
 
 cdef int tarjan(Graph graph, i32 *component, i32 *rank, i32 *stack, Visit *path) except -1 nogil:
-    """Number the remaining components from 1. A finished state's rank exceeds every other."""
+    """Number the remaining components from 1, and give the next number.
+
+    A finished state's rank exceeds every other.
+    """
     cdef i32 finished = graph.n, count = 1, height = 0, root, state, target, low
     cdef Py_ssize_t depth
     cdef i64 e, end
@@ -222,13 +231,13 @@ cdef int tarjan(Graph graph, i32 *component, i32 *rank, i32 *stack, Visit *path)
             depth -= 1
             path[depth].low = min(path[depth].low, low)
             target = UNSEEN
-    return 0
+    return count
 
 
 def components(const i64[::1] indptr, const i32[::1] indices):
     cdef Graph graph = graph_of(indptr, indices)
     cdef Py_ssize_t n = graph.n, state, e
-    cdef i32 count = 0
+    cdef i32 count = 0, found
     result = np.empty(n, np.int32)
     cdef i32[::1] component = result
     # One allocation: the path, then ranks, the stack and the marks.
@@ -238,8 +247,8 @@ def components(const i64[::1] indptr, const i32[::1] indices):
     with nogil:
         component[:] = UNSEEN
         peel(graph, &component[0], <u8 *>&space[6 * n + 2], stack)
-        tarjan(graph, &component[0], rank, stack, <Visit *>&space[0])
-        for state in range(n + 1):
+        found = tarjan(graph, &component[0], rank, stack, <Visit *>&space[0])
+        for state in range(found):
             rank[state] = UNSEEN
         for state in range(n):
             if rank[component[state]] == UNSEEN:

@@ -51,20 +51,24 @@ def compress(const double[:, ::1] dense):
 
 def permute(const double[:, :] dense, const i64[::1] rows, const i64[::1] columns,
             double[:, ::1] out):
-    cdef Py_ssize_t height = rows.shape[0], n = columns.shape[0], first, row, column
+    cdef Py_ssize_t height = rows.shape[0], n = columns.shape[0], first, last, row, column
     cdef bint by_rows = abs(dense.strides[1]) <= abs(dense.strides[0])
+    cdef i64 size = 0, source
     with nogil:
-        if by_rows:
-            for row in range(height):
-                first = rows[row]
+        # Some rows at a time, so that each cache line of a column is used up.
+        for first from 0 <= first < height by 8:
+            last = min(first + 8, height)
+            if by_rows:
+                for row in range(first, last):
+                    source = rows[row]
+                    for column in range(n):
+                        out[row, column] = dense[source, columns[column]]
+            else:
                 for column in range(n):
-                    out[row, column] = dense[first, columns[column]]
-        else:
-            # Some rows at a time, so that each cache line of a column is used up.
-            for first from 0 <= first < height by 8:
-                for column in range(n):
-                    for row in range(first, min(first + 8, height)):
+                    for row in range(first, last):
                         out[row, column] = dense[rows[row], columns[column]]
+            count_stored(&out[first, 0], (last - first) * n, &size)
+    return size
 
 
 def expand(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,
@@ -74,6 +78,20 @@ def expand(const i64[::1] indptr, const i32[::1] indices, const double[::1] data
         for row in range(indptr.shape[0] - 1):
             for e in range(indptr[row], indptr[row + 1]):
                 out[row, indices[e]] = data[e]
+
+
+def owners(const i64[::1] indptr):
+    cdef Py_ssize_t n = indptr.shape[0] - 1, row, k
+    cdef i64 e
+    result = np.empty(indptr[n] + 16, np.int32)
+    cdef i32[::1] rows = result
+    with nogil:
+        for row in range(n):
+            # Whole blocks spare a mispredicted end. The next row writes over the excess.
+            for e from indptr[row] <= e < indptr[row + 1] by 16:
+                for k in range(16):
+                    rows[e + k] = row
+    return result[:indptr[n]]
 
 
 def bucket(Py_ssize_t n, rows, columns, values, Py_ssize_t parts, spread):
@@ -107,12 +125,13 @@ cdef place_entries(const i32[::1] rows, const i32[::1] columns, const double[::1
                    double[::1] placed_values):
     cdef Py_ssize_t e
     cdef i64 slot
+    cdef bint far = rows.shape[0] > 1 << 19  # the places do not fit in a cache
     cdef double since = 0
     with nogil:
         for e in range(first, last):
             if e & 0xFFFF == 0:
                 poll(&since, 0xFFFF)
-            if e + 64 < last:
+            if e + 64 < last and far:
                 prefetch(&cursor[rows[e + 64]])
                 slot = cursor[rows[e + 32]]
                 prefetch(&placed_columns[slot])

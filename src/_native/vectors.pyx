@@ -112,7 +112,7 @@ cdef vectorised add_gaps(const double *left, const double *right, Py_ssize_t siz
 
 
 def farthest(const double[:, ::1] rows, const double[::1] other):
-    cdef Py_ssize_t k, start, n = other.shape[0]
+    cdef Py_ssize_t k, start, worst = 0, n = other.shape[0]
     cdef double total, most = 0
     with nogil:
         for k in range(rows.shape[0]):
@@ -120,5 +120,6 @@ def farthest(const double[:, ::1] rows, const double[::1] other):
             for start from 0 <= start < n by 4 * PIECE:
                 add_gaps(&rows[k, start], &other[start], min(<Py_ssize_t>4 * PIECE, n - start),
                          &total)
-            most = total if total > most or total != total else most
-    return most
+            if total > most or total != total:
+                most, worst = total, k
+    return most, worst

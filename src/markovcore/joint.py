@@ -287,7 +287,7 @@ class Joint:
         axes = [list(self._variables).index(name) for name in names]
         others = tuple(k for k in range(self._table.ndim) if k not in axes)
         table = self._table.sum(axis=others) if others else self._table
-        return np.transpose(table, np.argsort(np.argsort(axes)))
+        return np.transpose(table, [sorted(axes).index(axis) for axis in axes])
 
 
 def _is_one(names: Names) -> bool:

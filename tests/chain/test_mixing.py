@@ -207,3 +207,17 @@ def test_the_spectrum_of_a_long_queue(up, down):
     matrix = mc.models.birth_death([up] * (n - 1), [down] * (n - 1)).to_scipy()[order][:, order]
     values = 1 - up - down + 2 * (up * down) ** 0.5 * np.cos(np.pi * np.arange(1, n) / n)
     close(np.sort(abs(mc.Chain(matrix).eigenvalues(5)))[:-1], np.sort(abs(values))[-4:])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_worst_start_may_change_on_the_way(seed):
+    """Sticky states are the farthest at first, and those up a long line only later."""
+    rng, n = np.random.default_rng(seed), 40
+    weights = np.eye(n, k=-1) + 0.1 * np.eye(n, k=1) + np.diag(rng.random(n) ** 8 * 30)
+    chain = mc.Chain.from_weights(weights + 1e-3 * rng.random((n, n)) * (seed % 2))
+    matrix, shares = chain.to_numpy(), np.asarray(chain.stationary())
+    rows, distances = np.eye(n), []
+    while (distance := abs(rows - shares).sum(axis=1).max() / 2) > 1e-4:
+        rows, distances = rows @ matrix, [*distances, distance]
+    for eps in 0.99, 0.9, 0.5, 0.25, 0.01, 1e-4:
+        assert chain.mixing_time(eps) == sum(distance > eps for distance in distances)

@@ -109,3 +109,16 @@ def test_long_lists_are_refused_for_the_right_reason():
         mc.Chain([[1] * 200_000] + [[1]] * 200_000)
     with pytest.raises(mc.InputError, match="past float64's range"):
         mc.Distribution.from_weights([1] * 99 + [10**400])
+
+
+@pytest.mark.parametrize("rarest", [1.0, 1e-150, 1e-305])
+def test_absorption_from_a_large_full_chain(rarest):
+    """Each state's weights to the classes are in one proportion, so that is the answer."""
+    rng, n, shares = np.random.default_rng(0), 420, np.array([1, 0.5, rarest, 2])
+    weights = np.zeros((n + 5, n + 5))
+    weights[:n, :n] = rng.random((n, n)) * 10.0 ** rng.integers(-9, 1, (n, n))
+    weights[:n, n:] = np.outer(1e-2 * rng.random(n), [0.25, 0.5, rarest, 0.75, 2])
+    weights[n + np.arange(5), n + np.array([3, 1, 2, 0, 4])] = 1
+    order = np.append(rng.permutation(n), n + np.arange(5))
+    found = mc.Chain.from_weights(weights[order][:, order]).absorption()
+    close(np.asarray(found)[:n], np.tile(shares / shares.sum(), (n, 1)), 1e-13, 1e-315)

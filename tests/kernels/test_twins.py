@@ -10,7 +10,7 @@ from support.checks import close, once
 
 import markovcore as mc
 from markovcore._algorithms.counting import pair_counts, window_counts
-from markovcore._algorithms.solver import cascade, elimination
+from markovcore._algorithms.solver import cascade, elimination, panels
 from markovcore._algorithms.solver.cascade import Cascade
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.thinned import Thinned
@@ -163,13 +163,15 @@ def test_rows(seed):
         kernels.rows.expand(*tidy, dense)
         facts += (kernels.sums.running_sums(tidy[0], tidy[2]),)
         equal(kernels.rows.compress(dense), tidy)
+        facts += (kernels.rows.owners(tidy[0]),)
         square = kernels.rows.tidy(*kernels.rows.multiply(tidy, tidy, n * n))
         assert kernels.rows.multiply(tidy, tidy, len(square[2]) - 1) is None
         surprises = np.zeros(len(tidy[2])), np.zeros(n)
         kernels.sums.surprises(tidy, n // 3, n, sums, *surprises)
         found = kernels.rows.locate(*tidy[:2], *asked)
         turned = np.zeros((len(orders[0][1:]), len(orders[1])))
-        kernels.rows.permute(dense.T[::-1], orders[0][1:], orders[1], turned)
+        size = kernels.rows.permute(dense.T[::-1], orders[0][1:], orders[1], turned)
+        assert size == np.count_nonzero(turned)
         return (
             rough,
             tidy,
@@ -236,7 +238,7 @@ def test_orderings_and_fronts(seed, wide, left):
         equal(borders[0][::2], borders[1][::2])
         for kernels, fronts in zip((NATIVE, FALLBACK), borders, strict=True):
             factors = kernels.fronts.Factors(
-                links, exits, (order, bounds, *fronts), wide, elimination._blocked
+                links, exits, (order, bounds, *fronts), wide, panels.eliminate_front
             )
             values, powers = factors.solve(given_, left)
             close(values * 2.0 ** (powers if wide else 0), expected, 1e-7)
@@ -250,7 +252,7 @@ def test_a_full_array_is_eliminated_like_its_rows(seed, wide, left):
     (links, plan), (exits, given_) = elimination.dense_layout(matrix), rng.random((2, matrix.n))
 
     def solved(kernels, links):
-        factors = kernels.fronts.Factors(links, exits, plan, wide, elimination._blocked)
+        factors = kernels.fronts.Factors(links, exits, plan, wide, panels.eliminate_front)
         values, powers = factors.solve(given_, left)
         return values * 2.0 ** (powers if wide else 0)
 
@@ -431,7 +433,7 @@ def test_vectors(seed, n, count):
     def everything(kernels):
         vectors = list(table.copy())
         products = kernels.vectors.inner(vectors, vectors[-1], first, n)
-        products = [*products, kernels.vectors.farthest(table, table[0] / 2)]
+        products = [*products, *kernels.vectors.farthest(table, table[0] / 2)]
         terms = np.zeros(n)
         for out in None, terms:
             products += kernels.vectors.moments(table[0], table[-1], -2, 0.5, out, first, n)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._core.codes import present, stable_order
+from markovcore._core.codes import occurrences, present, stable_order
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect, kernels
-from markovcore._kernels.arrays import Indices, Ints, Mask, offsets
+from markovcore._kernels.arrays import Indices, Ints, Mask
 
 
 class Classes(NamedTuple):
@@ -72,7 +72,17 @@ def members(matrix: Sparse) -> Members:
     number, closed = matrix._derived(classes)
     if len(closed) == 1:
         return Members(np.arange(matrix.n), np.array([0, matrix.n]))
-    return Members(stable_order(number), offsets(number, len(closed)))
+    starts = occurrences(number, len(closed) + 1, low=-1)
+    return Members(stable_order(number), np.cumsum(starts, out=starts))
+
+
+def described(matrix: Sparse, number: int, alone: bool) -> tuple[Ints, int]:
+    """The states and the period of a class. A small one can be found `alone`, without the rest."""
+    if alone:
+        states = np.flatnonzero(matrix._derived(classes).number == number)
+        if 16 * len(states) < matrix.n:
+            return states, cycles(matrix.submatrix(states)).periods.item()
+    return matrix._derived(members).of(number), matrix._derived(cycles).periods.item(number)
 
 
 def recurrent(matrix: Sparse) -> Mask:

@@ -50,10 +50,16 @@ def _terms(p: Floats, q: Floats, difference: Floats) -> Floats:
     return terms
 
 
-def worst_variation(rows: Floats, other: Floats) -> float:
-    """The greatest total variation distance from a vector, or from any row, to `other`."""
+def farthest(rows: Floats, other: Floats) -> tuple[float, Floats]:
+    """The greatest total variation distance from a vector, or any row, to `other`; and that row."""
     table = contiguous(rows, float).reshape(-1, len(other))
-    return kernels.vectors.farthest(table, contiguous(other, float)) / 2
+    length, row = kernels.vectors.farthest(table, contiguous(other, float))
+    return length / 2, table[row]
+
+
+def worst_variation(rows: Floats, other: Floats) -> float:
+    """The distance of the `farthest`."""
+    return farthest(rows, other)[0]
 
 
 def _total_variation(p: Floats, q: Floats) -> Any:

@@ -12,7 +12,6 @@ from markovcore._algorithms.classes import classes, reached, reaching, recurrent
 from markovcore._algorithms.solver.renewal import Renewing
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.stationary import equilibrium
-from markovcore._core.codes import recoded
 from markovcore._core.limits import require_cells
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints, Mask, sums_at
@@ -92,15 +91,11 @@ def absorption(matrix: Sparse) -> Floats:
     )
     if count == 1:
         return np.ones((matrix.n, 1))
-    column = np.where(inside, (np.cumsum(closed) - 1)[number], -1)
+    column = np.where(inside, (np.cumsum(closed) - 1)[number], -1).astype(np.int32)
     chances = np.zeros((matrix.n, count))
     chances[inside, column[inside]] = 1
     if len(states := np.flatnonzero(~inside)):
-        ends = recoded(matrix.indices, column)
-        arrivals = np.flatnonzero(ends >= 0)
-        by_row = np.diff(arrivals.searchsorted(matrix.indptr))
-        cells = np.repeat(np.arange(matrix.n) * count, by_row) + ends[arrivals]
-        steps = sums_at(cells, matrix.data[arrivals], chances.size).reshape(chances.shape)[states]
+        steps = matrix.into_groups(states, column, count)
         chances[states] = _transient(matrix, states).solve_columns(steps)
         # A row with one possible end becomes exactly 1.
         chances /= chances.sum(axis=1, keepdims=True)

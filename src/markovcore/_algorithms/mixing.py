@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 
 from markovcore._algorithms.classes import cycles, period, recurrent
-from markovcore._algorithms.distances import worst_variation
+from markovcore._algorithms.distances import farthest, worst_variation
 from markovcore._algorithms.hitting import passages
 from markovcore._algorithms.propagation import (
     dense_product,
@@ -125,27 +127,41 @@ def _stuck(distance: float) -> ConvergenceError:
     )
 
 
-def _by_doubling(power: Floats, rows: Floats | None, target: Floats, eps: float) -> int:
-    """`rows` is the start, or None for every state."""
-
-    def after(steps: Floats) -> Floats:
-        return steps if rows is None else dense_product(rows, steps)
-
-    if (1 - target.min() if rows is None else worst_variation(rows, target)) <= eps:
+def _by_doubling(power: Floats, start: Floats | None, target: Floats, eps: float) -> int:
+    """`start` is None for every state. Then the worst of them is followed alone, which is cheap,
+    and its time is the answer if no other turns out to be slower."""
+    if (1 - target.min() if start is None else worst_variation(start, target)) <= eps:
         return 0
-    powers: deque[Floats] = deque(maxlen=_BITS)
-    doublings = 0
-    while (distance := worst_variation(after(power), target)) > eps:
-        powers.append(power)
+    # Powers of the matrix with the steps that they stand for, the greatest first.
+    powers: deque[tuple[int, Floats]] = deque(maxlen=_BITS)
+    span = 1
+    while True:
+        rows = _after(start, power)
+        distance, worst = farthest(rows, target)
+        if distance <= eps:
+            return _first_within(start, powers, target, eps)
+        if worst_variation(dense_product(worst, power), target) <= eps:
+            steps = _first_within(worst, powers, target, eps)
+            factors = (factor for size, factor in [(span, power), *powers] if steps & size)
+            if start is not None or worst_variation(reduce(_after, factors, rows), target) <= eps:
+                return span + steps
+        powers.appendleft((span, power))
         require_memory((len(powers) + 4) * power.nbytes, "doubling the steps", "Lump the chain.")
-        power = dense_product(power, power)
-        doublings += 1
-        if doublings > 950 or has_settled(power, powers[-1]):
+        power, span = dense_product(power, power), 2 * span
+        if span.bit_length() > 951 or has_settled(power, powers[0][1]):
             raise _stuck(distance)
+
+
+def _after(rows: Floats | None, power: Floats) -> Floats:
+    return power if rows is None else dense_product(rows, power)
+
+
+def _first_within(
+    rows: Floats | None, powers: Iterable[tuple[int, Floats]], target: Floats, eps: float
+) -> int:
+    """The steps that bring `rows` within `eps`, if twice the greatest power does."""
     steps = 0
-    while powers:
-        doublings -= 1
-        ahead = after(powers.pop())
-        if worst_variation(ahead, target) > eps:
-            rows, steps = ahead, steps + 2**doublings
+    for span, power in powers:
+        if worst_variation(ahead := _after(rows, power), target) > eps:
+            rows, steps = ahead, steps + span
     return steps + 1

@@ -22,7 +22,7 @@ def chi_squared_tail(statistic: float, dof: int) -> float:
         return 1 - exp(a * log(x) - x - lgamma(a + 1)) * (1 + float(terms.sum()))
     # Legendre's continued fraction, from a depth at which it has converged.
     tail = 0.0
-    for k in range(200 + int(4 * a**0.5), 0, -1):
+    for k in range(200 + int(min(4 * a**0.5, 300 * a / (x - a) ** 2)), 0, -1):
         tail = k * (k - a) / (x + 2 * k + 1 - a - tail)
     return exp(a * log(x) - x - lgamma(a)) / (x + 1 - a - tail)
 

@@ -41,8 +41,10 @@ def occurrences(codes: NDArray[Any], size: int, low: int = 0) -> Ints:
 
 def present(codes: NDArray[Any], size: int, low: int = 0) -> Mask:
     """Whether each of the `size` codes from `low` on occurs. There must be no other."""
-    marks = np.zeros(size, np.bool_)
-    kernels.counts.mark(_signed(codes), low, marks)
+    marks, head = np.zeros(size, np.bool_), 4096 + 64 * size
+    kernels.counts.mark(_signed(codes[:head]), low, marks)
+    if len(codes) > head and not marks.all():
+        kernels.counts.mark(_signed(codes[head:]), low, marks)
     return marks
 
 
@@ -152,10 +154,11 @@ def packed(columns: Sequence[NDArray[Any]], n: int) -> Ints:
 def unpacked(keys: Ints, n: int, length: int) -> Indices:
     """The rows of that length that are `packed` into these keys."""
     columns = np.empty((length, len(keys)), np.int32)
+    rest: NDArray[Any] = keys.astype(np.int32) if keys.max(initial=n) < 2**31 else keys
     for place in range(length - 1, 0, -1):
-        higher = keys // n
-        columns[place], keys = keys - higher * n, higher
-    columns[0] = keys
+        higher = rest // n
+        columns[place], rest = rest - higher * n, higher
+    columns[0] = rest
     return columns.T
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from markovcore._core.sparse import Sparse
 from markovcore._core.stretches import Survey, by_stretch, divided, survey
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Ints, Rows, contiguous
+from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous
 
 # Below this many states, one storage for everything has the least overhead.
 _LEAST = 64
@@ -25,12 +25,22 @@ def stored(array: Floats, size: int | None = None) -> Sparse:
     return Sparse(*kernels.rows.compress(array))
 
 
-def permuted(array: Floats, rows: Ints, columns: Ints) -> Floats:
-    """As many `rows` as `columns` of an array of any layout, in their orders."""
-    permute, out = kernels.rows.permute, np.empty((len(rows), len(rows)))
-    ends = np.arange(len(rows) + 1) * len(rows)
-    by_stretch(ends, lambda first, last: permute(array, rows[first:last], columns, out[first:last]))
-    return out
+def permuted(array: Floats, rows: Ints, columns: Ints) -> tuple[Floats, int]:
+    """Some `rows` and `columns` of an array of any layout, and how many cells are not 0."""
+    permute, out = kernels.rows.permute, np.empty((len(rows), len(columns)))
+    sizes = by_stretch(_ends(out), lambda a, b: permute(array, rows[a:b], columns, out[a:b]))
+    return out, sum(sizes)
+
+
+def _ends(array: Floats) -> Ints:
+    return np.arange(len(array) + 1) * int(array.shape[1])
+
+
+def _without_diagonal(array: Floats, size: int) -> Sparse:
+    """The tidy form of a new square array with `size` entries, less its diagonal."""
+    size -= int(np.count_nonzero(array.diagonal()))
+    np.fill_diagonal(array, 0)
+    return stored(array, size)
 
 
 class Dense(Sparse):
@@ -57,10 +67,11 @@ class Dense(Sparse):
     def _compressed(self) -> Rows:
         if self.size < self._array.size:
             return kernels.rows.compress(self._array)
-        return self._ends(), np.tile(np.arange(self.n, dtype=np.int32), self.n), self._array.ravel()
-
-    def _ends(self) -> Ints:
-        return np.arange(self.n + 1) * self.n
+        return (
+            _ends(self._array),
+            np.tile(np.arange(self.n, dtype=np.int32), self.n),
+            self._array.ravel(),
+        )
 
     @property
     def size(self) -> int:
@@ -87,15 +98,19 @@ class Dense(Sparse):
     def among(self, states: Ints) -> tuple[Sparse, Floats]:
         outside = np.ones(self.n)
         outside[states] = 0
-        return self._cleared(permuted(self._array, states, states)), self.times(outside)[states]
+        return _without_diagonal(*permuted(self._array, states, states)), self.times(outside)[
+            states
+        ]
+
+    def into_groups(self, states: Ints, group: Indices, count: int) -> Floats:
+        columns = np.argsort(group, kind="stable")[np.count_nonzero(group < 0) :]
+        part = permuted(self._array, states, columns)[0]
+        if len(columns) == count:
+            return part
+        return np.add.reduceat(part, group[columns].searchsorted(np.arange(count)), axis=1)
 
     def off_diagonal(self) -> Sparse:
-        return self._cleared(self._array.copy())
-
-    def _cleared(self, part: Floats) -> Sparse:
-        """A new square part of the array, without its diagonal."""
-        np.fill_diagonal(part, 0)
-        return stored(part, part.size - len(part) if self._size == self._array.size else None)
+        return _without_diagonal(self._array.copy(), self._size)
 
     def times(
         self,
@@ -113,10 +128,10 @@ class Dense(Sparse):
             return result if base is None else np.add(result, base, out=result)
 
     def survey(self) -> Survey:
-        return survey(self._ends(), self._array.ravel())
+        return survey(_ends(self._array), self._array.ravel())
 
     def divided(self, divisors: Floats) -> Sparse:
-        shares = divided(self._ends(), self._array.ravel(), divisors)
+        shares = divided(_ends(self._array), self._array.ravel(), divisors)
         # Only a divisor of 2 or more can round an entry to 0.
         size = self._size if divisors.max() < 2 else int(np.count_nonzero(shares != 0))
         return Dense(shares.reshape(self._array.shape), size)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -21,8 +22,10 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
     if frame.empty:
         raise InputError("the matrix is empty. Give at least one state.")
     rows, columns = States.of(frame.index, "the index"), States.of(frame.columns, "the header")
-    columns = _as_written(columns, rows)
-    rows = _as_written(rows, columns)
+    textual = set(map(type, chain(rows, columns))) == {str}
+    if not textual:
+        columns = _as_written(columns, rows)
+        rows = _as_written(rows, columns)
     advice = "If a column holds the row labels, make it the index: index_col=0, or set_index."
     dtypes = set(frame.dtypes.tolist())
     kinds = {dtype.kind for dtype in dtypes}
@@ -44,7 +47,7 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
         require_square(
             frame.shape if all(side == range(len(side)) for side in (rows, columns)) else (1, 1)
         )
-    numbered = [side.array.dtype.kind == "i" for side in (rows, columns)]
+    numbered = [not textual and side.array.dtype.kind == "i" for side in (rows, columns)]
     if numbered[0] != numbered[1] and not any(label in rows for label in columns):
         raise InputError(
             f"the rows are {listing(rows, len(rows))}, but the columns are "

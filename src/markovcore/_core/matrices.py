@@ -120,7 +120,7 @@ class _Grid(NamedTuple):
             )
         values = np.require(self.values, requirements="A")
         if not (self.rows == labels == self.columns and values.flags.c_contiguous):
-            values = permuted(values, np.argsort(rows), np.argsort(columns))
+            return Table(stored(*permuted(values, np.argsort(rows), np.argsort(columns))), labels)
         matrix = stored(values)
         return Table(matrix, labels, _holds(matrix, self.values))
 

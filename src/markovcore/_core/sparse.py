@@ -15,7 +15,7 @@ from markovcore._core.limits import require_cells
 from markovcore._core.stretches import Survey, by_length, by_stretch, copied, divided, survey
 from markovcore._core.threads import spread, threads_for
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous
+from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous, sums_at
 
 
 class Sparse(Cached):
@@ -89,7 +89,7 @@ class Sparse(Cached):
 
     def sources(self) -> Indices:
         """The row of each entry."""
-        return self.per_entry(np.arange(self.n, dtype=np.int32))
+        return kernels.rows.owners(self.indptr)
 
     def with_data(self, data: Floats) -> Sparse:
         """Other values in the same places."""
@@ -161,6 +161,15 @@ class Sparse(Cached):
         place[states] = np.arange(len(states), dtype=np.int32)
         indptr, indices, data, exits = kernels.rows.restrict(*self.arrays, states, place, diagonal)
         return Sparse(indptr, indices, data), exits
+
+    def into_groups(self, states: Ints, group: Indices, count: int) -> Floats:
+        """The sums from each of `states` into `count` groups of columns, none of them empty.
+
+        Group -1 is left out.
+        """
+        part = Sparse(*kernels.rows.restrict(*self.arrays, states, group, True)[:3])
+        cells = part.per_entry(np.arange(part.n) * count) + part.indices
+        return sums_at(cells, part.data, part.n * count).reshape(part.n, count)
 
     def off_diagonal(self) -> Sparse:
         """The entries off the diagonal, in the same order."""

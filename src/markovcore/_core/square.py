@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
@@ -78,5 +79,8 @@ class Square(Generic[S]):
         labels, matrix = list(self._states), self._matrix
         graph.add_nodes_from((state, {}) for state in labels)
         ends = (map(labels.__getitem__, side.data) for side in (matrix.sources(), matrix.indices))
-        graph.add_weighted_edges_from(zip(*ends, matrix.data.data, strict=True))
+        graph.add_edges_from(zip(*ends, strict=True))
+        links = chain.from_iterable(near.values() for _, near in graph.adjacency())
+        for link, weight in zip(links, matrix.data.data, strict=True):
+            link["weight"] = weight
         return graph

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -21,6 +22,8 @@ from markovcore.distribution import Distribution
 from markovcore.errors import NotUniqueError
 
 T = TypeVar("T")
+
+_PRINTED = 5
 
 
 class CommunicatingClass(NamedTuple, Generic[S]):
@@ -56,8 +59,8 @@ class _OnDemand(Sequence[T]):
         return list, (self[:],)
 
     def __repr__(self) -> str:
-        more = f", ... {len(self) - 5:,} more" if len(self) > 5 else ""
-        return f"[{', '.join(map(repr, self[:5]))}{more}]"
+        more = f", ... {len(self) - _PRINTED:,} more" if len(self) > _PRINTED else ""
+        return f"[{', '.join(map(repr, self[:_PRINTED]))}{more}]"
 
 
 class Structure(Motion[S]):
@@ -71,14 +74,14 @@ class Structure(Motion[S]):
         >>> mc.Chain([[0.5, 0.5], [0, 1]]).classes()[1]
         CommunicatingClass(states=[1], closed=True, period=1)
         """
-        closed = self._matrix._derived(classes.classes).closed
-        periods = self._matrix._derived(classes.cycles).periods
+        closed, looks = self._matrix._derived(classes.classes).closed, count()
 
         def make(number: int) -> CommunicatingClass[S]:
-            states = self._states
-            if len(closed) > 1:
-                states = states.take(self._matrix._derived(classes.members).of(number))
-            return CommunicatingClass(states, closed.item(number), periods.item(number))
+            # Of very many classes, a caller often reads just the few that are printed.
+            alone = next(looks) < _PRINTED and len(closed) > 1000
+            members, period = classes.described(self._matrix, number, alone)
+            states = self._states.take(members) if len(closed) > 1 else self._states
+            return CommunicatingClass(states, closed.item(number), period)
 
         return _OnDemand(len(closed), make)
 
@@ -176,9 +179,9 @@ class Structure(Motion[S]):
 
     def _require_one_closed(self, remedy: str) -> None:
         closed = self._matrix._derived(classes.classes).closed
-        if len(closed) > 1 and (count := np.count_nonzero(closed)) > 1:
+        if len(closed) > 1 and (many := np.count_nonzero(closed)) > 1:
             raise NotUniqueError(
-                f"the chain has {count:,} closed classes, those of "
-                f"{listing(self._closed_leaders(), int(count))}, so its stationary distribution "
+                f"the chain has {many:,} closed classes, those of "
+                f"{listing(self._closed_leaders(), int(many))}, so its stationary distribution "
                 f"is not unique. {remedy}"
             )

@@ -24,9 +24,12 @@ def symmetric(table: Table) -> Sparse:
         raise InputError(
             f"the coupling of {pair[0]} and {pair[1]} is {matrix.data[slot]}. Give finite numbers."
         )
-    if (matrix.indices == matrix.sources()).any():
-        matrix = matrix.off_diagonal()
-    if matrix.equals(turned := matrix.transposed()) and turned.survey().ordered:
+    rows, columns = matrix.sources(), matrix.indices
+    if (rows == columns).any():
+        return symmetric(table._replace(matrix=matrix.off_diagonal()))
+    repeats = (rows[1:] == rows[:-1]) & (columns[1:] == columns[:-1])
+    turned = Sparse.from_entries(matrix.n, columns, rows, matrix.data)
+    if matrix.equals(turned) and not repeats.any():
         return turned.without_zeros()
     # A second pass removes repeated entries that cancelled.
     matrix = matrix.tidied().without_zeros()

@@ -48,6 +48,11 @@ def rival_steps(rates: Sparse) -> int:
     return min(rates.n // 20, 200) if rates.is_full and rates.n >= 250 else 0
 
 
+def is_worth_halving(rates: Sparse, columns: int) -> bool:
+    """Whether the BLAS solves a full problem for all columns sooner than a series for each."""
+    return rates.is_full and 400 < rates.n < min(300 * columns, 4500)
+
+
 def is_small_world(rates: Sparse) -> bool:
     """Whether a few steps lead to more states than they would on a lattice."""
     enough = min(4000, rates.n // 2)

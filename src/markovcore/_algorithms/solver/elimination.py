@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from markovcore._algorithms.solver import panels
 from markovcore._algorithms.solver.evidence import report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
@@ -29,8 +30,10 @@ SAFE_FLOW = 1e-285
 # Up to this many states, ordering them costs more than it saves.
 SMALL = 160
 _MOST_HUBS = 2000
-# Pivots of a large front that are eliminated together, and columns that are solved for together.
-_PANEL, _BLOCK = 96, 64
+# The longest time to an exit at which float64 is trusted.
+_LONGEST = 1e280
+# Columns that are solved for together.
+_BLOCK = 64
 
 
 class Budget(NamedTuple):
@@ -90,33 +93,11 @@ def layout(rates: Sparse, budget: Budget) -> Layout | None:
     return None if fronts is None else Layout(links, (order, bounds, *fronts))
 
 
-def _blocked(upper: Floats, lower: Floats, rest: Floats, pivots: Floats, roots: Mask) -> None:
-    """Eliminate a large front in blocks, in Crout's order, so that the BLAS does the work."""
-    count = len(upper)
-    with np.errstate(all="ignore"):
-        for first in range(0, count, _PANEL):
-            last = min(first + _PANEL, count)
-            now, size = slice(first, last), last - first
-            below = upper[last:], lower
-            if first:
-                upper[now, first:] += upper[now, :first] @ upper[:first, first:]
-                for rows in below:
-                    rows[:, now] += rows[:, :first] @ upper[:first, now]
-            # Identities carried through the block become its triangles' inverses, all positive.
-            block, backward = np.eye(size, 2 * size + 1, size + 1), np.eye(size)
-            block[:, :size] = upper[now, now]
-            block[:, size] = upper[now, last:].sum(axis=1)
-            kernels.fronts.eliminate_block(block, backward, pivots[now], roots[now])
-            upper[now, now] = block[:, :size]
-            upper[now, last:] = block[:, size + 1 :] @ upper[now, last:]
-            for rows in below:
-                rows[:, now] = rows[:, now] @ backward
-        rest += lower @ upper[:, count:]
-
-
 def factors_of(arranged: Layout, exits: Floats, wide: bool = False) -> Factors:
     """Carry out an elimination."""
-    return kernels.fronts.Factors(arranged.links, exits, arranged.plan, wide, _blocked)
+    return kernels.fronts.Factors(
+        arranged.links, exits, arranged.plan, wide, panels.eliminate_front
+    )
 
 
 def balance(arranged: Layout, classes: int = 1) -> Scaled:
@@ -153,6 +134,15 @@ def _are_safe(values: Floats, pivots: Floats) -> Any:
     return (top < 1e290) & (least > SAFE_FLOW * top)
 
 
+def columns_of_full(rates: Sparse, exits: Floats, given: Floats) -> Floats | None:
+    """x with M x = given, for many columns; None if underflow may have touched one."""
+    values, times = panels.solve_once(rates.dense_view(), exits, given)
+    if not (times.max() < _LONGEST and _are_safe(values, 1 / times[:, None]).all()):
+        return None
+    report("elimination", rates, "by halves, without subtraction")
+    return values
+
+
 class Elimination:
     """Solves with an M from each of whose states an exit can be reached."""
 
@@ -181,7 +171,7 @@ class Elimination:
         if self._narrow.roots.any():
             return None
         times = self._narrow.solve(np.ones(self._rates.n), False)[0]
-        return 1 / times if times.max() < 1e280 else None
+        return 1 / times if times.max() < _LONGEST else None
 
     def solve(self, given: Floats, left: bool) -> Scaled:
         """x with x M = given, or M x = given."""

@@ -114,7 +114,9 @@ def signed(rates: Sparse, exits: Floats, given: Floats, aim: float) -> tuple[Flo
     jumps = 1 / float(terms.leaving.min())
     if not (bound := aim + 3 * (terms.steps + 1) * rounding * jumps) <= _MOST_ROUNDING:
         return None
-    report("series", rates, "after %d steps the largest error is proven to %.1e", terms.steps, bound)
+    report(
+        "series", rates, "after %d steps the largest error is proven to %.1e", terms.steps, bound
+    )
     return found.values, float(found.doubts.max()) + 4e-16 * jumps * size
 
 

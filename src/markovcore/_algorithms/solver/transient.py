@@ -140,10 +140,20 @@ class Transient:
 
     def solve_columns(self, given: Floats) -> Floats:
         """`solve` from the right for each column. For many, elimination is tried first."""
-        out, remaining = np.empty(given.shape), list(range(given.shape[1]))
-        if len(remaining) > 8 and _Stage.ELIMINATION in self._stages:
+        rates, count = self._rates, given.shape[1]
+        halving = costs.is_worth_halving(rates, count)
+        if (
+            halving
+            and (found := elimination.columns_of_full(rates, self._exits, given)) is not None
+        ):
+            return found
+        out, remaining = np.empty(given.shape), list(range(count))
+        if (
+            count > (1 if rates.is_full and rates.n <= 400 else 8)
+            and _Stage.ELIMINATION in self._stages
+        ):
             self._stages.remove(_Stage.ELIMINATION)
-            self._eliminate(costs.usual_budget(self._rates))
+            self._eliminate(costs.usual_budget(rates))
         if self._direct is not None:
             out, remaining = self._direct.solve_columns(given)
         for k in remaining:

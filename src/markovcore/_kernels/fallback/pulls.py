@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Rows, entries_of, offsets, row_sums
+from markovcore._kernels.arrays import Floats, Indices, Rows, row_sums
 from markovcore._kernels.fallback.sums import compensated_sums
 
 

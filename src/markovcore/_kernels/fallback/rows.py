@@ -26,14 +26,20 @@ def compress(dense: Floats) -> Rows:
     return offsets(rows, len(dense)), columns.astype(np.int32), dense[rows, columns]
 
 
-def permute(dense: Floats, rows: Ints, columns: Ints, out: Floats) -> None:
-    """Write some `rows` and `columns` of an array of any layout, in their orders."""
+def permute(dense: Floats, rows: Ints, columns: Ints, out: Floats) -> int:
+    """Write some `rows` and `columns` of an array of any layout, and count what is not 0."""
     out[:] = dense[rows][:, columns]
+    return int(np.count_nonzero(out != 0))
 
 
 def expand(indptr: Ints, indices: Indices, data: Floats, out: Floats) -> None:
     """Write the entries into the matrix `out`."""
     out[sources(indptr), indices] = data
+
+
+def owners(indptr: Ints) -> Indices:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
 
 
 def bucket(

@@ -45,7 +45,8 @@ def moments(
         return [float(terms.sum()), float(gaps.sum())]
 
 
-def farthest(rows: Floats, other: Floats) -> float:
-    """The greatest L1 distance from a row to `other`."""
+def farthest(rows: Floats, other: Floats) -> tuple[float, int]:
+    """The greatest L1 distance from a row to `other`, and that row."""
     gaps = rows - other
-    return float(np.abs(gaps, out=gaps).sum(axis=1).max())
+    distances = np.abs(gaps, out=gaps).sum(axis=1)
+    return float(distances.max()), int(distances.argmax())

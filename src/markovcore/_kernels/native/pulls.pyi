@@ -1,7 +1,14 @@
 from markovcore._kernels.arrays import Floats, Indices, Rows
 
 def pull(
-    matrix: Rows, order: Indices | None, x: Floats, scale: Floats | None, base: Floats | None, out: Floats, first: int, last: int
+    matrix: Rows,
+    order: Indices | None,
+    x: Floats,
+    scale: Floats | None,
+    base: Floats | None,
+    out: Floats,
+    first: int,
+    last: int,
 ) -> None: ...
 def pull_exactly(
     matrix: Rows, x: Floats, diagonal: Floats, base: Floats, out: Floats, first: int, last: int

@@ -1,0 +1,74 @@
+"""Elimination of full arrays, a panel of rows at a time, so that the BLAS does the work.
+
+A panel's triangles are inverted. Their inverses are positive, so still nothing is subtracted.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Mask
+
+_PANEL = 96
+
+
+def _inverted(
+    square: Floats, leaving: Floats, pivots: Floats, roots: Mask
+) -> tuple[Floats, Floats]:
+    """Eliminate `square` in place, and give the inverses of its lower and its upper triangle."""
+    size = len(square)
+    # Identities that are carried through the elimination become the inverses.
+    block, backward = np.eye(size, 2 * size + 1, size + 1), np.eye(size)
+    block[:, :size], block[:, size] = square, leaving
+    kernels.fronts.eliminate_block(block, backward, pivots, roots)
+    square[:] = block[:, :size]
+    return block[:, size + 1 :], backward
+
+
+def eliminate_front(
+    upper: Floats, lower: Floats, rest: Floats, pivots: Floats, roots: Mask
+) -> None:
+    """Eliminate a large front, in Crout's order."""
+    count = len(upper)
+    with np.errstate(all="ignore"):
+        for first in range(0, count, _PANEL):
+            last = min(first + _PANEL, count)
+            now, below = slice(first, last), (upper[last:], lower)
+            if first:
+                upper[now, first:] += upper[now, :first] @ upper[:first, first:]
+                for rows in below:
+                    rows[:, now] += rows[:, :first] @ upper[:first, now]
+            leaving = upper[now, last:].sum(axis=1)
+            forward, backward = _inverted(upper[now, now], leaving, pivots[now], roots[now])
+            upper[now, last:] = forward @ upper[now, last:]
+            for rows in below:
+                rows[:, now] = rows[:, now] @ backward
+        rest += lower @ upper[:, count:]
+
+
+def solve_once(rates: Floats, exits: Floats, given: Floats) -> tuple[Floats, Floats]:
+    """x with M x = given, and the times to an exit, in float64 alone. No factors are kept.
+
+    The times are NaN where underflow has left a state with no way out.
+    """
+    n = len(rates)
+    table = np.column_stack([rates, exits, np.ones(n), given])
+    with np.errstate(all="ignore"):
+        _by_halves(table, 1 + given.shape[1])
+    return table[:, n + 2 :], table[:, n + 1]
+
+
+def _by_halves(table: Floats, carried: int) -> None:
+    """Solve, with the leading square, for all later columns. All but the `carried` are exits."""
+    n = len(table)
+    if n <= _PANEL:
+        leaving, roots = table[:, n:-carried].sum(axis=1), np.empty(n, np.bool_)
+        forward, backward = _inverted(table[:, :n], leaving, np.empty(n), roots)
+        table[:, n:] = np.nan if roots.any() else backward @ forward @ table[:, n:]
+        return
+    half = n // 16 * 8
+    _by_halves(table[:half], carried)
+    table[half:, half:] += table[half:, :half] @ table[:half, half:]
+    _by_halves(table[half:, half:], carried)
+    table[:half, n:] += table[:half, half:n] @ table[half:, n:]
