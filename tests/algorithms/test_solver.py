@@ -350,8 +350,36 @@ def test_necks_and_renewal_agree_with_elimination(kind, left):
     core = Transient(rest.rates, rest.exits, left)
     agree(rest.solve(given, left, core.scaled), direct(rates, exits).solve(given, left))
     exits = np.eye(1, n, n - 1)[0]
-    found = renewal._Renewal(rates, exits, left).solve(given)
-    agree(found, direct(rates, exits).solve(given, left))
+    for ground in costs.busiest(rates), costs.busiest_afar(rates, exits):
+        found, _ = renewal.Renewal(rates, exits, left, 4e-10, ground, Transient).solve(given)
+        agree(found, direct(rates, exits).solve(given, left))
+
+
+@once
+@pytest.mark.parametrize(("link", "method"), [(1e-7, "renewal"), (1e-9, "aggregation")])
+def test_two_wells_are_iterated_on_and_refined(link, method, monkeypatch, caplog):
+    rng, size = np.random.default_rng(0), 1000
+    near = [np.append(rng.permutation(size), size + rng.permutation(size)) for _ in range(8)]
+    sources, targets = np.tile(np.arange(2 * size), 8), np.concatenate(near)
+    weights, f = np.append(rng.random(len(sources)) + 0.5, [link, link]), rng.random(2 * size)
+    edges = mc.Edges(np.append(sources, [1, size]), np.append(targets, [size, 1]), weights)
+
+    def answers():
+        chain = mc.Chain.from_weights(edges)
+        return chain.hitting_time(0), chain.asymptotic_variance(f), chain.stationary_gradient(f)
+
+    with caplog.at_level(logging.INFO, "markovcore"):
+        for name in "usual_budget", "last_budget":
+            monkeypatch.setattr(costs, name, lambda *rates: Budget(1e7, 10**6, 14))
+        mc.Chain.from_weights(edges).hitting_time(0)
+        assert method in caplog.messages[-1]
+    times, variance, slopes = answers()
+    monkeypatch.undo()
+    monkeypatch.setattr(costs, "fills_in", lambda rates: False)
+    eliminated = answers()
+    close(times, eliminated[0], 1e-9)
+    close(variance, eliminated[1], 1e-6)
+    close(slopes, eliminated[2], 0, 1e-6 * abs(np.asarray(eliminated[2])).max())
 
 
 def test_a_way_through_a_neck_is_not_lost_to_underflow():

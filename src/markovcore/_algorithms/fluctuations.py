@@ -57,7 +57,8 @@ def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> Itera
         return _Poisson(up - down, errors, (gains, losses), solver.accuracy)
 
     yield (found := solve(excess))
-    if found.errors.max() < abs(excess).max():
+    # However rough the solver, refinement can gain until float64's own rounding swamps the excess.
+    if found.errors.max() * min(1e-14 / found.accuracy, 1) < abs(excess).max():
         residual = excess + matrix.surprises(found.values)[1]
         change = solve(_centred(residual, matrix._derived(equilibrium)))
         errors = change.errors + 2e-16 * abs(found.values)
@@ -103,7 +104,6 @@ def _variance(matrix: Sparse, states: Ints, f: Floats, unit: float) -> float:
     excess = _centred(f, shares)
     if not excess[states].any():
         return 0.0
-    plain, value, error = dot(shares * excess, excess), np.nan, np.inf
     with np.errstate(over="ignore", invalid="ignore"):
         for found in _poisson(matrix, states, int(shares.argmax()), excess):
             # The variance of the steps of a martingale: right however small the result is.
@@ -111,16 +111,23 @@ def _variance(matrix: Sparse, states: Ints, f: Floats, unit: float) -> float:
             value = dot(shares, matrix.row_totals(matrix.data * gaps * gaps))
             if doubt * (2 * value**0.5 + doubt) <= _NEGLIGIBLE * value < np.inf:
                 return value * unit * unit
-        if doubt < 1e150:
-            doubts = _doubts(matrix, found.errors)
-            error = dot(shares, matrix.row_totals(matrix.data * doubts * (2 * abs(gaps) + doubts)))
+        # The last solution is the best, and its errors are now judged one by one.
+        error = _martingale_error(matrix, found, gaps)
         summed, summed_error = _by_covariances(matrix, found, excess, unit)
-    plain, value, error = (x * unit * unit for x in (plain, value, error))
+    plain, value, error = (x * unit * unit for x in (dot(shares * excess, excess), value, error))
     if not error < summed_error:
         value, error = summed, summed_error
     if not error <= 1e-6 * max(value, 1e-6 * plain):
         raise _unresolved("asymptotic variance")
     return value
+
+
+def _martingale_error(matrix: Sparse, found: _Poisson, gaps: Floats) -> float:
+    if not found.errors.max() < 1e149:
+        return np.inf
+    doubts = _doubts(matrix, found.errors)
+    terms = matrix.data * doubts * (2 * abs(gaps) + doubts)
+    return dot(matrix._derived(equilibrium), matrix.row_totals(terms))
 
 
 def _by_covariances(
@@ -149,32 +156,30 @@ def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
 
 
 def _gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
+    """Each transition takes its value from the ground that gives it the least error."""
     shares = matrix._derived(equilibrium)
     excess = _centred(f, shares)
     if not excess[states].any():
         return np.zeros(matrix.size)
     flows = matrix.per_entry(shares) * matrix.data
     scale = 1e-3 * float((shares * abs(excess)).max())
-    grounds = [int(shares.argmax())]
-    for found in _poisson(matrix, states, grounds[0], excess):
-        gaps = matrix.surprises(found.values)[0]
-        values: Floats = flows * gaps
-        largest = max(scale, values.max(), -values.min())
-        if 4 * found.errors.max() * flows.max() <= _TOLERANCE * largest < np.inf:
-            return values
-    values, errors, rows = np.zeros(matrix.size), np.full(matrix.size, np.inf), matrix.sources()
-    while len(grounds) <= _MOST_GROUNDS and grounds[-1] not in grounds[:-1]:
-        if len(grounds) > 1:
-            *_, found = _poisson(matrix, states, grounds[-1], excess)
-            gaps = matrix.surprises(found.values)[0]
+    best: tuple[Floats | float, Floats | float] = 0.0, np.inf
+    ground, tried = int(shares.argmax()), set[int]()
+    while ground not in tried and len(tried) < _MOST_GROUNDS:
+        tried.add(ground)
+        for found in _poisson(matrix, states, ground, excess):
+            slopes: Floats = flows * matrix.surprises(found.values)[0]
+            largest = max(scale, slopes.max(), -slopes.min())
+            if 4 * found.errors.max() * flows.max() <= _TOLERANCE * largest < np.inf:
+                return slopes
         doubts = flows * np.where(flows > 0, _doubts(matrix, found.errors), 0)
-        better = doubts < errors
-        values[better], errors[better] = (flows * gaps)[better], doubts[better]
-        unsure = rows[errors > _TOLERANCE * max(scale, float((abs(values) - errors).max()))]
-        if not len(unsure):
+        better = doubts < best[1]
+        best = values, errors = np.where(better, slopes, best[0]), np.where(better, doubts, best[1])
+        largest = max(scale, float((abs(values) - errors).max()))
+        if not len(unsure := matrix.sources()[errors > _TOLERANCE * largest]):
             return values
-        grounds.append(int(unsure[shares[unsure].argmax()]))
-    if errors.max() <= 1e-6 * max(scale, float((abs(values) - errors).max())):
+        ground = int(unsure[shares[unsure].argmax()])
+    if errors.max() <= 1e-6 * largest:
         return values
     raise _unresolved("gradient")
 

@@ -9,16 +9,16 @@ from __future__ import annotations
 import numpy as np
 
 from markovcore._algorithms.classes import classes, reached, reaching, recurrent
-from markovcore._algorithms.solver.renewal import Renewing
 from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import require_cells
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints, Mask, sums_at
 
 
-def _transient(matrix: Sparse, states: Ints) -> Renewing:
-    return Renewing(*matrix.among(states))
+def _transient(matrix: Sparse, states: Ints) -> Transient:
+    return Transient(*matrix.among(states))
 
 
 def _fates(matrix: Sparse, targets: Mask, avoid: Mask) -> tuple[Mask, Mask]:
@@ -108,7 +108,7 @@ def passages(matrix: Sparse, start: Floats, stops: Mask) -> tuple[Scaled, Floats
     if not start[~stops].any():
         return visits, start
     states = np.flatnonzero(reached(matrix, (start > 0) & ~stops, stops))
-    solved = Renewing(*matrix.among(states), left=True).scaled(Scaled(start[states]))
+    solved = Transient(*matrix.among(states), left=True).scaled(Scaled(start[states]))
     visits = solved.placed(states, matrix.n)
     ending = stops[matrix.indices]
     flows = visits.take(matrix.sources()[ending]).times(matrix.data[ending]).floats()
@@ -165,7 +165,7 @@ def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float)
         if discount < 1:
             rates = rates.with_data(rates.data * discount).without_zeros()
             exits = discount * exits + (1 - discount)
-        gained, lost = Renewing(rates, exits).parts(reward[states])
+        gained, lost = Transient(rates, exits).parts(reward[states])
         with np.errstate(invalid="ignore"):
             endless[states] = gained.floats() - lost.floats()
     return endless

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from markovcore._algorithms.solver import costs, elimination, multilevel, power
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.evidence import report, unsolved
-from markovcore._algorithms.solver.necks import without_necks
+from markovcore._algorithms.solver.necks import is_largely_neck, without_necks
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.thinned import thinned
@@ -28,16 +30,15 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
         return found
     if not is_core and costs.has_thin_parts(rates) and (thin := thinned(rates, np.zeros(rates.n))):
         return thin.extended(balance(thin.rates, is_core=True))
-    filling = costs.fills_in(rates)
-    if filling and (found := _iterated(rates)):
-        return found
-    if arranged := elimination.layout(rates, costs.usual_budget(rates)):
-        return elimination.reported_balance(rates, arranged)
-    if not filling and (found := _iterated(rates)):
-        return found
-    rest = without_necks(rates, np.zeros(rates.n))
-    if found := (rest and rest.extended(balance(rest.rates))) or aggregated(rates, None, is_core):
-        return found
+    if not costs.fills_in(rates):
+        methods = _eliminated, _iterated, _without_necks
+    elif is_largely_neck(rates):
+        methods = _without_necks, _iterated, _eliminated
+    else:
+        methods = _iterated, _without_necks, _eliminated
+    for method in (*methods, partial(aggregated, guess=None, is_core=is_core)):
+        if found := method(rates):
+            return found
     if arranged := elimination.layout(rates, costs.last_budget()):
         return elimination.reported_balance(rates, arranged)
     raise unsolved(rates)
@@ -49,12 +50,22 @@ def _reversible(rates: Sparse) -> Scaled | None:
     return found
 
 
+def _eliminated(rates: Sparse) -> Scaled | None:
+    arranged = elimination.layout(rates, costs.usual_budget(rates))
+    return arranged and elimination.reported_balance(rates, arranged)
+
+
+def _without_necks(rates: Sparse) -> Scaled | None:
+    rest = without_necks(rates, np.zeros(rates.n))
+    return rest and rest.extended(balance(rest.rates))
+
+
 def _iterated(rates: Sparse) -> Scaled | None:
     """The balance by power iteration, or else as the visits between those to a busy state."""
     rates = rates.off_diagonal()
     if found := power.balance(rates):
         return found
-    ground, others, feed = costs.split_at_busiest(rates)
+    others, feed = costs.split_at(rates, ground := costs.busiest(rates))
     proven = Bounded(*rates.among(others), left=True).solve(feed)
     return proven and Scaled(np.insert(proven[0], ground, 1))
 

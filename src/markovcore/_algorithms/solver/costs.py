@@ -105,8 +105,24 @@ def leaks_fast(rates: Sparse, exits: Floats) -> bool:
     return bool(np.mean(exits / rates.times(np.ones(rates.n), base=exits)) > 0.05)
 
 
-def split_at_busiest(rates: Sparse) -> tuple[int, Ints, Floats]:
-    """A guess at the state that is soonest returned to, all the others, and its rates to them."""
-    busiest = int(sums_at(rates.indices, rates.data, rates.n).argmax())
-    others = np.delete(np.arange(rates.n), busiest)
-    return busiest, others, rates.at(np.full(len(others), busiest), others)
+def busiest(rates: Sparse) -> int:
+    """A guess at the state that is soonest returned to."""
+    return int(_inflows(rates).argmax())
+
+
+def busiest_afar(rates: Sparse, exits: Floats) -> int:
+    """The same among the half of the states that are farthest from the main exit."""
+    near = ball(rates._derived(Sparse.transposed), int(exits.argmax()), rates.n, rates.n // 2)
+    inflows = _inflows(rates)
+    inflows[near.states] = -1
+    return int(inflows.argmax())
+
+
+def _inflows(rates: Sparse) -> Floats:
+    return sums_at(rates.indices, rates.data, rates.n)
+
+
+def split_at(rates: Sparse, state: int) -> tuple[Ints, Floats]:
+    """All the other states, and the rates to them from this one."""
+    others = np.delete(np.arange(rates.n), state)
+    return others, rates.at(np.full(len(others), state), others)

@@ -52,6 +52,17 @@ def _necks(rates: Sparse) -> Mask:
     return inside
 
 
+def is_largely_neck(rates: Sparse) -> bool:
+    """Whether one of a few states lies in a neck. That is far cheaper to tell than all necks."""
+
+    def is_narrow(centre: int, radius: int) -> bool:
+        near = ball(rates, centre, radius, radius * _WIDEST)
+        return near.depth == radius and near.size <= radius * _WIDEST
+
+    sample = range(rates.n // 10, rates.n, rates.n // 5 + 1)
+    return any(is_narrow(k, _STUB) and is_narrow(k, _FEWEST_LAYERS) for k in sample)
+
+
 def _ties(rates: Sparse, inside: Mask) -> tuple[_Ties, _Ties]:
     """The rates into the necks, and those out of them."""
     places = (np.where(inside, np.cumsum(inside), np.cumsum(~inside)) - 1).astype(np.int32)

@@ -1,36 +1,25 @@
-"""Transient problems whose exits are too hard to reach for float64, by renewal at one state.
+"""Transient problems whose exits are hard to reach, by renewal at one state.
 
-With a busy state, the ground, as a further exit, the walk leaves soon. The ground's own value is
-then what one excursion from it gathers, over the chance that an excursion never returns. That
-chance may be of any size, and nothing is subtracted.
+With a state where the walk lingers, the ground, as a further exit, it leaves soon. The ground's own
+value is then what one excursion from it gathers, over the chance that an excursion never returns.
+That chance may be of any size, and nothing is subtracted.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+
 import numpy as np
 
-from markovcore._algorithms.solver.costs import split_at_busiest
-from markovcore._algorithms.solver.evidence import BOUND, report
+from markovcore._algorithms.solver.cascade import Solver
+from markovcore._algorithms.solver.costs import split_at
+from markovcore._algorithms.solver.evidence import report
 from markovcore._algorithms.solver.scaled import Scaled
-from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
-
-
-class Renewing(Transient):
-    """A solver that turns to renewal where every other method has failed."""
-
-    _renewal: _Renewal | None = None
-
-    def _solve(self, given: Floats) -> Scaled:
-        if self._renewal is None:
-            try:
-                return super()._solve(given)
-            except ConvergenceError:
-                self._renewal = _Renewal(self._rates, self._exits, self._left)
-                self.accuracy = BOUND
-        return self._renewal.solve(given)
 
 
 def _total(first: float, values: Scaled, weights: Floats) -> Scaled:
@@ -39,21 +28,48 @@ def _total(first: float, values: Scaled, weights: Floats) -> Scaled:
     return total.plus(Scaled(np.array([first])))
 
 
-class _Renewal:
-    def __init__(self, rates: Sparse, exits: Floats, left: bool) -> None:
-        report("renewal", rates, "the others are solved with one state as an exit")
-        self._ground, self._others, outward = split_at_busiest(rates)
-        (inner, inward), leaving = rates.among(self._others), exits[self._others]
-        # An entry rests on three solves. Thinning would leave a core with the same extreme rates.
-        self._solver = solver = Transient(inner, inward + leaving, left, BOUND / 3, is_core=True)
-        self._gathering = inward if left else outward
-        # What a unit at the ground adds to the others: visits, or the chance of getting there.
-        self._echo = solver.scaled(Scaled(outward if left else inward))
-        escapes = (self._echo, leaving) if left else (solver.scaled(Scaled(leaving)), outward)
-        self._escape = _total(exits[self._ground], *escapes)
+class Renewal:
+    """Solves with M from one side. `solver` makes a solver from the same first four arguments."""
 
-    def solve(self, given: Floats) -> Scaled:
-        own, n = self._solver.scaled(Scaled(given[self._others])), len(given)
-        ground = _total(given[self._ground], own, self._gathering).over(self._escape)
-        others = own.plus(self._echo.times(ground)).placed(self._others, n)
-        return others.plus(ground.placed(np.array([self._ground]), n))
+    def __init__(
+        self,
+        rates: Sparse,
+        exits: Floats,
+        left: bool,
+        goal: float,
+        ground: int,
+        solver: Callable[[Sparse, Floats, bool, float], Solver],
+    ) -> None:
+        self._rates, self._exits, self._left, self._ground = rates, exits, left, ground
+        self._others, self._outward = split_at(rates, ground)
+        inner, self._inward = rates.among(self._others)
+        # An entry rests on three solves.
+        self._solver = solver(inner, self._inward + exits[self._others], left, goal / 3)
+
+    def solve(self, given: Floats) -> tuple[Scaled, float] | None:
+        """The solution and its relative error, unless the solver fails on the other states."""
+        with suppress(ConvergenceError):
+            own, n = self._solver.scaled(Scaled(given[self._others])), len(given)
+            gathered = _total(
+                given[self._ground], own, self._inward if self._left else self._outward
+            )
+            ground = gathered.over(self._escape)
+            others = own.plus(self._echo.times(ground)).placed(self._others, n)
+            report("renewal", self._rates, "the others are solved with one state as an exit")
+            return others.plus(
+                ground.placed(np.array([self._ground]), n)
+            ), 3 * self._solver.accuracy
+        return None
+
+    @cached_property
+    def _echo(self) -> Scaled:
+        """What a unit at the ground adds to the others: visits, or the chance of getting there."""
+        return self._solver.scaled(Scaled(self._outward if self._left else self._inward))
+
+    @cached_property
+    def _escape(self) -> Scaled:
+        """The rate at which the ground is left for good."""
+        direct, leaving = self._exits[self._ground], self._exits[self._others]
+        if self._left:
+            return _total(direct, self._echo, leaving)
+        return _total(direct, self._solver.scaled(Scaled(leaving)), self._outward)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import Flag, auto
 from functools import partial
 
 import numpy as np
@@ -14,52 +14,68 @@ from markovcore._algorithms.solver.cascade import Cascade, is_worth_splitting
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, BOUND, unsolved
 from markovcore._algorithms.solver.fed import Fed
-from markovcore._algorithms.solver.necks import Necks, without_necks
+from markovcore._algorithms.solver.necks import Necks, is_largely_neck, without_necks
+from markovcore._algorithms.solver.renewal import Renewal
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.thinned import Thinned, thinned
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
+from markovcore.errors import ConvergenceError
 
 # A solution and its relative error, or None from a method that gives up.
 _Outcome = tuple[Scaled, float] | None
 
 
-class _Stage(Enum):
+class _Stage(Flag):
     THINNING = auto()
     SERIES = auto()
     FULL_SERIES = auto()
     CASCADE = auto()
+    EARLY_NECKS = auto()
     BOUNDED = auto()
     POWER = auto()
-    ELIMINATION = auto()
     NECKS = auto()
+    ELIMINATION = auto()
+    QUICK_RENEWAL = auto()
     AGGREGATION = auto()
     COSTLY_ELIMINATION = auto()
+    RENEWAL = auto()
 
 
-def _stages(rates: Sparse, exits: Floats, left: bool, is_core: bool) -> list[_Stage]:
+_NOTHING = _Stage(0)
+_LAST = _Stage.QUICK_RENEWAL, _Stage.AGGREGATION, _Stage.COSTLY_ELIMINATION, _Stage.RENEWAL
+# Under renewal, thinning would leave a core with the same extreme rates that called for it.
+_NOT_UNDER_RENEWAL = _Stage.THINNING | _Stage.QUICK_RENEWAL | _Stage.RENEWAL
+_SLOW_TO_FAIL = _Stage.POWER | _Stage.ELIMINATION | _Stage.AGGREGATION | _Stage.COSTLY_ELIMINATION
+
+
+def _stages(rates: Sparse, exits: Floats, left: bool, skipped: _Stage) -> list[_Stage]:
     """The methods in the order in which they are tried."""
     if rates.n <= SMALL:
         return [_Stage.ELIMINATION]
     # From the left, the proof needs a transpose and a second solve, which cost more than two runs.
     iterations = [_Stage.POWER, _Stage.BOUNDED] if left else [_Stage.BOUNDED, _Stage.POWER]
-    last = [_Stage.NECKS, _Stage.AGGREGATION, _Stage.COSTLY_ELIMINATION]
     if rates.is_full:
-        first = [_Stage.FULL_SERIES] * (not left and costs.rival_steps(rates) > 0)
-        return [*first, _Stage.ELIMINATION, *iterations, *last]
-    leaky = costs.leaks_fast(rates, exits)
-    first = [_Stage.THINNING] * (not (leaky or is_core) and costs.has_thin_parts(rates))
-    if not (leaky or costs.fills_in(rates)):
-        return [*first, _Stage.CASCADE, _Stage.ELIMINATION, *iterations, *last]
-    first += [_Stage.SERIES] * (not left and (leaky or costs.may_mix_fast(rates)))
-    return [*first, _Stage.CASCADE, *iterations, _Stage.ELIMINATION, *last]
+        stages = [_Stage.FULL_SERIES] * (not left and costs.rival_steps(rates) > 0)
+        stages += [_Stage.ELIMINATION, *iterations]
+    else:
+        leaky = costs.leaks_fast(rates, exits)
+        thin = not (leaky or _Stage.THINNING in skipped) and costs.has_thin_parts(rates)
+        stages = [_Stage.THINNING] * thin
+        if leaky or costs.fills_in(rates):
+            stages += [_Stage.SERIES] * (not left and (leaky or costs.may_mix_fast(rates)))
+            stages += [_Stage.CASCADE, _Stage.EARLY_NECKS, *iterations]
+            stages += [_Stage.NECKS, _Stage.ELIMINATION]
+        else:
+            stages += [_Stage.CASCADE, _Stage.ELIMINATION, *iterations, _Stage.NECKS]
+    return [stage for stage in (*stages, *_LAST) if stage not in skipped]
 
 
 class Transient:
     """Solves with M, from the right or the `left`, on states that can all reach an exit.
 
     `goal` is the relative error that an iteration must prove. `accuracy` is the usual relative
-    error of an entry of the solutions so far. A problem that `is_core` is not thinned.
+    error of an entry of the solutions so far. The `skipped` methods are not tried.
     """
 
     def __init__(
@@ -68,10 +84,11 @@ class Transient:
         exits: Floats,
         left: bool = False,
         goal: float = BOUND,
-        is_core: bool = False,
+        skipped: _Stage = _NOTHING,
     ) -> None:
         self._rates, self._exits, self._left = rates, exits, left
-        self._stages, self._goal = _stages(rates, exits, left, is_core), goal
+        self._goal, self._skipped = goal, skipped
+        self._stages = _stages(rates, exits, left, skipped)
         self._method: Callable[[Floats], _Outcome] | None = None
         self._direct: Elimination | None = None
         self._thinned: tuple[Thinned, Transient] | None = None
@@ -132,10 +149,11 @@ class Transient:
             if found := series.signed(self._rates, self._exits, given, aim):
                 return found
             del self._stages[0]
-        if self._stages[:2] == [_Stage.CASCADE, _Stage.BOUNDED]:
+        in_turn = self._stages[:3] == [_Stage.CASCADE, _Stage.EARLY_NECKS, _Stage.BOUNDED]
+        if in_turn and not self._rates._derived(is_largely_neck):
             if proven := Bounded(self._rates, self._exits, False).signed(given, aim):
                 return proven[0], proven[1] * float(abs(proven[0]).max())
-            del self._stages[1]
+            self._stages.remove(_Stage.BOUNDED)
         return None
 
     def solve_columns(self, given: Floats) -> Floats:
@@ -162,9 +180,13 @@ class Transient:
 
     def _solve(self, given: Floats) -> Scaled:
         while self._direct is None:
-            if self._method and (outcome := self._method(given)):
-                self.accuracy = max(self.accuracy, outcome[1])
-                return outcome[0]
+            try:
+                if self._method and (outcome := self._method(given)):
+                    self.accuracy = max(self.accuracy, outcome[1])
+                    return outcome[0]
+            except ConvergenceError:
+                # A core or a class has been through the other methods.
+                self._stages = [stage for stage in self._stages if stage == _Stage.RENEWAL]
             if not self._stages:
                 raise unsolved(self._rates)
             self._method = self._prepared(self._stages.pop(0))
@@ -172,31 +194,48 @@ class Transient:
 
     def _prepared(self, stage: _Stage) -> Callable[[Floats], _Outcome] | None:
         """A stage's method, if it has one. Elimination, once it is done, serves for good."""
-        problem = self._rates, self._exits, self._left
+        problem = rates, exits, left = self._rates, self._exits, self._left
         match stage:
-            case _Stage.THINNING if thin := thinned(self._rates, self._exits):
-                core = Transient(thin.rates, thin.exits, self._left, self._goal, is_core=True)
+            case _Stage.THINNING if thin := thinned(rates, exits):
+                core = self._part(_Stage.THINNING | _Stage.RENEWAL)(
+                    thin.rates, thin.exits, left, self._goal
+                )
                 self._thinned = thin, core
-                return partial(_through_core, thin, core, self._left)
-            case _Stage.NECKS if rest := without_necks(self._rates, self._exits):
-                core = Transient(rest.rates, rest.exits, self._left, self._goal)
-                return partial(_through_core, rest, core, self._left)
+                return partial(_through_core, thin, core, left)
+            case _Stage.EARLY_NECKS if rates._derived(is_largely_neck):
+                self._stages.remove(_Stage.NECKS)
+                return self._prepared(_Stage.NECKS)
+            case _Stage.NECKS if rest := without_necks(rates, exits):
+                core = self._part(_Stage.RENEWAL)(rest.rates, rest.exits, left, self._goal)
+                return partial(_through_core, rest, core, left)
             case _Stage.SERIES | _Stage.FULL_SERIES:
                 solve = series.solve if stage == _Stage.SERIES else series.solve_full
-                return partial(_proven, partial(solve, self._rates, self._exits, goal=self._goal))
-            case _Stage.CASCADE if is_worth_splitting(self._rates):
-                return Cascade(*problem, self._goal, Transient).solve
+                return partial(_proven, partial(solve, rates, exits, goal=self._goal))
+            case _Stage.CASCADE if is_worth_splitting(rates):
+                return Cascade(*problem, self._goal, self._part()).solve
             case _Stage.BOUNDED:
                 return partial(_proven, partial(Bounded(*problem).solve, goal=self._goal))
             case _Stage.POWER if self._goal >= AGREEMENT:
                 return partial(_agreed, Fed(*problem, aggregating=False))
             case _Stage.AGGREGATION:
                 return partial(_agreed, Fed(*problem, aggregating=True))
+            case _Stage.QUICK_RENEWAL:
+                part = self._part(_NOT_UNDER_RENEWAL | _SLOW_TO_FAIL)
+                return Renewal(*problem, self._goal, costs.busiest_afar(rates, exits), part).solve
+            case _Stage.RENEWAL:
+                part = self._part(_NOT_UNDER_RENEWAL)
+                return Renewal(*problem, self._goal, costs.busiest(rates), part).solve
             case _Stage.ELIMINATION:
-                self._eliminate(costs.usual_budget(self._rates))
+                self._eliminate(costs.usual_budget(rates))
             case _Stage.COSTLY_ELIMINATION:
                 self._eliminate(costs.last_budget())
         return None
+
+    def _part(
+        self, skipped: _Stage = _NOTHING
+    ) -> Callable[[Sparse, Floats, bool, float], Transient]:
+        """What makes a solver for part of this problem, with further methods `skipped`."""
+        return partial(Transient, skipped=skipped | (self._skipped & ~_Stage.THINNING))
 
     def _eliminate(self, budget: Budget) -> None:
         if arranged := elimination.layout(self._rates, budget):
