@@ -46,12 +46,13 @@ cdef class Reader:
     cdef i32 size, contexts, n
     cdef dict numbers
     cdef tuple labels
+    cdef object plain
 
-    def __init__(self, trie, i32 n, dict numbers, tuple labels):
+    def __init__(self, trie, i32 n, dict numbers, tuple labels, plain):
         self.firsts, self.tokens, self.suffixes, self.probs, self.backoffs = trie
         self.size = self.firsts[1] - 2
         self.contexts = self.backoffs.shape[0]
-        self.n, self.numbers, self.labels = n, numbers, labels
+        self.n, self.numbers, self.labels, self.plain = n, numbers, labels, plain
 
     cdef inline i32 settled(self, i32 node) noexcept nogil:
         return node if node < self.contexts else self.suffixes[node]
@@ -60,9 +61,18 @@ cdef class Reader:
         cdef PyObject *found = PyDict_GetItemWithError(self.numbers, label)
         return self.size - 1 if found == NULL else <i32><object>found
 
-    def context(self, labels):
-        cdef i32 context = self.settled(self.size + 1), token, node, length, half
+    cdef list plainly(self, list labels):
+        cdef Py_ssize_t t
+        for t in range(min(len(labels), <Py_ssize_t>AHEAD)):
+            prefetch(PyList_GET_ITEM(labels, t))
         for label in labels:
+            if type(label) is not str and type(label) is not int and type(label) is not tuple:
+                return list(map(self.plain, labels))
+        return labels
+
+    def context(self, list labels):
+        cdef i32 context = self.settled(self.size + 1), token, node, length, half
+        for label in self.plainly(labels):
             token = self.token_of(label)
             while context:
                 node = self.firsts[context]
@@ -218,8 +228,6 @@ cdef class Scorer:
         cdef Py_hash_t digests[AHEAD]
         cdef Word *word
         cdef Py_ssize_t t
-        for t in range(first, min(first + count, len(labels))):
-            prefetch(PyList_GET_ITEM(labels, t))
         for t in range(count):
             digests[t] = hash(PyList_GetItemRef(labels, first + t))
             prefetch(self.word_home(digests[t]))
@@ -242,6 +250,7 @@ cdef class Scorer:
                     self.model.probs[node], self.model.backoffs[onward])
 
     def score(self, list labels):
+        labels = self.model.plainly(labels)
         cdef Py_ssize_t n = self.model.n, size = len(labels), first, t, k, count
         cdef Py_ssize_t depth = min(1, n - 1)
         cdef u64 few[8 * (AHEAD + 1)]

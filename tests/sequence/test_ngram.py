@@ -196,3 +196,19 @@ def test_a_score_survives_tokens_that_are_all_but_impossible():
     chances = [model.next(text[:k])[token] for k, token in enumerate([*text, mc.sequence.END])]
     assert min(chances) < 1e-250
     close(model.log_prob(text), np.log(chances).sum())
+
+
+def test_boxed_tokens_are_read_wherever_they_stand():
+    class Scalar:
+        """Like a tensor's item, it hashes by identity."""
+
+        ndim = 0
+
+        def item(self):
+            return 9
+
+    model = NGram.fit([[7, 9, 8], [8, 8]], 2)
+    for boxed in Scalar(), np.array(9), np.int8(9):
+        assert model.log_prob([7, boxed, 8]) == model.log_prob([7, 9, 8])
+        assert model.perplexity([[7, 8], [boxed]]) == model.perplexity([[7, 8], [9]])
+        assert model.next([7, boxed, 8, boxed])[8] == model.next([9])[8]

@@ -40,68 +40,48 @@ def graph(chain: Chain[Any], *, ax: Axes | None = None) -> Axes:
             "plot.matrix, or lump the chain."
         )
     ax = axes(ax)
-    from matplotlib.patches import Circle, FancyArrowPatch
+    from matplotlib.patches import Circle
 
-    # Points of the plane are complex numbers here.
     places, radius = -np.exp(-2j * np.pi * np.arange(n) / n), min(0.24, 1.4 / n)
+    nodes = [Circle((z.real, z.imag), radius, fc="#dbe9f6", ec="C0", zorder=3) for z in places]
     names = [caption(state) for state in chain.states]
     inside = max(map(len, names)) <= 30 * radius
-    nodes = [Circle((z.real, z.imag), radius, fc="#dbe9f6", ec="C0", zorder=3) for z in places]
     for node, name, place in zip(nodes, names, places, strict=True):
         ax.add_patch(node)
         at = place if inside else place * (1.1 + 3.3 * radius)
         side = "center" if inside or abs(at.real) < 0.1 else "left" if at.real > 0 else "right"
-        ax.text(
-            at.real,
-            at.imag,
-            name,
-            ha=side,
-            va="center",
-            size=10 if n <= 12 else 8,
-            zorder=4,
-            **LITERAL,
-        )
+        size = 10 if n <= 12 else 8
+        ax.text(at.real, at.imag, name, ha=side, va="center", size=size, zorder=4, **LITERAL)
     table = chain.to_numpy()
     for source, target in sorted(np.argwhere(table).tolist(), key=lambda pair: table[*pair]):
-        chance, a, b = table[source, target], places[source], places[target]
-        style: dict[str, Any] = {
-            "lw": 0.4 + min(2.5, 30 / n) * chance,
-            "color": str(0.85 - 0.75 * chance**0.4),
-        }
-        if source == target:
-            middle = a * (1 + 1.25 * radius)
-            ax.add_patch(Circle((middle.real, middle.imag), 0.6 * radius, fill=False, **style))
-            at = a * (1 + 1.85 * radius + 0.1)
-        else:
-            ends: dict[str, Any] = {
-                "patchA": nodes[source],
-                "patchB": nodes[target],
-                "connectionstyle": f"arc3,rad={_BEND}",
-            }
-            ax.add_patch(
-                FancyArrowPatch(
-                    (a.real, a.imag),
-                    (b.real, b.imag),
-                    arrowstyle="-|>",
-                    mutation_scale=13 if n <= 12 else 7,
-                    shrinkA=0,
-                    shrinkB=0,
-                    **ends,
-                    **style,
-                )
-            )
-            at = a + (b - a) * (0.42 - 0.487j * _BEND)
+        at = _arrow(ax, nodes[source], nodes[target], chance := table[source, target], n)
         if np.count_nonzero(table) <= _MOST_NUMBERED_ARROWS:
             box = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none"}
             ax.text(at.real, at.imag, f"{chance:.2g}", ha="center", va="center", size=8, bbox=box)
-    reach = 1.2 + (2 if inside else 3.3) * radius
-    ax.set(
-        xlim=(-reach - 0.8 * (not inside), reach + 0.8 * (not inside)),
-        ylim=(-reach, reach),
-        aspect="equal",
-    )
+    height = 1.2 + (2 if inside else 3.3) * radius
+    width = height + 0.8 * (not inside)
+    ax.set(xlim=(-width, width), ylim=(-height, height), aspect="equal")
     ax.set_axis_off()
     return ax
+
+
+def _arrow(ax: Axes, source: Any, target: Any, chance: float, n: int) -> complex:
+    """Draw a transition between two of n circles, and give the place for its number."""
+    from matplotlib.patches import Circle, FancyArrowPatch
+
+    a, b, radius = complex(*source.center), complex(*target.center), float(source.radius)
+    style: dict[str, Any] = {
+        "lw": 0.4 + min(2.5, 30 / n) * chance,
+        "color": str(0.85 - 0.75 * chance**0.4),
+    }
+    if source is target:
+        middle = a * (1 + 1.25 * radius)
+        ax.add_patch(Circle((middle.real, middle.imag), 0.6 * radius, fill=False, **style))
+        return a * (1 + 1.85 * radius + 0.1)
+    style.update(arrowstyle="-|>", mutation_scale=13 if n <= 12 else 7, shrinkA=0, shrinkB=0)
+    style.update(patchA=source, patchB=target, connectionstyle=f"arc3,rad={_BEND}")
+    ax.add_patch(FancyArrowPatch(source.center, target.center, **style))
+    return a + (b - a) * (0.42 - 0.487j * _BEND)
 
 
 def matrix(chain: Chain[Any], *, ax: Axes | None = None) -> Axes:

@@ -41,7 +41,7 @@ _STRETCH = 1 << 17
 
 def _reader(model: NGram[Any]) -> Reader:
     numbers = {label: k for k, label in enumerate((*model.tokens, START))}
-    return kernels.ngrams.Reader(model._trie, model.n, numbers, tuple(model.tokens))
+    return kernels.ngrams.Reader(model._trie, model.n, numbers, tuple(model.tokens), plain)
 
 
 def _scorer(model: NGram[Any]) -> Scorer:
@@ -169,19 +169,13 @@ class NGram(Cached, Generic[S]):
         return f"<NGram: n = {self._n}, {sizes}>"
 
     def _listed(self, sequence: Any) -> list[Any]:
-        """One sequence as a list of plain labels."""
-        if type(sequence) is not list:
-            if isinstance(sequence, str) and sequence and self._derived(_has_words):
-                raise InputError(
-                    f"{brief(sequence)} would be read as characters, but this model's tokens are "
-                    "words. Give a list of them."
-                )
-            sequence = as_list(sequence)
-        labels: list[Any] = sequence
-        if not labels or type(labels[0]) is type(labels[-1]) is str:
-            return labels
-        boxed = hasattr(labels[0], "ndim") or hasattr(labels[-1], "ndim")
-        return list(map(plain, labels)) if boxed else labels
+        """One sequence as a list."""
+        if isinstance(sequence, str) and sequence and self._derived(_has_words):
+            raise InputError(
+                f"{brief(sequence)} would be read as characters, but this model's tokens are "
+                "words. Give a list of them."
+            )
+        return as_list(sequence)
 
     def _context(self, labels: Iterable[Any]) -> int:
         try:
@@ -203,7 +197,7 @@ class NGram(Cached, Generic[S]):
         if (score := self._cache.get(chosen.get())) is None:
             score = self._cache[chosen.get()] = self._derived(_scorer).score
         try:
-            total: float = score(self._listed(sequence))
+            total: float = score(sequence if type(sequence) is list else self._listed(sequence))
         except TypeError:
             raise _not_tokens(sequence) from None
         return total
@@ -215,13 +209,13 @@ class NGram(Cached, Generic[S]):
         """
         total, count, known, score = 0.0, 0, False, self._derived(_scorer).score
         for sequence in one_by_one(sequences):
-            labels = self._listed(sequence)
+            labels = sequence if type(sequence) is list else self._listed(sequence)
             try:
                 total += score(labels)
             except TypeError:
                 raise _not_tokens(labels) from None
             count += len(labels) + 1
-            known = known or any(token in self._tokens for token in labels)
+            known = known or any(plain(token) in self._tokens for token in labels)
         if not known:
             raise InputError(
                 f"the model knows no token of {brief(sequences)}. Give a list of tokens for each "

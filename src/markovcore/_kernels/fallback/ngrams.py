@@ -8,7 +8,7 @@ by which its suffix's probabilities are multiplied where it has no child.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable
 from math import inf, log
 from typing import Any
 
@@ -18,12 +18,20 @@ from markovcore._kernels.arrays import Floats, Trie
 
 
 class Reader:
-    """Reads a trie. `numbers` maps labels to tokens, and `labels` maps them back."""
+    """Reads a trie. `numbers` maps labels to tokens, and `labels` maps them back.
+
+    Labels are looked up as `plain` gives them, which must leave a str, int or tuple as it is.
+    """
 
     def __init__(
-        self, trie: Trie, n: int, numbers: dict[Any, int], labels: tuple[Any, ...]
+        self,
+        trie: Trie,
+        n: int,
+        numbers: dict[Any, int],
+        labels: tuple[Any, ...],
+        plain: Callable[[Any], Any],
     ) -> None:
-        self._trie, self._numbers, self._labels = trie, numbers, labels
+        self._trie, self._numbers, self._labels, self._plain = trie, numbers, labels, plain
         self._firsts, self._tokens, self._suffixes = (array.data for array in trie[:3])
         self._size = self._firsts[1] - 2
         self._start = self._settled(self._size + 1)
@@ -43,11 +51,15 @@ class Reader:
             context = self._suffixes[context]
         return self._settled(node), weight * self._trie.probs.item(node)
 
-    def context(self, labels: Iterable[Any]) -> int:
+    def _numbered(self, labels: list[Any]) -> list[int]:
+        get, plain, unknown = self._numbers.get, self._plain, self._size - 1
+        return [get(x if type(x) is str else plain(x), unknown) for x in labels]
+
+    def context(self, labels: list[Any]) -> int:
         """The node of the longest known context after a sequence that starts with `labels`."""
         context = self._start
-        for label in labels:
-            context, _ = self._follow(context, self._numbers.get(label, self._size - 1))
+        for token in self._numbered(labels):
+            context, _ = self._follow(context, token)
         return context
 
     def row(self, context: int) -> Floats:
@@ -102,7 +114,7 @@ class Scorer:
         """The log probability of one sequence and its end."""
         model = self._model
         context, total = model._start, 0.0
-        for token in [*(model._numbers.get(x, model._size - 1) for x in labels), model._size - 2]:
+        for token in [*model._numbered(labels), model._size - 2]:
             context, prob = model._follow(context, token)
             total += log(prob) if prob else -inf
         return total

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,9 +7,14 @@ from markovcore._kernels.arrays import Floats, Trie
 
 class Reader:
     def __init__(
-        self, trie: Trie, n: int, numbers: dict[Any, int], labels: tuple[Any, ...]
+        self,
+        trie: Trie,
+        n: int,
+        numbers: dict[Any, int],
+        labels: tuple[Any, ...],
+        plain: Callable[[Any], Any],
     ) -> None: ...
-    def context(self, labels: Iterable[Any]) -> int: ...
+    def context(self, labels: list[Any]) -> int: ...
     def row(self, context: int) -> Floats: ...
     def generate(
         self, cumulative: Floats, context: int, most: int, generator: np.random.Generator
