@@ -52,11 +52,18 @@ def solve_once(rates: Floats, exits: Floats, given: Floats) -> tuple[Floats, Flo
 
     The times are NaN where underflow has left a state with no way out.
     """
-    n = len(rates)
-    table = np.column_stack([rates, exits, np.ones(n), given])
+    n, carried = len(rates), 1 + given.shape[1]
+    half, extra = n // 16 * 8, np.column_stack([exits, np.ones(n), given])
+    # The first cut is made here, which spares a copy of the lower half.
     with np.errstate(all="ignore"):
-        _by_halves(table, 1 + given.shape[1])
-    return table[:, n + 2 :], table[:, n + 1]
+        _by_halves(top := np.hstack([rates[:half], extra[:half]]), carried)
+        bottom = rates[half:, :half] @ top[:, half:]
+        bottom[:, : n - half] += rates[half:, half:]
+        bottom[:, n - half :] += extra[half:]
+        _by_halves(bottom, carried)
+        extra[half:] = bottom[:, n - half :]
+        extra[:half] = top[:, n:] + top[:, half:n] @ extra[half:]
+    return extra[:, 2:], extra[:, 1]
 
 
 def _by_halves(table: Floats, carried: int) -> None:
