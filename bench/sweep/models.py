@@ -1,5 +1,6 @@
 """Rows for fitting, sequences, samplers, ready-made chains, files and pictures."""
 
+import os
 import tempfile
 import warnings
 from collections import Counter
@@ -251,16 +252,34 @@ add(
 add = rows_for(SparseChains.of, (4, 20_000, 200_000))
 add("metropolis_chain", lambda d: mcmc.metropolis_chain(d.f, d.matrix), hastings)
 add(
-    "save, load",
-    lambda d: (mc.save(d.it, FILE), mc.load(FILE)),
-    lambda d: (sp.save_npz(FILE, d.matrix, False), rescaled(sp.load_npz(FILE))),
-)
-add(
     "birth_death",
     lambda d: models.birth_death(d.f / 2, d.f / 2),
     lambda d: rescaled(sp.diags([d.f / 2, 1 - np.convolve(d.f, [0.5, 0.5]), d.f / 2], [-1, 0, 1])),
 )
 add("two_state", lambda d: models.two_state(0.4, 0.5))
+
+
+def saved(d):
+    chain, d.matrix = SparseChains.of(d.n).it, SparseChains.of(d.n).matrix
+    d.ours, d.theirs = (FILE.with_stem(f"{name}{d.n}") for name in ("ours", "theirs"))
+    mc.save(chain, d.ours)
+    sp.save_npz(d.theirs, d.matrix, False)
+    return chain
+
+
+def replaced(d):
+    """As `save` does, so that a crash leaves the old file or the new one whole."""
+    with open(FILE, "wb") as file:
+        sp.save_npz(file, d.matrix, False)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(FILE, d.theirs)
+
+
+add = rows_for(Made.by(saved), (4, 20_000, 200_000))
+add("save", lambda d: mc.save(d.it, d.ours), lambda d: sp.save_npz(d.theirs, d.matrix, False))
+add("save: where plain code waits for the disk too", lambda d: mc.save(d.it, d.ours), replaced)
+add("load", lambda d: mc.load(d.ours), lambda d: rescaled(sp.load_npz(d.theirs)))
 
 
 def magnet(d):

@@ -90,19 +90,30 @@ cdef inline void add_to_band(number *band, Py_ssize_t height, Py_ssize_t pitch, 
                  stride, width)
 
 
+cdef inline void through(number *row, number *upper, const Py_ssize_t count,
+                         Py_ssize_t stride) noexcept nogil:
+    """Reroute the first `count` entries of a row among those pivots."""
+    cdef Py_ssize_t k, j
+    cdef number total
+    for j in range(count):
+        total = row[j]
+        for k in range(j):
+            total = plus(total, times(row[k], upper[k * stride + j]))
+        row[j] = tight(total)
+
+
 cdef inline void bypass(number *band, Py_ssize_t height, Py_ssize_t width, number *upper,
                         Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
     """Reroute up to BAND rows of `width` entries round the first `count` pivots."""
-    cdef Py_ssize_t first = 0, last, i, k, j
-    cdef number *row
+    cdef Py_ssize_t first = 0, last, i
     while first < count:
         last = min(first + 4, count)
         for i in range(height):
-            row = band + i * width
-            for k in range(first, last):
-                row[k] = tight(row[k])
-                for j in range(k + 1, last):
-                    row[j] = plus(row[j], times(row[k], upper[k * stride + j]))
+            # With a constant size, the triangle is unrolled.
+            if last - first == 4:
+                through(band + i * width + first, upper + first * (stride + 1), 4, stride)
+            else:
+                through(band + i * width + first, upper + first * (stride + 1), last - first, stride)
         if last < width:
             add_to_band(band + last, height, width, band + first, width,
                         upper + first * stride + last, last - first, stride, width - last)
@@ -114,7 +125,7 @@ cdef inline int eliminate(number *upper, Py_ssize_t count, Py_ssize_t stride, Py
     """Eliminate `count` pivots among themselves. A pivot is its row's sum up to `summed`."""
     cdef Py_ssize_t k, j, first
     cdef number *row
-    cdef number total
+    cdef number total, other
     cdef double since = 0
     for k in range(count):
         poll(&since, k * stride / 8)
@@ -123,8 +134,10 @@ cdef inline int eliminate(number *upper, Py_ssize_t count, Py_ssize_t stride, Py
             bypass(row, min(<Py_ssize_t>BAND, count - k), stride, upper, k, stride)
         bypass(row + first, 1, stride - first, upper + first * stride + first, k - first, stride)
         assign(&total, 0)
+        other = total
         for j in range(k + 1, summed):
-            total = plus(total, row[j])
+            total, other = other, plus(total, row[j])
+        total = plus(total, other)
         roots[k] = is_zero(total)
         if roots[k]:
             assign(&total, 1)
