@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport fabs, ldexp
 
-from machine cimport i32, i64, poll, prefetch
+from machine cimport find, i32, i64, poll, prefetch
 from wide cimport Wide, bias, over, times, widened
 
 cdef enum:
@@ -18,7 +18,7 @@ cdef inline Wide flow(const double *mantissas, const i64 *exponents, i64 state,
 
 def potential(const i64[::1] indptr, const i32[::1] indices, const double[::1] rates):
     cdef Py_ssize_t n = indptr.shape[0] - 1, root, head = 0, size = 0, e, depth = 0, level, rim
-    cdef i64 low, length, half
+    cdef i64 low
     cdef i32 state, target
     cdef Wide value
     cdef bint paired = True
@@ -44,12 +44,8 @@ def potential(const i64[::1] indptr, const i32[::1] indices, const double[::1] r
                     target = indices[e]
                     if mantissas[target] != 0:
                         continue
-                    low, length = indptr[target], indptr[target + 1] - indptr[target]
-                    while length > 1:
-                        half = length >> 1
-                        low += half * (indices[low + half] <= state)
-                        length -= half
-                    if length == 0 or indices[low] != state:
+                    low = find(&indices[0], indptr[target], indptr[target + 1], state)
+                    if low < 0:
                         paired = False
                         break
                     value = over(flow(&mantissas[0], &exponents[0], state, rates[e]),

@@ -1,4 +1,4 @@
-# The types, intrinsics and interrupt check that all kernels share.
+# The types, intrinsics, interrupt check and search that kernels share.
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -42,3 +42,13 @@ cdef inline int poll(double *since, double work) except -1 nogil:
         with gil:
             PyErr_CheckSignals()
     return 0
+
+
+cdef inline i64 find(const i32 *keys, i64 low, i64 end, i64 key) noexcept nogil:
+    """The place of a key among some that rise, or -1. The search has no branch to mispredict."""
+    cdef i64 length = end - low, half
+    while length > 1:
+        half = length >> 1
+        low += half * (keys[low + half] <= key)
+        length -= half
+    return low if length and keys[low] == key else -1

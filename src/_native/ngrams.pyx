@@ -13,7 +13,7 @@ from cpython.list cimport PyList_GET_ITEM, PyList_GetItemRef
 from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
 from libc.math cimport log
 
-from machine cimport BitGenerator, i32, lowest_bit, multiply_high, prefetch, source_of, u64
+from machine cimport BitGenerator, find, i32, lowest_bit, multiply_high, prefetch, source_of, u64
 
 # An n-gram of two tokens or more, and the context after it.
 cdef struct Slot:
@@ -71,17 +71,12 @@ cdef class Reader:
         return labels
 
     def context(self, list labels):
-        cdef i32 context = self.settled(self.size + 1), token, node, length, half
+        cdef i32 context = self.settled(self.size + 1), token, node
         for label in self.plainly(labels):
             token = self.token_of(label)
             while context:
-                node = self.firsts[context]
-                length = self.firsts[context + 1] - node
-                while length > 1:
-                    half = length >> 1
-                    node += half * (self.tokens[node + half] <= token)
-                    length -= half
-                if length and self.tokens[node] == token:
+                node = find(&self.tokens[0], self.firsts[context], self.firsts[context + 1], token)
+                if node >= 0:
                     break
                 context = self.suffixes[context]
             context = self.settled(node if context else token + 1)
@@ -203,7 +198,7 @@ cdef class Scorer:
     cdef inline u64 after(self, u64 bucket) noexcept nogil:
         return bucket + 1 if bucket + 1 < self.capacity else 0
 
-    cdef inline Slot *find(self, u64 digest, i32 parent, i32 token) noexcept nogil:
+    cdef inline Slot *slot_of(self, u64 digest, i32 parent, i32 token) noexcept nogil:
         cdef u64 bucket = self.home(digest), marks
         cdef Slot *slot
         while True:
@@ -282,7 +277,7 @@ cdef class Scorer:
             for t in range(count):
                 chance = 1
                 while depth:
-                    slot = self.find(digests[(t + 1) * n + depth], now.onward, tokens[t])
+                    slot = self.slot_of(digests[(t + 1) * n + depth], now.onward, tokens[t])
                     if slot != NULL:
                         now = slot[0]
                         break

@@ -106,14 +106,16 @@ cdef inline void bypass(number *band, Py_ssize_t height, Py_ssize_t width, numbe
                         Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
     """Reroute up to BAND rows of `width` entries round the first `count` pivots."""
     cdef Py_ssize_t first = 0, last, i
+    cdef number *row
     while first < count:
         last = min(first + 4, count)
         for i in range(height):
             # With a constant size, the triangle is unrolled.
+            row = band + i * width + first
             if last - first == 4:
-                through(band + i * width + first, upper + first * (stride + 1), 4, stride)
+                through(row, upper + first * (stride + 1), 4, stride)
             else:
-                through(band + i * width + first, upper + first * (stride + 1), last - first, stride)
+                through(row, upper + first * (stride + 1), last - first, stride)
         if last < width:
             add_to_band(band + last, height, width, band + first, width,
                         upper + first * stride + last, last - first, stride, width - last)

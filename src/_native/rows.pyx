@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.string cimport memcpy
 
-from machine cimport i32, i64, poll, prefetch, vectorised
+from machine cimport find, i32, i64, poll, prefetch, vectorised
 
 cdef enum:
     # With fewer, GCC unrolls a loop over a run and then does not vectorise it.
@@ -223,7 +223,6 @@ def tidy(const i64[::1] indptr, const i32[::1] indices, const double[::1] data):
 def locate(const i64[::1] indptr, const i32[::1] indices, const i64[::1] rows,
            const i64[::1] columns):
     cdef Py_ssize_t k, size = rows.shape[0]
-    cdef i64 low, length, half
     result = np.empty(size, np.int64)
     cdef i64[::1] slots = result
     with nogil:
@@ -232,13 +231,7 @@ def locate(const i64[::1] indptr, const i32[::1] indices, const i64[::1] rows,
                 prefetch(&indptr[rows[k + 24]])
                 prefetch(&indices[indptr[rows[k + 12]]])
                 prefetch(&indices[indptr[rows[k + 12] + 1] - 1])
-            low = indptr[rows[k]]
-            length = indptr[rows[k] + 1] - low
-            while length > 1:
-                half = length >> 1
-                low += half * (indices[low + half] <= columns[k])
-                length -= half
-            slots[k] = low if length and indices[low] == columns[k] else -1
+            slots[k] = find(&indices[0], indptr[rows[k]], indptr[rows[k] + 1], columns[k])
     return result
 
 

@@ -15,6 +15,7 @@ from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.limits import require_memory
 from markovcore._core.linear import combine, dot, mean_slopes, variance
+from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.states import S, States
 from markovcore._core.streams import Seed, generator
@@ -23,7 +24,6 @@ from markovcore._core.vectors import (
     Function,
     Labelled,
     Numbers,
-    as_floats,
     as_function,
     by_state,
     is_labelled,

@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms import softmax as rows
-from markovcore._core.axes import as_array, last_labels, matched
+from markovcore._core.axes import last_labels, matched
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.limits import require_memory
+from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.scalars import real_number
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats, Ints, sums_at
 from markovcore.errors import InputError
 

@@ -6,10 +6,11 @@ from math import comb, inf
 
 import numpy as np
 
+from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import real_number, whole_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
-from markovcore._core.vectors import ROUNDING, TOLERANCE, Numbers, as_floats, refuse_where
+from markovcore._core.vectors import ROUNDING, TOLERANCE, Numbers, refuse_where
 from markovcore._core.weights import stochastic
 from markovcore.chain import Chain
 from markovcore.errors import InputError, TooLargeError

@@ -14,9 +14,10 @@ from markovcore._algorithms.distances import Metric, distance
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.batches import as_points, first_place, last_axis, scalar_or_array
 from markovcore._core.limits import require_memory
+from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import TOLERANCE, Numbers, as_floats
+from markovcore._core.vectors import TOLERANCE, Numbers
 from markovcore._kernels.arrays import Floats, Mask
 from markovcore.errors import InputError
 

@@ -10,7 +10,15 @@ from support import hard_chains as hard, invented_chains as invented
 from support.checks import by_class, chain_of, close, once, worst_error
 
 import markovcore as mc
-from markovcore._algorithms.solver import costs, elimination, multilevel, power, renewal, series
+from markovcore._algorithms.solver import (
+    costs,
+    elimination,
+    grounds,
+    multilevel,
+    power,
+    renewal,
+    series,
+)
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import Budget
 from markovcore._algorithms.solver.fed import Fed
@@ -350,7 +358,7 @@ def test_necks_and_renewal_agree_with_elimination(kind, left):
     core = Transient(rest.rates, rest.exits, left)
     agree(rest.solve(given, left, core.scaled), direct(rates, exits).solve(given, left))
     exits = np.eye(1, n, n - 1)[0]
-    for ground in costs.busiest(rates), costs.busiest_afar(rates, exits):
+    for ground in grounds.busiest(rates), grounds.busiest_afar(rates, exits):
         found, _ = renewal.Renewal(rates, exits, left, 4e-10, ground, Transient).solve(given)
         agree(found, direct(rates, exits).solve(given, left))
 

@@ -108,6 +108,13 @@ def test_arpack_on_a_product_of_chains_that_are_not_reversible():
     close(abs(chain.eigenvalues(6)), expected[:6], 1e-9)
 
 
+def test_a_long_period_counts_towards_the_limit_on_eigenvalues():
+    n = 5001
+    ring = mc.Edges([*range(n), 0, n], [*range(1, n), 0, n, 2])
+    with pytest.raises(mc.TooLargeError, match="smaller k"):
+        mc.Chain.from_weights(ring).eigenvalues(n + 1)
+
+
 def test_large_spectra_name_what_they_need(monkeypatch):
     chain = chain_of(hard_chains.path(6000))
     with pytest.raises(mc.TooLargeError, match="smaller k"):

@@ -1,6 +1,7 @@
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, strategies as st
@@ -199,3 +200,32 @@ def test_a_variance_that_is_huge_only_beside_the_spread_of_f():
     """The walk rests in 2 and 3 for 1e400 steps, and that is a share of 2e-200 of its time."""
     chain = mc.models.birth_death([1e-300, 1e-300, 1e-100], [0.5, 1e-200, 1e-300])
     close(chain.asymptotic_variance([0, 1, 2, 3]), 3.6e201, 1e-9)
+
+
+@pytest.mark.parametrize(("into", "out"), [(1e-16, 1e-14), (1e-24, 1e-13), (1e-40, 1e-20)])
+def test_fluctuations_of_a_fast_chain_with_one_rare_sticky_state(into, out):
+    into, out, sizes = Fraction(into), Fraction(out), np.array([200, 199, 1])
+    spread = np.array([Fraction(200, 399), Fraction(199, 399)])
+    lumped = np.array([[*spread * (1 - into), into]] * 2 + [[*spread * out, 1 - out]])
+    group, f = np.repeat(np.arange(3), sizes), np.array([0, 1, 1], object)
+    each = np.ix_(group, group)
+    chain = mc.Chain((lumped / sizes).astype(float)[each])
+    pi, excess, g = exact.poisson(lumped, f)
+    close(chain.asymptotic_variance(f[group]), pi @ (2 * excess * g - excess**2), 1e-6)
+    slopes = pi[:, None] * lumped * (g - (lumped @ g)[:, None]) / np.outer(sizes, sizes)
+    slopes = slopes.astype(float)[each]
+    close(chain.stationary_gradient(f[group]), slopes, 0, 1e-6 * abs(slopes).max())
+
+
+def test_groups_with_gaps():
+    chain = mc.Chain([[0.5, 0.25, 0.25], [0.5, 0, 0.5], [0.5, 0.5, 0]], list("abc"))
+    lumped = chain.lump(pd.Series(["x", "y", "y", None], list("abca")))
+    assert list(lumped.states) == ["x", "y"]
+    close(lumped.to_numpy(), np.full((2, 2), 0.5))
+    with pytest.raises(mc.InputError, match="'a' is in 0 groups"):
+        chain.lump(pd.Series([], dtype=object))
+
+
+def test_a_number_past_float64_is_bad_input():
+    with pytest.raises(mc.InputError, match="damping"):
+        FORK.damped(10**400)

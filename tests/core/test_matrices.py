@@ -136,6 +136,7 @@ def corrupt(name, place, value, kind="csr"):
         ({"a": {"b": 1}}, "'b' is a dead end.*from_weights"),
         ({"a": ["a"]}, "row 'a'.*mapping"),
         ({"a": {"a": "x"}}, "row 'a', column 'a' is 'x'"),
+        ({"a": {"a": 10**400}}, "row 'a', column 'a'.*float64's range"),
         (FRAME.replace(0, np.nan), "row 'c', column 'b' is NaN.*fill it with 0"),
         (FRAME.reset_index(), "column 'index' holds text.*index_col=0"),
         (FRAME.reset_index(drop=True), "Label the rows"),
@@ -214,3 +215,11 @@ def test_dead_end_choices():
         mc.Chain.from_weights(mc.Edges([0], [1]), dead_ends="drop")
     with pytest.raises(mc.TooLargeError, match="pagerank"):
         mc.Chain.from_weights(sp.csr_array((20_000, 20_000)), dead_ends="uniform")
+
+
+@pytest.mark.parametrize("last", ["summer", "allergy", "All"])
+def test_a_state_named_like_a_total_is_kept(last):
+    labels, matrix = ["winter", "spring", last], [[0.25, 0.25, 0.5]] * 3
+    chain = mc.Chain(pd.DataFrame(matrix, labels, labels))
+    assert list(chain.states) == labels
+    close(chain.to_numpy(), matrix)

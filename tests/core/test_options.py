@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextvars import Context
 
 import pytest
 from support.checks import once
@@ -53,6 +54,18 @@ def test_no_cache_crosses_backends():
             chain.simulate(0, 5)
     homes = {type(table).__module__.split(".")[2] for table in chain._matrix._cache.values()}
     assert homes == {"native", "fallback"}
+
+
+def test_naming_the_default_backend_builds_nothing_again():
+    def walk():
+        with mc.options(backend=mc.backend()):
+            chain.simulate(0, 5)
+
+    chain, default = mc.Chain([[0.5, 0.5], [0.5, 0.5]]), Context()
+    default.run(chain.simulate, 0, 5)
+    built = list(chain._matrix._cache)
+    default.run(walk)
+    assert list(chain._matrix._cache) == built
 
 
 @once

@@ -212,3 +212,9 @@ def test_boxed_tokens_are_read_wherever_they_stand():
         assert model.log_prob([7, boxed, 8]) == model.log_prob([7, 9, 8])
         assert model.perplexity([[7, 8], [boxed]]) == model.perplexity([[7, 8], [9]])
         assert model.next([7, boxed, 8, boxed])[8] == model.next([9])[8]
+
+
+def test_a_numpy_string_is_a_sequence_of_characters():
+    model, text = NGram.fit("abracadabra", 3), np.array(["ab"])[0]
+    assert model.log_prob(text) == model.log_prob("ab")
+    assert dict(model.next(text)) == dict(model.next("ab"))

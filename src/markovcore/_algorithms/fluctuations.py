@@ -41,13 +41,19 @@ def _centred(f: Floats, shares: Floats) -> Floats:
     return near
 
 
-def _poisson(matrix: Sparse, states: Ints, ground: int, excess: Floats) -> Iterator[_Poisson]:
-    """g on the one closed class `states`, and 0 elsewhere; then a refined g, if that is better."""
+def _poisson(
+    matrix: Sparse, states: Ints, ground: int, excess: Floats, entrywise: bool
+) -> Iterator[_Poisson]:
+    """g on the one closed class `states`, and 0 elsewhere; then a refined g, if that is better.
+
+    Unless `entrywise`, one solve may serve for two. All states then share its largest error, which
+    is too much where g is huge on a rare, sticky state.
+    """
     others = states[states != ground]
     solver = Transient(*matrix.among(others))
 
     def solve(given: Floats) -> _Poisson:
-        if proven := solver.signed(given[others], _NEGLIGIBLE / 50):
+        if not entrywise and (proven := solver.signed(given[others], _NEGLIGIBLE / 50)):
             values, errors = np.zeros((2, matrix.n))
             values[others], errors[others] = proven
             return _Poisson(values, errors, None, solver.accuracy)
@@ -99,13 +105,15 @@ def _rescaled(matrix: Sparse, states: Ints, f: Floats) -> tuple[Floats, float]:
     return kept / unit, unit
 
 
-def _variance(matrix: Sparse, states: Ints, f: Floats, unit: float) -> float:
+def _variance(
+    matrix: Sparse, states: Ints, f: Floats, unit: float, entrywise: bool = False
+) -> float:
     shares = matrix._derived(equilibrium)
     excess = _centred(f, shares)
     if not excess[states].any():
         return 0.0
     with np.errstate(over="ignore", invalid="ignore"):
-        for found in _poisson(matrix, states, int(shares.argmax()), excess):
+        for found in _poisson(matrix, states, int(shares.argmax()), excess, entrywise):
             # The variance of the steps of a martingale: right however small the result is.
             gaps, doubt = matrix.surprises(found.values)[0], 4 * float(found.errors.max())
             value = dot(shares, matrix.row_totals(matrix.data * gaps * gaps))
@@ -117,9 +125,11 @@ def _variance(matrix: Sparse, states: Ints, f: Floats, unit: float) -> float:
     plain, value, error = (x * unit * unit for x in (dot(shares * excess, excess), value, error))
     if not error < summed_error:
         value, error = summed, summed_error
-    if not error <= 1e-6 * max(value, 1e-6 * plain):
-        raise _unresolved("asymptotic variance")
-    return value
+    if error <= 1e-6 * max(value, 1e-6 * plain):
+        return value
+    if found.parts is None:
+        return _variance(matrix, states, f, unit, entrywise=True)
+    raise _unresolved("asymptotic variance")
 
 
 def _martingale_error(matrix: Sparse, found: _Poisson, gaps: Floats) -> float:
@@ -164,10 +174,9 @@ def _gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
     flows = matrix.per_entry(shares) * matrix.data
     scale = 1e-3 * float((shares * abs(excess)).max())
     best: tuple[Floats | float, Floats | float] = 0.0, np.inf
-    ground, tried = int(shares.argmax()), set[int]()
+    ground, tried, entrywise = int(shares.argmax()), set[int](), False
     while ground not in tried and len(tried) < _MOST_GROUNDS:
-        tried.add(ground)
-        for found in _poisson(matrix, states, ground, excess):
+        for found in _poisson(matrix, states, ground, excess, entrywise):
             slopes: Floats = flows * matrix.surprises(found.values)[0]
             largest = max(scale, slopes.max(), -slopes.min())
             if 4 * found.errors.max() * flows.max() <= _TOLERANCE * largest < np.inf:
@@ -178,18 +187,10 @@ def _gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:
         largest = max(scale, float((abs(values) - errors).max()))
         if not len(unsure := matrix.sources()[errors > _TOLERANCE * largest]):
             return values
-        ground = int(unsure[shares[unsure].argmax()])
+        if found.parts is not None:
+            tried.add(ground)
+            ground = int(unsure[shares[unsure].argmax()])
+        entrywise = True
     if errors.max() <= 1e-6 * largest:
         return values
     raise _unresolved("gradient")
-
-
-def entropy_rate(matrix: Sparse) -> float:
-    """The stationary mean of the entropy of a row."""
-    p, logs = matrix.data, np.log(matrix.data)
-    if len(likely := np.flatnonzero(p >= 0.75)):
-        # An entry near 1 is known better as 1 less the rest of its row.
-        rests = matrix.row_totals(p * (p < 0.75))
-        logs[likely] = np.log1p(-rests[matrix.indptr.searchsorted(likely, "right") - 1])
-    logs *= p
-    return 0.0 - dot(matrix._derived(equilibrium), matrix.row_totals(logs))

@@ -6,13 +6,8 @@ from math import log
 
 import numpy as np
 
-from markovcore._algorithms.propagation import (
-    TOO_LONG,
-    WATCHING,
-    dense_product,
-    sparse_step_cost,
-    squaring_cost,
-)
+from markovcore._algorithms.powers import dense_product
+from markovcore._algorithms.step_costs import TOO_LONG, WATCHING, sparse_step_cost, squaring_cost
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect

@@ -11,14 +11,10 @@ import numpy as np
 from markovcore._algorithms.classes import cycles, period, recurrent
 from markovcore._algorithms.distances import farthest, worst_variation
 from markovcore._algorithms.hitting import passages
-from markovcore._algorithms.propagation import (
-    dense_product,
-    follow,
-    has_settled,
-    squaring_cost,
-    step_cost,
-)
+from markovcore._algorithms.powers import dense_product, has_settled
+from markovcore._algorithms.propagation import follow
 from markovcore._algorithms.stationary import equilibrium
+from markovcore._algorithms.step_costs import squaring_cost, step_cost
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, sums_at
@@ -31,6 +27,14 @@ _PATIENCE = 2e11
 _BITS = 56
 
 
+def _distance(mass: Floats, target: Floats) -> float:
+    return worst_variation(mass / mass.sum(), target)
+
+
+def _measured_step_cost(matrix: Sparse) -> float:
+    return step_cost(matrix) + 4000 + 2 * matrix.n
+
+
 def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
     """The distance at each of 0..steps, from `start` or from the worst state at each step."""
     require_memory(8 * steps, f"a distance at each of {steps:,} steps", "Use mixing_time.")
@@ -41,11 +45,11 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
             matrix,
             start,
             steps,
-            lambda step, now: out.put(step, worst_variation(now / now.sum(), target)),
+            lambda step, now: out.put(step, _distance(now, target)),
         )
         return out
     require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
-    if n * (step_cost(matrix) + 4000 + 2 * n) < squaring_cost(n):
+    if n * _measured_step_cost(matrix) < squaring_cost(n):
         for state in range(n):
             np.maximum(out, distances(matrix, np.eye(1, n, state)[0], steps), out=out)
         return out
@@ -97,12 +101,12 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
     if start is None:
         require_cells(n * n, "the mixing time from the worst start", _FOR_ONE_START)
         return _by_doubling(matrix.dense_view(), None, target, eps)
-    patience = min(10 * squaring_cost(n), _PATIENCE) / (step_cost(matrix) + 4000 + 2 * n)
+    patience = min(10 * squaring_cost(n), _PATIENCE) / _measured_step_cost(matrix)
     earlier = np.inf
 
     def arrived(step: int, now: Floats) -> bool:
         nonlocal earlier
-        distance = worst_variation(now / now.sum(), target)
+        distance = _distance(now, target)
         if step % 1024 == 0:
             if eps < earlier <= distance < 1e-9:
                 raise _stuck(distance)
@@ -110,7 +114,7 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
         return distance <= eps
 
     step, now = follow(matrix, start, int(patience), arrived)
-    if (distance := worst_variation(now / now.sum(), target)) <= eps:
+    if (distance := _distance(now, target)) <= eps:
         return step
     if squaring_cost(n) == np.inf:
         raise TooLargeError(

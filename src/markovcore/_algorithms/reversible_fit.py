@@ -31,7 +31,7 @@ def reversible_estimate(counts: Sparse) -> Sparse:
             ours, theirs = 1 / (1 + odds), 1 / (1 + 1 / odds)
         if step < 1e-7:
             own = np.arange(counts.n)
-            stays = Sparse.from_entries(counts.n, own, own, counts.at(own, own))
+            stays = Sparse.diagonal(counts.at(own, own))
             return stochastic(Sparse.sum([links.with_data(links.data * ours), stays]))
         descent = links.row_totals(forward * theirs - backward * ours)
         curvature = links.with_data(links.data * ours * theirs)

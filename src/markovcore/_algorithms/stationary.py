@@ -1,4 +1,4 @@
-"""The stationary distributions of the closed classes."""
+"""The stationary distributions of the closed classes, and the entropy rate under them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import numpy as np
 from markovcore._algorithms.classes import classes, members
 from markovcore._algorithms.solver.closed import balance, balance_apart
 from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._core.linear import dot
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
@@ -45,3 +46,14 @@ def equilibrium(matrix: Sparse) -> Floats:
         shares[states] = found.take(states).shares(number[states])
     shares.setflags(write=False)
     return shares
+
+
+def entropy_rate(matrix: Sparse) -> float:
+    """The stationary mean of the entropy of a row."""
+    p, logs = matrix.data, np.log(matrix.data)
+    if len(likely := np.flatnonzero(p >= 0.75)):
+        # An entry near 1 is known better as 1 less the rest of its row.
+        rests = matrix.row_totals(p * (p < 0.75))
+        logs[likely] = np.log1p(-rests[matrix.rows_of(likely)])
+    logs *= p
+    return 0.0 - dot(matrix._derived(equilibrium), matrix.row_totals(logs))

@@ -1,20 +1,20 @@
-"""Chains made from a chain or a rule: reversal, lumping and exploration."""
+"""Chains made from a chain: by reversal, lumping and damping."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from markovcore._algorithms.stationary import masses
+from markovcore._core.dense import stored
 from markovcore._core.labels import brief
+from markovcore._core.limits import require_cells
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
-from markovcore._core.vectors import is_labelled
 from markovcore._core.weights import stochastic
 from markovcore._kernels.arrays import Indices
-from markovcore.errors import InputError, TooLargeError
+from markovcore.errors import InputError
 
 # Chances that differ by less than this share count as equal: it is float32's rounding.
 SAME = 3e-7
@@ -51,30 +51,11 @@ def lumped(matrix: Sparse, states: States[Any], group: Indices, names: States[An
     return stochastic(totals.with_data(np.clip(totals.data / sizes, low, high)))
 
 
-def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any, dict[Any, Any]]:
-    """The rule's row for each state that `start` can reach, in the order of discovery."""
-    rows: dict[Any, dict[Any, Any]] = {}
-    try:
-        found, queue = {start}, [start]
-    except TypeError:
-        raise InputError(
-            f"start is {brief(start)}. Use a hashable state, such as a tuple."
-        ) from None
-    for state in queue:
-        moves = rule(state)
-        if not is_labelled(moves):
-            raise InputError(
-                f"rule({brief(state)}) gave {brief(moves)}. Return a mapping from next state to "
-                "probability; at an end, {state: 1}."
-            )
-        rows[state] = row = {target: p for target, p in moves.items() if p != 0}
-        for target in row:
-            if target not in found:
-                found.add(target)
-                queue.append(target)
-        if len(queue) > max_states:
-            raise TooLargeError(
-                f"the rule reaches more than {max_states:,} states, such as {brief(queue[-1])}. "
-                "Bound the states in the rule, or raise max_states."
-            )
-    return rows
+def damped(matrix: Sparse, damping: float) -> Sparse:
+    """The chain that follows `matrix` with chance `damping`, and else jumps to any state."""
+    if damping == 1:
+        return matrix
+    require_cells(matrix.n**2, "a damped chain", "mc.pagerank ranks it without storing the jumps.")
+    mixed = matrix.dense_view() * damping
+    mixed += (1 - damping) / matrix.n
+    return stored(mixed, mixed.size)

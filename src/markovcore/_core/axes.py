@@ -6,25 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from markovcore._core.labels import listing
+from markovcore._core.numbers import as_array
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix, Vector
 from markovcore.errors import InputError
-
-
-def as_array(values: Any, name: str) -> NDArray[Any]:
-    """`np.asarray`, with the library's errors."""
-    try:
-        return np.asarray(values)
-    except ValueError:
-        raise InputError(f"{name} is ragged. Give rows of equal length.") from None
-    except (TypeError, RuntimeError) as error:
-        raise InputError(
-            f"NumPy cannot view {name}: {str(error).rstrip('.')}. For a tensor, pass "
-            "x.detach().float().cpu()."
-        ) from error
 
 
 def last_labels(values: Any) -> States[Any] | None:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.vectors import ROUNDING, TOLERANCE, as_floats
+from markovcore._core.numbers import as_floats
+from markovcore._core.vectors import ROUNDING, TOLERANCE
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 

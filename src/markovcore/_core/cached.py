@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from markovcore._kernels import chosen
+from markovcore._kernels import current
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ class Cached:
 
     def _derived(self, build: Callable[[Any], T]) -> T:
         """`build(self)`, computed once. Threads that race may each compute it."""
-        key = build, chosen.get()
+        key = build, current()
         try:
             result: T = self._cache[key]
         except KeyError:

@@ -38,7 +38,7 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
         return _encode_integers(integers)
     first_seen: dict[Any, int] = {}
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
-    keep_order = all(map(_is_ordered, columns.values()))
+    keep_order = all(map(is_ordered, columns.values()))
     labels, place = _arranged(first_seen, list if keep_order else in_order)
     return States(tuple(labels)), [column.positions(place) for column in codes]
 
@@ -61,7 +61,7 @@ def _arranged(
     return labels, place
 
 
-def _is_ordered(column: Any) -> bool:
+def is_ordered(column: Any) -> bool:
     """Whether a column is a pandas categorical with an order of its own."""
     return bool(getattr(getattr(column, "dtype", None), "ordered", False))
 

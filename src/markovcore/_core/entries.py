@@ -1,8 +1,8 @@
-"""A matrix as a list of entries, and the reading of mappings and graphs into that."""
+"""A matrix as a list of entries, and the reading of mappings, graphs and rules into that."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markovcore._core.labels import brief
+from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
-from markovcore._core.vectors import as_floats, is_labelled
+from markovcore._core.vectors import is_labelled
 from markovcore._kernels.arrays import Floats, Indices, Ints
-from markovcore.errors import InputError
+from markovcore.errors import InputError, TooLargeError
 
 
 class Entries(NamedTuple):
@@ -57,13 +58,18 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
     with suppress(InputError):
         if (values := as_floats(numbers, "the matrix")).ndim == 1:
             return Entries(states, sources, states.positions(targets), values)
-    k = next(
-        k for k, x in enumerate(numbers) if isinstance(x, Sized) or not hasattr(x, "__float__")
-    )
+    k = next(k for k, number in enumerate(numbers) if not _is_float(number))
     raise InputError(
         f"row {brief(states[sources[k]])}, column {brief(targets[k])} is {brief(numbers[k])}. "
-        "Give a number."
+        "Give a real number within float64's range."
     )
+
+
+def _is_float(number: Any) -> bool:
+    try:
+        return as_floats(number, "").ndim == 0
+    except InputError:
+        return False
 
 
 def from_graph(graph: Any) -> Entries:
@@ -88,3 +94,32 @@ def _total_weight(links: Mapping[Any, Mapping[str, Any]]) -> Any:
     weights = [link.get("weight", 1) for link in links.values()]
     bad = [weight for weight in weights if not hasattr(weight, "__float__") or weight < 0]
     return bad[0] if bad else sum(weights)
+
+
+def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any, dict[Any, Any]]:
+    """The rule's row for each state that `start` can reach, in the order of discovery."""
+    rows: dict[Any, dict[Any, Any]] = {}
+    try:
+        found, queue = {start}, [start]
+    except TypeError:
+        raise InputError(
+            f"start is {brief(start)}. Use a hashable state, such as a tuple."
+        ) from None
+    for state in queue:
+        moves = rule(state)
+        if not is_labelled(moves):
+            raise InputError(
+                f"rule({brief(state)}) gave {brief(moves)}. Return a mapping from next state to "
+                "probability; at an end, {state: 1}."
+            )
+        rows[state] = row = {target: p for target, p in moves.items() if p != 0}
+        for target in row:
+            if target not in found:
+                found.add(target)
+                queue.append(target)
+        if len(queue) > max_states:
+            raise TooLargeError(
+                f"the rule reaches more than {max_states:,} states, such as {brief(queue[-1])}. "
+                "Bound the states in the rule, or raise max_states."
+            )
+    return rows

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from markovcore._core.codes import stable_order
-from markovcore._core.encoding import MISSING, encode
+from markovcore._core.encoding import MISSING, encode, is_ordered
 from markovcore._core.labels import brief
 from markovcore._kernels.arrays import Ints
 from markovcore.errors import InputError
@@ -50,7 +50,7 @@ def _label_keys(column: Any, name: str = "groups") -> Ints:
 
 def _time_keys(times: Any) -> Ints:
     """Integers from 0 in the order of the times, and `MISSING` for a missing one."""
-    if getattr(getattr(times, "dtype", None), "ordered", False):
+    if is_ordered(times):
         return _label_keys(times, "times")
     if getattr(getattr(times, "dtype", None), "tz", None) is not None:
         times = times.to_numpy(f"M8[{times.dtype.unit}]")

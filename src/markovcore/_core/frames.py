@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from itertools import chain
 from numbers import Real
@@ -10,17 +11,16 @@ from typing import Any
 import numpy as np
 
 from markovcore._core.labels import brief, listing
-from markovcore._core.scalars import require_square
+from markovcore._core.numbers import as_floats
+from markovcore._core.scalars import require_filled, require_square
 from markovcore._core.states import States
-from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
 
 def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
     """The values, and the labels of the rows and of the columns."""
-    if frame.empty:
-        raise InputError("the matrix is empty. Give at least one state.")
+    require_filled(frame.shape)
     rows, columns = States.of(frame.index, "the index"), States.of(frame.columns, "the header")
     textual = set(map(type, chain(rows, columns))) == {str}
     if not textual:
@@ -68,8 +68,10 @@ def _has_margins(values: Floats, rows: States[Any], columns: States[Any]) -> boo
     """Whether the table is a crosstab with totals. With normalised rows it has no such column."""
     if rows[-1] != columns[-1]:
         return bool(rows[-1] == "All" and "All" not in columns)
-    named = isinstance(rows[-1], str) and rows[-1].lower().startswith(("all", "total", "sum"))
-    return named and np.allclose(values[:, :-1].sum(axis=1), values[:, -1])
+    if not (isinstance(rows[-1], str) and re.match(r"(all|totals?|sums?)\b", rows[-1].lower())):
+        return False
+    rest, last = values[:, :-1].sum(axis=1), values[:, -1]
+    return np.allclose(rest, last, atol=0) and not np.allclose(rest + last, 1)
 
 
 def _as_written(texts: States[Any], others: States[Any]) -> States[Any]:

@@ -33,7 +33,8 @@ def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
     else:
         labels = states
         if is_labelled(groups):
-            labels, groups = zip(*groups.items(), strict=True)
+            pairs = list(groups.items())
+            labels, groups = [label for label, _ in pairs], [name for _, name in pairs]
         elif callable(groups):
             groups = [groups(label) for label in states]
         names, (codes,) = encode({"groups": groups})
@@ -41,8 +42,9 @@ def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
             raise InputError(
                 f"groups has {len(codes):,} labels for {len(states):,} states. Give one for each."
             )
-    places = states.positions(labels, "groups")
-    counts = np.bincount(places[codes != MISSING], minlength=len(states))
+    known = codes != MISSING
+    places, codes = states.positions(labels, "groups")[known], codes[known]
+    counts = np.bincount(places, minlength=len(states))
     if (wrong := counts != 1).any():
         raise InputError(
             f"{brief(states[wrong.argmax()])} is in {counts[wrong.argmax()]} groups. "

@@ -41,8 +41,9 @@ def as_list(labels: Any) -> list[Any]:
     """The items of a collection, with an array's numbers and text as Python values."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "mM":
         return list(labels)  # `tolist` would turn nanoseconds into integers
-    items: list[Any] = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    return items
+    items = labels.tolist() if hasattr(labels, "tolist") else labels
+    # A NumPy string has `tolist` too, which gives text.
+    return items if items is not labels and type(items) is list else list(items)
 
 
 def as_integers(labels: object) -> Ints | None:

@@ -13,13 +13,14 @@ from markovcore._core.dense import Dense, permuted, stored
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.entries import Entries, from_graph, from_mapping
 from markovcore._core.frames import from_frame
-from markovcore._core.scalars import require_square
+from markovcore._core.numbers import as_floats
+from markovcore._core.scalars import require_filled, require_square
 from markovcore._core.scipy_arrays import from_scipy
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.states import S, States
 from markovcore._core.tables import Matrix
-from markovcore._core.vectors import Numbers, as_floats
+from markovcore._core.vectors import Numbers
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
@@ -144,8 +145,7 @@ def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
     else:
         labels, rows, columns, values = found.relabelled(states)
         table = Table(Sparse.from_entries(len(labels), rows, columns, values), labels)
-    if table.matrix.n == 0:
-        raise InputError("the matrix is empty. Give at least one state.")
+    require_filled((table.matrix.n,))
     return table
 
 

@@ -40,7 +40,8 @@ def options(
 
     The settings belong to the current thread or task. `MARKOVCORE_BACKEND` and
     `MARKOVCORE_THREADS` give the defaults for a process; without them, the native kernels run on
-    every core. Draws and paths do not depend on either setting.
+    every core. Draws and paths do not depend on either setting, but for rounding in draws from
+    logits.
 
     `progress=True` shows a bar for long calls, and needs tqdm. A function is instead called with
     `(what, done, total)`, where `total` is None if it is not known, perhaps from another thread.

@@ -29,7 +29,10 @@ def real_number(
 ) -> float:
     """`value` as a float between `low` and `high`; `ends` are the interval's brackets."""
     if isinstance(value, float | Real):
-        number = float(value)
+        try:
+            number = float(value)
+        except OverflowError:
+            number = math.nan
         above = number >= low if ends[0] == "[" else number > low
         below = number <= high if ends[1] == "]" else number < high
         if above and below:
@@ -57,10 +60,15 @@ def array_shape(size: object, name: str = "size") -> tuple[int, ...]:
     return (whole_number(size, name),)
 
 
-def require_square(shape: tuple[int, ...]) -> None:
-    """Refuse the shape of an unlabelled matrix unless it is n x n."""
+def require_filled(shape: tuple[int, ...]) -> None:
+    """Refuse the shape of an empty matrix."""
     if 0 in shape:
         raise InputError("the matrix is empty. Give at least one state.")
+
+
+def require_square(shape: tuple[int, ...]) -> None:
+    """Refuse the shape of an unlabelled matrix unless it is n x n."""
+    require_filled(shape)
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InputError(
             f"the matrix has shape {shape}, which is not square. Give a row and a column for "

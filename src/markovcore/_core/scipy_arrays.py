@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import require_square
 from markovcore._core.sparse import Sparse
-from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Indices, Ints, contiguous
 from markovcore.errors import InputError
 

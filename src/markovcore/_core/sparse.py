@@ -47,6 +47,11 @@ class Sparse(Cached):
         return Sparse(*grouped)
 
     @staticmethod
+    def diagonal(values: Floats) -> Sparse:
+        """The matrix with these values on its diagonal, zeros included."""
+        return Sparse(np.arange(len(values) + 1), np.arange(len(values), dtype=np.int32), values)
+
+    @staticmethod
     def sum(parts: list[Sparse]) -> Sparse:
         """The tidy sum of matrices of one size. A lone one is returned as it is."""
         if len(parts) == 1:
@@ -90,6 +95,10 @@ class Sparse(Cached):
     def sources(self) -> Indices:
         """The row of each entry."""
         return kernels.rows.owners(self.indptr)
+
+    def rows_of(self, slots: Ints | int) -> Any:
+        """The rows of some stored entries."""
+        return self.indptr.searchsorted(slots, "right") - 1
 
     def with_data(self, data: Floats) -> Sparse:
         """Other values in the same places."""

@@ -62,7 +62,7 @@ class Square(Generic[S]):
         return as_html(self._title(), self._table()._corner())
 
     def to_numpy(self) -> Floats:
-        """The matrix as a new array. Raises `TooLargeError` past 16,384 states."""
+        """The matrix as a new array. A sparse one past 16,384 states raises `TooLargeError`."""
         return self._table().to_numpy()
 
     def to_scipy(self) -> csr_array[np.float64]:
@@ -70,7 +70,7 @@ class Square(Generic[S]):
         return self._table().to_scipy()
 
     def to_pandas(self) -> pd.DataFrame:
-        """The matrix as a DataFrame. Raises `TooLargeError` past 16,384 states."""
+        """The matrix as a DataFrame. A sparse one past 16,384 states raises `TooLargeError`."""
         return self._table().to_pandas()
 
     def to_networkx(self) -> nx.DiGraph[S]:

@@ -34,7 +34,7 @@ class Survey(NamedTuple):
 
 
 def by_stretch(ends: Ints, task: Callable[[int, int], T]) -> list[T]:
-    """Run `task(first, last)` on an even number of stretches with about as many entries each."""
+    """Run `task(first, last)` on stretches of rows with about as many entries each."""
     if (size := ends.item(-1)) <= _ALONE:
         return [task(0, len(ends) - 1)]
     expect(size)

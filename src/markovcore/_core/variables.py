@@ -9,9 +9,10 @@ import numpy as np
 
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.labels import as_list, brief
+from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
-from markovcore._core.vectors import as_floats, by_state, is_labelled
+from markovcore._core.vectors import by_state, is_labelled
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 

@@ -28,7 +28,7 @@ def surveyed(table: Table) -> Survey:
     if not bad.any():
         return survey
     slot = int(bad.argmax())
-    row = int(matrix.indptr.searchsorted(slot, "right")) - 1
+    row = int(matrix.rows_of(slot))
     value = matrix.data[slot]
     hint = " If an empty cell means no transition, fill it with 0." if np.isnan(value) else ""
     raise InputError(

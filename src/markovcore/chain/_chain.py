@@ -7,8 +7,9 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from markovcore._algorithms import classes, propagation, transforms
+from markovcore._algorithms import classes, powers, transforms
 from markovcore._algorithms.dead_ends import DeadEnds, from_weights
+from markovcore._core.entries import explore
 from markovcore._core.groups import as_groups
 from markovcore._core.labels import listing
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert
@@ -96,7 +97,7 @@ class Chain(Mixing[S]):
         >>> mc.Chain.from_rule(0, lambda heads: {0: 0.5, min(heads + 1, 2): 0.5}).states
         [0, 1, 2]
         """
-        return Chain(transforms.explore(start, rule, whole_number(max_states, "max_states", 1)))
+        return Chain(explore(start, rule, whole_number(max_states, "max_states", 1)))
 
     def power(self, steps: int) -> Chain[S]:
         """The chain that takes `steps` steps at once, by squaring.
@@ -106,7 +107,7 @@ class Chain(Mixing[S]):
         >>> mc.Chain([[0.8, 0.2], [0.4, 0.6]]).power(2).to_numpy()[:, 1]
         array([0.28, 0.44])
         """
-        matrix = propagation.power(self._matrix, whole_number(steps, "steps"))
+        matrix = powers.power(self._matrix, whole_number(steps, "steps"))
         return Chain._wrap(matrix, self._states)
 
     def damped(self, damping: float = 0.85) -> Chain[S]:
@@ -117,7 +118,7 @@ class Chain(Mixing[S]):
         >>> mc.Chain([[0, 1], [1, 0]]).damped(0.5)[0, 0]
         0.25
         """
-        matrix = propagation.damped(self._matrix, real_number(damping, "damping", 0, 1, "[]"))
+        matrix = transforms.damped(self._matrix, real_number(damping, "damping", 0, 1, "[]"))
         return Chain._wrap(matrix, self._states)
 
     def reverse(self) -> Chain[S]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from markovcore._algorithms import classes, fluctuations, hitting
 from markovcore._algorithms.solver.reversible import detailed_balance
-from markovcore._algorithms.stationary import equilibrium
+from markovcore._algorithms.stationary import entropy_rate, equilibrium
 from markovcore._algorithms.transforms import SAME
 from markovcore._core.labels import listing
 from markovcore._core.states import S, States
@@ -140,7 +140,7 @@ class Structure(Motion[S]):
         0.6931
         """
         self._require_one_closed("Each has its own rate: build a chain of one.")
-        return fluctuations.entropy_rate(self._matrix)
+        return entropy_rate(self._matrix)
 
     def asymptotic_variance(self, f: Function[S]) -> float:
         """The v for which the mean of f over t steps has a variance near v / t.

@@ -12,11 +12,11 @@ from markovcore._algorithms.counting import room
 from markovcore._algorithms.dead_ends import DeadEnds
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.limits import require_memory
+from markovcore._core.numbers import as_floats
 from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.sequences import gathered
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats, sums_at
 from markovcore.errors import InputError
 from markovcore.estimate._batches import tally_of, walked

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovcore._core.batches import first_place
+from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import one_of
 from markovcore._core.threads import spread
-from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 

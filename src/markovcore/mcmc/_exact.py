@@ -102,14 +102,14 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
         table = table if set(labels) == set(table.states) else convert(proposal, labels)
     moves, states = transitions_of(table), table.states
     least = _least(values := as_function(energies, states, "energies", finite=False), states)
-    rows, own = moves.sources(), np.arange(moves.n)
+    rows = moves.sources()
     back = moves.at(moves.indices, rows)
     logs = _log_ratio(values.take(moves.indices), moves.per_entry(values), coldness)
     with np.errstate(over="ignore", under="ignore"):
         accepted = np.minimum(logs, 709)
         np.multiply(np.exp(accepted, out=accepted), back, out=accepted)
         np.minimum(accepted, moves.data, out=accepted)
-    refused = Sparse.from_entries(moves.n, own, own, moves.row_totals(moves.data - accepted))
+    refused = Sparse.diagonal(moves.row_totals(moves.data - accepted))
     matrix = stochastic(Sparse.sum([moves.with_data(accepted), refused]))
     if not accepted.all() and ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
         # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.

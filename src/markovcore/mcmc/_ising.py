@@ -17,11 +17,12 @@ from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.cached import Cached
 from markovcore._core.limits import require_memory, require_states
 from markovcore._core.matrices import AnyMatrix, convert
+from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import Function, as_floats, as_function, is_labelled
+from markovcore._core.vectors import Function, as_function, is_labelled
 from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, TooLargeError

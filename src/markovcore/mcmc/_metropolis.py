@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from markovcore._core.labels import brief
 from markovcore._core.limits import require_memory
+from markovcore._core.numbers import as_floats
 from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 from markovcore.mcmc._diagnostics import summary

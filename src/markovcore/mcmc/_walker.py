@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.labels import brief
+from markovcore._core.numbers import as_floats
 from markovcore._core.progress import Advance
-from markovcore._core.vectors import as_floats
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 

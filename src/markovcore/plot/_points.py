@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markovcore._core.axes import as_array, last_labels, matched
+from markovcore._core.axes import last_labels, matched
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
+from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
-from markovcore._core.vectors import Labelled, Numbers, as_floats
+from markovcore._core.vectors import Labelled, Numbers
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, TooLargeError
 from markovcore.plot._canvas import LITERAL, MOST_LABELS, axes, caption, name_ticks

@@ -32,6 +32,10 @@ class Solver(Protocol):
     def scaled(self, given: Scaled) -> Scaled: ...
 
 
+# Makes a solver from rates, exits, whether it is from the left, and the goal.
+Maker = Callable[[Sparse, Floats, bool, float], Solver]
+
+
 def largest_class(rates: Sparse) -> int:
     """The number of states in the largest class."""
     number, closed = rates._derived(classes)
@@ -44,7 +48,7 @@ def is_worth_splitting(rates: Sparse) -> bool:
 
 
 class Cascade:
-    """Solves with M from one side. `solver` makes a solver from the same four arguments."""
+    """Solves with M from one side."""
 
     def __init__(
         self,
@@ -52,7 +56,7 @@ class Cascade:
         exits: Floats,
         left: bool,
         goal: float,
-        solver: Callable[[Sparse, Floats, bool, float], Solver],
+        solver: Maker,
     ) -> None:
         number = kernels.graphs.downstream_first(rates.indptr, rates.indices)
         self._order, self._left, self._make = stable_order(number), left, solver

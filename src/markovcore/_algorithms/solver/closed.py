@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from markovcore._algorithms.solver import costs, elimination, multilevel, power
+from markovcore._algorithms.solver import costs, elimination, grounds, multilevel, power
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.evidence import report, unsolved
@@ -65,7 +65,7 @@ def _iterated(rates: Sparse) -> Scaled | None:
     rates = rates.off_diagonal()
     if found := power.balance(rates):
         return found
-    others, feed = costs.split_at(rates, ground := costs.busiest(rates))
+    others, feed = grounds.split_at(rates, ground := grounds.busiest(rates))
     proven = Bounded(*rates.among(others), left=True).solve(feed)
     return proven and Scaled(np.insert(proven[0], ground, 1))
 

@@ -8,7 +8,7 @@ from markovcore._algorithms.classes import ball
 from markovcore._algorithms.solver.elimination import SMALL, Budget
 from markovcore._core.limits import physical_memory
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Floats, Ints, sums_at
+from markovcore._kernels.arrays import Floats
 
 # Iteration crosses a narrow stretch that is shorter than this well enough.
 _STRETCH = 24
@@ -94,8 +94,7 @@ def may_mix_fast(rates: Sparse) -> bool:
 def _runs_both_ways(rates: Sparse) -> bool:
     """Whether each link of a sample has one back."""
     sample = np.arange(0, rates.size, rates.size // 200 + 1)
-    rows = rates.indptr.searchsorted(sample, "right") - 1
-    return bool(rates.slots(rates.indices[sample], rows).min() >= 0)
+    return bool(rates.slots(rates.indices[sample], rates.rows_of(sample)).min() >= 0)
 
 
 def leaks_fast(rates: Sparse, exits: Floats) -> bool:
@@ -103,26 +102,3 @@ def leaks_fast(rates: Sparse, exits: Floats) -> bool:
     if rates.n < 5000 or not 3 * rates.n < rates.size < rates.n**2 // 8 or exits.mean() < 1e-3:
         return False
     return bool(np.mean(exits / rates.times(np.ones(rates.n), base=exits)) > 0.05)
-
-
-def busiest(rates: Sparse) -> int:
-    """A guess at the state that is soonest returned to."""
-    return int(_inflows(rates).argmax())
-
-
-def busiest_afar(rates: Sparse, exits: Floats) -> int:
-    """The same among the half of the states that are farthest from the main exit."""
-    near = ball(rates._derived(Sparse.transposed), int(exits.argmax()), rates.n, rates.n // 2)
-    inflows = _inflows(rates)
-    inflows[near.states] = -1
-    return int(inflows.argmax())
-
-
-def _inflows(rates: Sparse) -> Floats:
-    return sums_at(rates.indices, rates.data, rates.n)
-
-
-def split_at(rates: Sparse, state: int) -> tuple[Ints, Floats]:
-    """All the other states, and the rates to them from this one."""
-    others = np.delete(np.arange(rates.n), state)
-    return others, rates.at(np.full(len(others), state), others)

@@ -80,7 +80,7 @@ class Fed:
             found = power.balance(circuit)
         else:
             if guess is not None:
-                start = guess.take(states).floats(sum(guess.span()) // 2)
+                start = guess.take(states).centred()
                 source = float((start * exits).sum()) / float(inflow.sum())
                 guess = Scaled(np.append(start, min(max(source, 1e-290), 1e290)))
             found = closed.aggregated(circuit, guess)

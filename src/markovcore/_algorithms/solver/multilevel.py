@@ -125,7 +125,7 @@ class _Hierarchy:
             if not np.isfinite(rates).all():
                 raise _StalledError
             outward = self._coarsest.with_data(rates).transposed()
-            return _centred(elimination.balance(elimination.dense_layout(outward)))
+            return elimination.balance(elimination.dense_layout(outward)).centred()
         indptr, origins, group, slots, coarse, visits = self._levels[depth]
         balances = kernels.balances
         balances.relax(indptr, origins, rates, leaving, mass, True)
@@ -136,11 +136,6 @@ class _Hierarchy:
         mass *= (factors**self.style.damping if depth else factors)[group]
         balances.relax(indptr, origins, rates, leaving, mass, False)
         return mass
-
-
-def _centred(mass: Scaled) -> Floats:
-    """The same proportions, in the middle of float64's range."""
-    return mass.floats(sum(mass.span()) // 2)
 
 
 class _Run(NamedTuple):
@@ -170,20 +165,20 @@ def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
         change -= change.mean()
         size = change.max() - change.min()
         if size <= tolerance:
-            return _Run(hierarchy, _centred(Scaled(image)), cycles)
+            return _Run(hierarchy, Scaled(image).centred(), cycles)
         if not (np.isfinite(image).all() and image.all()):
             break
         least, idle = (size, 0) if size < least / 2 else (least, idle + 1)
         trend, earlier = _cosine(change, earlier), change
         if size > 1 and trend > 0.95:
             # A tail that is far too heavy loses the same factor in every cycle: that is progress.
-            anderson, idle, mass = None, 0, _centred(Scaled(image))
+            anderson, idle, mass = None, 0, Scaled(image).centred()
             continue
         if not size <= 4:
             # Half steps break an oscillation.
             halved = idle >= 2 and trend < 0.5
             anderson = None
-            mass = _centred(Scaled(np.sqrt(image) * np.sqrt(mass) if halved else image))
+            mass = Scaled(np.sqrt(image) * np.sqrt(mass) if halved else image).centred()
         else:
             if anderson is None:
                 anderson, origin, point = Anderson(len(mass), _DEPTH), mass, np.zeros(len(mass))
@@ -206,7 +201,7 @@ def balance(rates: Sparse, guess: Scaled | None) -> Scaled | None:
     """
     if guess is None:
         guess = Scaled(np.ones(rates.n)).over(Scaled(rates._derived(Sparse.survey).sums))
-    mass = _centred(guess)
+    mass = guess.centred()
     for style in _BOLD, _CAREFUL:
         with (
             np.errstate(all="ignore"),

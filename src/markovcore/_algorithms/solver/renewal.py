@@ -7,15 +7,14 @@ That chance may be of any size, and nothing is subtracted.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from markovcore._algorithms.solver.cascade import Solver
-from markovcore._algorithms.solver.costs import split_at
+from markovcore._algorithms.solver.cascade import Maker
 from markovcore._algorithms.solver.evidence import report
+from markovcore._algorithms.solver.grounds import split_at
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
@@ -29,7 +28,7 @@ def _total(first: float, values: Scaled, weights: Floats) -> Scaled:
 
 
 class Renewal:
-    """Solves with M from one side. `solver` makes a solver from the same first four arguments."""
+    """Solves with M from one side."""
 
     def __init__(
         self,
@@ -38,7 +37,7 @@ class Renewal:
         left: bool,
         goal: float,
         ground: int,
-        solver: Callable[[Sparse, Floats, bool, float], Solver],
+        solver: Maker,
     ) -> None:
         self._rates, self._exits, self._left, self._ground = rates, exits, left, ground
         self._others, self._outward = split_at(rates, ground)

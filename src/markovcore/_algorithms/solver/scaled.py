@@ -69,6 +69,10 @@ class Scaled(NamedTuple):
         powers = self.split()[1][self.values != 0]
         return (int(powers.min()), int(powers.max())) if len(powers) else (0, 0)
 
+    def centred(self) -> Floats:
+        """The same proportions, in the middle of float64's range."""
+        return self.floats(sum(self.span()) // 2)
+
     def shifted(self, shift: int | Ints) -> Scaled:
         """The entries times 2^shift."""
         powers = np.zeros(len(self.values), np.int64) if self.powers is None else self.powers

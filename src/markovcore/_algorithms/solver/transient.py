@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from markovcore._algorithms.solver import costs, elimination, series
+from markovcore._algorithms.solver import costs, elimination, grounds, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.cascade import Cascade, is_worth_splitting
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
@@ -221,10 +221,10 @@ class Transient:
                 return partial(_agreed, Fed(*problem, aggregating=True))
             case _Stage.QUICK_RENEWAL:
                 part = self._part(_NOT_UNDER_RENEWAL | _SLOW_TO_FAIL)
-                return Renewal(*problem, self._goal, costs.busiest_afar(rates, exits), part).solve
+                return Renewal(*problem, self._goal, grounds.busiest_afar(rates, exits), part).solve
             case _Stage.RENEWAL:
                 part = self._part(_NOT_UNDER_RENEWAL)
-                return Renewal(*problem, self._goal, costs.busiest(rates), part).solve
+                return Renewal(*problem, self._goal, grounds.busiest(rates), part).solve
             case _Stage.ELIMINATION:
                 self._eliminate(costs.usual_budget(rates))
             case _Stage.COSTLY_ELIMINATION:

@@ -158,7 +158,7 @@ def _deflating(
         lone = (found.imag != 0) & (nearest(found.conj(), found) > 0)
         values = np.concatenate([values, found, found[lone].conj()])
         errors = np.concatenate([errors, residuals, residuals[lone]])
-        if count == len(values[:1]):
+        if count == 1 and len(values):
             break
         spanned, _, _ = np.linalg.svd(project(np.hstack([vectors.real, vectors.imag])), False)
         basis = np.asfortranarray(np.hstack([basis, spanned[:, : len(found) + int(lone.sum())]]))

@@ -26,9 +26,7 @@ def _units(matrix: Sparse) -> Modes:
     """The eigenvalues of modulus 1: the p-th roots of unity for each closed class of period p."""
     periods = matrix._derived(cycles).periods[matrix._derived(classes).closed]
     turns = np.arange(periods.sum()) - np.repeat(np.cumsum(periods) - periods, periods)
-    angles = np.sort(
-        turns / np.repeat(periods, periods) - (2 * turns > np.repeat(periods, periods))
-    )
+    angles = turns / np.repeat(periods, periods) - (2 * turns > np.repeat(periods, periods))
     angles = angles[np.lexsort((-angles, abs(angles)))]
     shifts = np.where(angles == 0.5, -2, np.expm1(2j * np.pi * angles))
     return Modes(shifts, np.zeros(len(shifts)))
@@ -61,9 +59,11 @@ def _inner(matrix: Sparse, count: int) -> Modes:
     leaving = matrix.row_totals(matrix.data * (matrix.indices != matrix.sources()))[lone]
     parts = [Modes(-leaving.astype(complex), np.zeros(len(leaving)))]
     solved = np.flatnonzero((sizes > 1) & (sizes > periods))
-    if sizes[solved].max(initial=0) > MOST_DENSE and count > 200:
+    # ARPACK must find a class's roots of unity as well.
+    large = solved[sizes[solved] > MOST_DENSE]
+    if len(large) and (wanted := count + max(periods[large].max(), 1) - 1) > 200:
         raise TooLargeError(
-            f"{count:,} eigenvalues of a class of {sizes[solved].max():,} states are too many; the "
+            f"{wanted:,} eigenvalues of a class of {sizes[large].max():,} states are too many; the "
             f"limit is 200 past {MOST_DENSE:,} states. Pass a smaller k."
         )
     for label in solved.tolist():

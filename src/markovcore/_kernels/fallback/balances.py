@@ -123,15 +123,15 @@ def match(indptr: Ints, indices: Indices, ties: Floats, needs: Floats) -> tuple[
         if best >= 0:
             paired[state] = paired[best] = count
             count += 1
-    group = paired.copy()
-    for state in range(len(need)):
-        top = 0.0
-        for e in range(ends[state], ends[state + 1] if paired[state] < 0 else 0):
-            if paired[others[e]] >= 0 and strengths[e] >= need[state] and strengths[e] > top:
-                group[state], top = paired[others[e]], strengths[e]
-        if group[state] < 0:
-            group[state], count = count, count + 1
-    return np.array(group, np.int32), count
+    group, rows = np.array(paired, np.int32), sources(indptr)
+    theirs = group[indices]
+    fair = np.flatnonzero((group[rows] < 0) & (theirs >= 0) & (ties >= needs[rows]) & (ties > 0))
+    fair = fair[np.lexsort((-ties[fair], rows[fair]))]
+    strongest = fair[np.diff(rows[fair], prepend=-1) > 0]
+    group[rows[strongest]] = theirs[strongest]
+    alone = np.flatnonzero(group < 0)
+    group[alone] = count + np.arange(len(alone))
+    return group, count + len(alone)
 
 
 def contract(

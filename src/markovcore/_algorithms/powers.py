@@ -1,0 +1,102 @@
+"""Powers of a transition matrix.
+
+Only positive numbers are added and multiplied, and rows are scaled back to sum to 1 after each
+product. Rounding thus never compounds, however many steps a product stands for.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from markovcore._algorithms.step_costs import squaring_cost, steps_densely
+from markovcore._core.dense import stored
+from markovcore._core.limits import MAX_CELLS
+from markovcore._core.sparse import Sparse
+from markovcore._core.weights import stochastic
+from markovcore._kernels import kernels
+from markovcore._kernels.arrays import Floats, Rows
+from markovcore.errors import TooLargeError
+
+# Multiplications in one call of the BLAS.
+_SLICE = 5 * 10**9
+
+
+def dense_product(first: Floats, second: Floats) -> Floats:
+    """The product of two stochastic arrays."""
+    if first.size * len(second) < _SLICE:
+        product = first @ second
+    else:
+        # In slices, so that Ctrl-C need not wait for the whole.
+        product, height = np.empty_like(first), max(_SLICE // second.size, 32)
+        for row in range(0, len(first), height):
+            np.matmul(first[row : row + height], second, out=product[row : row + height])
+    product /= product.sum(axis=-1, keepdims=True)
+    return product
+
+
+def has_settled(power: Floats, earlier: Floats) -> bool:
+    """Whether squaring changed nothing. An entry on its way doubles, however small it is."""
+    parts = (power[0], earlier[0]), (power, earlier)
+    return all((abs(now - before) <= 1e-14 * now).all() for now, before in parts)
+
+
+def by_squaring(power: Floats, mass: Floats | None, steps: int) -> Floats:
+    """`mass`, a vector or a matrix or None for the identity, times `power` to the `steps`."""
+    while steps > 1:
+        if steps & 1:
+            mass = power if mass is None else dense_product(mass, power)
+        power, earlier = dense_product(power, power), power
+        steps = 1 if steps > 3 and has_settled(power, earlier) else steps >> 1
+    return power if mass is None else dense_product(mass, power)
+
+
+def power(matrix: Sparse, steps: int) -> Sparse:
+    """The transition matrix of `steps` steps."""
+    if steps == 0:
+        return Sparse.diagonal(np.ones(matrix.n))
+    _refuse_hopeless(matrix, steps)
+    result: Sparse | None = None
+    while steps:
+        if steps > 1 and steps_densely(matrix):
+            return stored(
+                by_squaring(
+                    matrix.dense_view(), None if result is None else result.dense_view(), steps
+                )
+            )
+        if steps & 1:
+            result = matrix if result is None else _product(result, matrix)
+        if steps := steps >> 1:
+            matrix = _product(matrix, matrix)
+    assert result is not None
+    return result
+
+
+def _product(first: Sparse, second: Sparse) -> Sparse:
+    terms = int(second.lengths()[first.indices].sum())
+    if squaring_cost(first.n) < 5 * terms:
+        return stored(dense_product(first.dense_view(), second.dense_view()))
+    rows = kernels.rows.multiply(first.arrays, second.arrays, MAX_CELLS)
+    if rows is None:
+        raise _too_full()
+    return stochastic(Sparse(*rows).tidied())
+
+
+def _refuse_hopeless(matrix: Sparse, steps: int) -> None:
+    """Follow a few rows, to refuse a power that fills in before any large product is made."""
+    if matrix.n**2 <= MAX_CELLS:
+        return
+    count = 32
+    starts = np.arange(count, dtype=np.int64) * matrix.n // count + matrix.n // (2 * count)
+    rows: Rows | None = np.arange(count + 1), starts.astype(np.int32), np.ones(count)
+    for _ in range(min(steps, 500)):
+        assert rows is not None
+        rows = kernels.rows.multiply(rows, matrix.arrays, 2 * count * MAX_CELLS // matrix.n)
+        if rows is None:
+            raise _too_full()
+
+
+def _too_full() -> TooLargeError:
+    return TooLargeError(
+        f"this power of the chain has more than {MAX_CELLS:,} entries. Use step to move one "
+        "distribution, or simulate with every=."
+    )

@@ -1,0 +1,35 @@
+"""The time of stepping and of squaring, in rough nanoseconds, by which to choose between them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from markovcore._core.limits import MAX_CELLS
+from markovcore._core.sparse import Sparse
+
+# No job is begun that takes longer than the first. The second is then spent on watching it settle.
+TOO_LONG, WATCHING = 1e13, 2e10
+
+
+def steps_densely(matrix: Sparse) -> bool:
+    """Whether a dense product is the faster one."""
+    return matrix.n**2 <= min(3 * matrix.size + 10_000, MAX_CELLS)
+
+
+def _dense_step_cost(n: int) -> float:
+    return 800 + 0.15 * n * n
+
+
+def sparse_step_cost(matrix: Sparse) -> float:
+    """The time of one product by compressed rows."""
+    return 3000 + 0.5 * matrix.size + matrix.n
+
+
+def step_cost(matrix: Sparse) -> float:
+    """The time of one step of a distribution."""
+    return _dense_step_cost(matrix.n) if steps_densely(matrix) else sparse_step_cost(matrix)
+
+
+def squaring_cost(n: int) -> float:
+    """The time of one dense matrix product, or infinity if it passes the limit of size."""
+    return 8000 + 3 * n * n + 0.02 * n**3 if n * n <= MAX_CELLS else np.inf
