@@ -346,6 +346,7 @@ def test_ngrams(seed, n, smoothing):
     def everything(kernels):
         with mc.options(backend=kernels.name):
             scores = [model.perplexity(corpus[1]), model.log_prob(corpus[1, 0])]
+            scores += [model.log_prob(corpus.ravel()), model.log_prob([1] * 400)]
             return [*scores, *model.next([1, 2]).probs], [model.generate(rng=k) for k in range(9)]
 
     ours, theirs = both(everything)
@@ -481,3 +482,12 @@ def test_cascades(monkeypatch, seed, left, tiny):
         with mc.options(backend=kernels.name):
             found = Cascade(rates, exits, left, 4e-10, Transient).solve(given_)[0]
         close(found.floats(), whole.solve(given_, left).floats())
+
+
+@given(seeds, st.sampled_from([0, 1, 30]))
+def test_potential_on_wide_layers(seed, one_way):
+    rng, n = np.random.default_rng(seed), 600
+    rows, columns = rng.integers(n, size=(2, 3 * n))
+    rows, columns = np.append(rows, columns[one_way:]), np.append(columns, rows[one_way:])
+    matrix = Sparse.from_entries(n, rows, columns, 10 ** rng.uniform(-200, 0, len(rows))).tidied()
+    equal(*both(lambda kernels: kernels.balances.potential(*matrix.arrays)))

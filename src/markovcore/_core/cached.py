@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from markovcore._kernels import current
 
 T = TypeVar("T")
+_UNKNOWN = object()
 
 
 class Cached:
@@ -21,8 +22,7 @@ class Cached:
     def _derived(self, build: Callable[[Any], T]) -> T:
         """`build(self)`, computed once. Threads that race may each compute it."""
         key = build, current()
-        try:
-            result: T = self._cache[key]
-        except KeyError:
+        if (result := self._cache.get(key, _UNKNOWN)) is _UNKNOWN:
             result = self._cache[key] = build(self)
-        return result
+        found: T = result
+        return found

@@ -3,10 +3,21 @@
 from bisect import bisect_left
 from math import frexp
 from operator import mul
+from typing import Any
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Ints, Links, Rows, offsets, sources, sums_at
+from markovcore._kernels.arrays import (
+    Floats,
+    Indices,
+    Ints,
+    Links,
+    Rows,
+    entries_of,
+    offsets,
+    sources,
+    sums_at,
+)
 from markovcore._kernels.fallback.rows import locate
 
 
@@ -16,27 +27,51 @@ def potential(indptr: Ints, indices: Indices, rates: Floats) -> tuple[Floats, In
     A mass is a mantissa and a power of two. The result is None if such an edge has no way back.
     """
     ends, targets, values = indptr.data, indices.data, rates.data
-    n = len(ends) - 1
-    mantissas, exponents, depths = [0.0] * n, [0] * n, [0] * n
-    for root in range(n):
+    masses = np.zeros(len(ends) - 1), np.zeros(len(ends) - 1, np.int64)
+    mantissas: Any = masses[0].data
+    exponents, deepest, left = masses[1].data, 0, len(ends) - 1
+    for root in range(left):
         if mantissas[root]:
             continue
-        mantissas[root], queue = 0.5, [root]
-        for state in queue:
-            for e in range(ends[state], ends[state + 1]):
-                if mantissas[target := targets[e]]:
-                    continue
-                back = bisect_left(targets, state, ends[target], ends[target + 1])
-                if back == ends[target + 1] or targets[back] != state:
-                    return None
-                (there, up), (here, down) = frexp(values[e]), frexp(values[back])
-                mantissas[target], shift = frexp(mantissas[state] * there / here)
-                exponents[target] = exponents[state] + up - down + shift
-                depths[target] = depths[state] + 1
-                queue.append(target)
-            if len(queue) == n:
+        mantissas[root], rim, depth = 0.5, [root], -1
+        while rim:
+            states, rim, depth, left = rim, [], depth + 1, left - len(rim)
+            if left == 0:
                 break
-    return np.array(mantissas), np.array(exponents, np.int64), max(depths)
+            if len(states) > 50:
+                if (reached := _spread(indptr, indices, rates, np.array(states), *masses)) is None:
+                    return None
+                states, rim = [], reached.tolist()
+            for state in states:
+                for e in range(ends[state], ends[state + 1]):
+                    if mantissas[target := targets[e]]:
+                        continue
+                    back = bisect_left(targets, state, ends[target], ends[target + 1])
+                    if back == ends[target + 1] or targets[back] != state:
+                        return None
+                    (there, up), (here, down) = frexp(values[e]), frexp(values[back])
+                    mantissas[target], shift = frexp(mantissas[state] * there / here)
+                    exponents[target] = exponents[state] + up - down + shift
+                    rim.append(target)
+        deepest = max(deepest, depth)
+    return *masses, deepest
+
+
+def _spread(
+    indptr: Ints, indices: Indices, rates: Floats, rim: Ints, mantissas: Floats, exponents: Ints
+) -> Indices | None:
+    """One wide layer of `potential` at once. The states it reaches come in the same order."""
+    owners, entries = entries_of(indptr, rim)
+    fresh = np.flatnonzero(mantissas[indices[entries]] == 0)
+    fresh = fresh[np.sort(np.unique(indices[entries[fresh]], return_index=True)[1])]
+    states, entries = rim[owners[fresh]], entries[fresh]
+    targets = indices[entries]
+    if ((back := locate(indptr, indices, targets.astype(np.int64), states)) < 0).any():
+        return None
+    (there, up), (here, down) = np.frexp(rates[entries]), np.frexp(rates[back])
+    mantissas[targets], shifts = np.frexp(mantissas[states] * there / here)
+    exponents[targets] = exponents[states] + up - down + shifts
+    return targets
 
 
 def is_balanced(

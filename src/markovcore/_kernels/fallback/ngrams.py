@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Trie
+from markovcore._kernels.arrays import Floats, Ints, Trie
+from markovcore._kernels.fallback.rows import locate
 
 
 class Reader:
@@ -113,8 +114,26 @@ class Scorer:
     def score(self, labels: list[Any]) -> float:
         """The log probability of one sequence and its end."""
         model = self._model
+        tokens = [*model._numbered(labels), model._size - 2]
+        if len(tokens) > 300:
+            with np.errstate(divide="ignore"):
+                return float(np.log(self._chances(np.array(tokens))).sum())
         context, total = model._start, 0.0
-        for token in [*model._numbered(labels), model._size - 2]:
+        for token in tokens:
             context, prob = model._follow(context, token)
             total += log(prob) if prob else -inf
         return total
+
+    def _chances(self, tokens: Ints) -> Floats:
+        """Each token's probability, refined for all places at once by ever longer contexts."""
+        firsts, children, _, probs, backoffs = self._model._trie
+        chances, places = probs[tokens + 1], np.arange(len(tokens))
+        contexts = np.append(self._model._size, tokens[:-1]) + 1
+        while (kept := (places < len(tokens)) & (contexts >= 0) & (contexts < len(backoffs))).any():
+            places, contexts = places[kept], contexts[kept]
+            nodes = locate(firsts, children, contexts, tokens[places])
+            chances[places] = np.where(
+                nodes < 0, chances[places] * backoffs[contexts], probs[nodes]
+            )
+            places, contexts = places + 1, nodes
+        return chances

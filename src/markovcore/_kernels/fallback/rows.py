@@ -61,7 +61,7 @@ def tidy(indptr: Ints, indices: Indices, data: Floats) -> Rows:
     return offsets(keys >> 32, len(indptr) - 1), keys.astype(np.int32), values
 
 
-def locate(indptr: Ints, indices: Indices, rows: Ints, columns: Ints) -> Ints:
+def locate(indptr: Ints | Indices, indices: Indices, rows: Ints, columns: Ints) -> Ints:
     """Where each (row, column) is stored in tidy rows, or -1."""
     if len(indices) == 0:
         return np.full(len(rows), -1)
