@@ -71,10 +71,10 @@ Public calls with no row: {missing}.
 ### Where plain code still wins
 
 These {losing} of {compared} compared rows take over a tenth longer than plain code on the usual or
-the large input, once their time on the tiny input is set aside as a fixed cost. Most do more than
-the plain code. The sparse solves prove or cross-check every entry, the dense ones never subtract,
-`eigenvalues` solves twice to judge its error, `classes` finds members and periods, the counts keep
-labels, and constructors check and copy their input. Rows near the line cross it from run to run.
+the large input, once their time on the tiny input is set aside as a fixed cost. Two do so by design.
+`eigenvalues` solves a matrix that is not reversible twice, to judge its error. `save` waits for the
+disk, so that a crash leaves a whole file; a further row times it beside code that waits too. Any
+others are near the line, and cross it from run to run.
 
 {slower}
 
