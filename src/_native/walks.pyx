@@ -265,6 +265,7 @@ cdef void move(Walker walker, word *table, Group group) noexcept nogil:
     """
     # Stretches of a multiple of 12 steps keep the guess in phase in the common periods.
     cdef Py_ssize_t stretch = group.steps // (12 * (LANES + 1)) * 12, done = stretch, w
+    cdef Py_ssize_t trial = max(<Py_ssize_t>TRIAL, stretch // 8)
     cdef i64 guesses[LANES]
     cdef Group part = group
     if group.size > 1 or stretch < 2 * TRIAL:
@@ -272,8 +273,8 @@ cdef void move(Walker walker, word *table, Group group) noexcept nogil:
         return
     part.steps = stretch
     walk_group(walker, table, part)
-    if rejoin(walker, table, group.out[stretch - 1], group.uniforms, group.out, TRIAL,
-              False) < TRIAL:
+    if rejoin(walker, table, group.out[stretch - 1], group.uniforms, group.out, trial,
+              False) < trial:
         for w in range(LANES):
             guesses[w] = group.current[0]
         walk_group(walker, table, Group(LANES, stretch, stretch, stretch, &guesses[0],

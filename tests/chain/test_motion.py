@@ -153,6 +153,17 @@ def test_a_long_path_is_the_same_where_a_second_thread_draws_for_it():
         np.testing.assert_array_equal(alone, helped)
 
 
+@pytest.mark.parametrize("n", [10, 300])
+@pytest.mark.parametrize("stay", [0.9, 0.995, 0.9999])
+def test_a_long_path_follows_the_rule_where_walks_are_slow_to_meet(n, stay):
+    chain = mc.Chain(stay * np.eye(n) + (1 - stay) * random_matrix(n))
+    path = chain.simulate(0, 100_000, rng=5)
+    uniforms = np.random.default_rng(5).random(len(path))[1:]
+    edges = np.pad(chain.to_numpy().cumsum(1), ((0, 0), (1, 0)))
+    assert (edges[path[:-1], path[1:]] <= uniforms).all()
+    assert (uniforms < edges[path[:-1], path[1:] + 1]).all()
+
+
 def test_each_walker_has_its_own_start():
     starts = ["rain", "sun", "rain"]
     paths = WEATHER.simulate(starts, 20, each=True, rng=0)
