@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import compileall
 import subprocess
 import sys
 import warnings
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import inputs
@@ -45,6 +47,8 @@ def importing(code: str, scale: float) -> Job:
     def start(module: str) -> Call:
         return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
 
+    # pip has compiled NumPy to bytecode, which it does not do for an editable install.
+    compileall.compile_dir(Path(mc.__file__).parent, quiet=1)
     return Job(start(code), lambda: start("numpy"))
 
 
