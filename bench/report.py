@@ -26,8 +26,8 @@ PAGE = """\
 `python bench/report.py` writes this page. It needs `pip install '.[bench]'`.
 
 Measured on {machine}, with Python {python}, {versions}.
-The machine is a shared virtual one, where a ratio can move by a fifth from run to run, and by half
-if the job is bound by memory.
+The machine is a shared virtual one, where a ratio can halve or double from run to run, so a row
+near its target falls on either side of it.
 
 ![Each job's speed against its fastest peer](benchmarks.png)
 
