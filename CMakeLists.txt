@@ -12,8 +12,10 @@ function(add_extension name)
   python_add_library(${name} MODULE ${name}.c WITH_SOABI)
   target_include_directories(${name} PRIVATE ${source_dir})
   if(NOT MSVC)
+    # The sanitizers use a debug build, which takes minutes at -O3.
+    target_compile_options(${name} PRIVATE $<IF:$<CONFIG:Debug>,-O1,-O3>)
     # No fused multiply-add, so that every machine rounds as the fallback does.
-    target_compile_options(${name} PRIVATE -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math)
+    target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
   endif()
   if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     # GCC would turn the short loops that clear or copy lanes into slow string instructions.

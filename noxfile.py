@@ -1,4 +1,4 @@
-"""`nox` tests the oldest and the newest supported versions; `nox --list` shows the other checks.
+"""`nox` tests the oldest and the newest supported libraries; `nox --list` shows the other checks.
 
 An interpreter that is not on the PATH is fetched from conda-forge, by micromamba.
 """
@@ -14,13 +14,13 @@ import nox
 nox.options.sessions = ["oldest", "newest", "free_threaded"]
 nox.options.error_on_missing_interpreters = True
 
-NEWEST, FREE_THREADED = "3.15", "3.14t"
+PYTHON = "3.15"
 NATIVE = {"MARKOVCORE_REQUIRE_NATIVE": "1"}
 ROOT = Path(__file__).parent
 
 
 def python(version):
-    """The path of an interpreter, such as "3.11" or "3.14t"."""
+    """The path of an interpreter, such as "3.15" or "3.15t"."""
     found = shutil.which(f"python{version}")
     if found and subprocess.run([found, "-V"], capture_output=True).returncode == 0:
         return found
@@ -49,20 +49,20 @@ def run_suite(session, version, *requirements):
 
 @nox.session(python=False)
 def oldest(session):
-    """The suite on Python 3.11 with NumPy 2.0."""
-    run_suite(session, "3.11", "numpy==2.0.0", "scipy==1.13.*", "pandas==2.2.*")
+    """The suite with the oldest NumPy, SciPy and pandas."""
+    run_suite(session, PYTHON, "numpy==2.5.*", "scipy==1.18.*", "pandas==3.1.*")
 
 
 @nox.session(python=False)
 def newest(session):
-    """The suite on the newest Python and NumPy."""
-    run_suite(session, NEWEST)
+    """The suite with the newest libraries."""
+    run_suite(session, PYTHON)
 
 
 @nox.session(python=False)
 def free_threaded(session):
     """The suite without the GIL."""
-    tools = run_suite(session, FREE_THREADED)
+    tools = run_suite(session, f"{PYTHON}t")
     code = (
         "import sys, markovcore as mc; mc.fit('aba').stationary(); assert not sys._is_gil_enabled()"
     )

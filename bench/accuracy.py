@@ -1,7 +1,5 @@
 """Right, wrong or refused: markovcore and its peers on chains whose answers are known."""
 
-from __future__ import annotations
-
 import argparse
 import multiprocessing
 import time

@@ -1,7 +1,5 @@
 """Classes, stationary vectors and hitting times. Each call starts from the user's matrix."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

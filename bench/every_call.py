@@ -1,7 +1,5 @@
 """Time every public call, cold and warm, at three sizes, beside a peer or plain NumPy."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator
 

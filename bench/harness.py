@@ -1,7 +1,5 @@
 """Timing: contenders take turns, and their answers are checked against each other."""
 
-from __future__ import annotations
-
 import gc
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Seeded inputs, made with NumPy alone."""
 
-from __future__ import annotations
-
 import sys
 from functools import lru_cache
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Draws, walkers, steps and PageRank."""
 
-from __future__ import annotations
-
 import compileall
 import subprocess
 import sys

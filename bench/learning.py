@@ -1,7 +1,5 @@
 """Fitting chains and n-gram models."""
 
-from __future__ import annotations
-
 import tempfile
 from dataclasses import replace
 from functools import lru_cache, partial

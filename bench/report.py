@@ -1,7 +1,5 @@
 """Rewrite docs/benchmarks.md and its chart. It takes half an hour, on an idle machine."""
 
-from __future__ import annotations
-
 import json
 import os
 import platform
@@ -23,7 +21,8 @@ PEERS += ["dwave-samplers", "arviz", "networkx"]
 PAGE = """\
 # Benchmarks
 
-`python bench/report.py` writes this page. It needs `pip install '.[bench]'`.
+`python bench/report.py` writes this page. It needs `pip install '.[bench]'` and
+`bash bench/install_kenlm.sh`.
 
 Measured on {machine}, with Python {python}, {versions}.
 The machine is a shared virtual one, where a ratio can halve or double from run to run, so a row

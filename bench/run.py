@@ -1,7 +1,5 @@
 """Time the native kernels against the fallback and, with --peers, against other libraries."""
 
-from __future__ import annotations
-
 import argparse
 import json
 from dataclasses import asdict
@@ -34,7 +32,7 @@ def cells(result: Result, peers: bool) -> list[str]:
 
 
 def table_line(texts: list[str]) -> str:
-    return "| " + " | ".join(map(str.ljust, texts, [44, 6, 8, 9, 27, 8, 5, 6])) + " |"
+    return "| " + " | ".join(map(str.ljust, texts, [44, 6, 8, 9, 27, 8, 5, 6], strict=True)) + " |"
 
 
 def main() -> None:

@@ -1,7 +1,5 @@
 """Ising sweeps."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

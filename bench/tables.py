@@ -1,7 +1,5 @@
 """Sampling from batches of logits."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any

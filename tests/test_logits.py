@@ -52,7 +52,7 @@ settings = st.fixed_dictionaries(
 @given(batches, settings)
 def test_float64_draws_follow_the_rule_on_the_truncated_row(z, keywords):
     rows, u = [truncated(row, **keywords) for row in z], np.random.default_rng(3).random(4)
-    assert logits.sample(z, rng=3, **keywords).tolist() == list(map(rule, rows, u))
+    assert logits.sample(z, rng=3, **keywords).tolist() == list(map(rule, rows, u, strict=True))
     start = mc.Distribution.from_logits(z[0], temperature=keywords.pop("temperature"))
     close(start.truncate(**keywords), rows[0], 1e-11)
 

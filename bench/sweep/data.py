@@ -1,7 +1,5 @@
 """Inputs whose parts are made when a row first asks for them."""
 
-from __future__ import annotations
-
 import pickle
 from functools import cached_property, lru_cache
 from typing import Any, Self

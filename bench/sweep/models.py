@@ -24,6 +24,7 @@ with warnings.catch_warnings(action="ignore"):
     import arviz
     import markovify
     import quantecon
+    from arviz_stats.base import array_stats
     from deeptime.markov.msm import MaximumLikelihoodMSM
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -213,7 +214,7 @@ for ours, theirs in (
     (mcmc.ess, arviz.ess),
     (mcmc.rhat, arviz.rhat),
     (mcmc.mcse, arviz.mcse),
-    (mcmc.autocorrelation, arviz.autocorr),
+    (mcmc.autocorrelation, array_stats.autocorr),
 ):
     add(ours.__name__, lambda d, call=ours: call(d.it), lambda d, call=theirs: call(d.it))
 

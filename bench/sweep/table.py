@@ -1,7 +1,5 @@
 """The rows of the sweep, and their measurement."""
 
-from __future__ import annotations
-
 import inspect
 import time
 import tracemalloc

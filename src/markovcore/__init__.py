@@ -3,9 +3,6 @@
 Every name loads on first use, so importing the package costs almost nothing.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 from markovcore.errors import (
     ConvergenceError,
     InputError,
@@ -14,6 +11,17 @@ from markovcore.errors import (
     TooLargeError,
     UnknownStateError,
 )
+lazy from markovcore import estimate, logits, mcmc, models, plot, sequence
+lazy from markovcore._core.matrices import Edges
+lazy from markovcore._core.options import backend, options
+lazy from markovcore._core.tables import Matrix, Vector
+lazy from markovcore.chain import Chain
+lazy from markovcore.distribution import Distribution, mixture
+lazy from markovcore.estimate import fit
+lazy from markovcore.joint import Joint
+lazy from markovcore.ranking import pagerank
+lazy from markovcore.simplex import Simplex
+lazy from markovcore.storage import load, save
 
 __version__ = "0.1.0"
 
@@ -45,44 +53,3 @@ __all__ = [
     "save",
     "sequence",
 ]
-
-if TYPE_CHECKING:
-    from markovcore import estimate, logits, mcmc, models, plot, sequence
-    from markovcore._core.matrices import Edges
-    from markovcore._core.options import backend, options
-    from markovcore._core.tables import Matrix, Vector
-    from markovcore.chain import Chain
-    from markovcore.distribution import Distribution, mixture
-    from markovcore.estimate import fit
-    from markovcore.joint import Joint
-    from markovcore.ranking import pagerank
-    from markovcore.simplex import Simplex
-    from markovcore.storage import load, save
-else:
-    # Where each name lives; a name that is not here is a submodule.
-    _HOMES = {
-        "Chain": "chain",
-        "Distribution": "distribution",
-        "Edges": "_core.matrices",
-        "Joint": "joint",
-        "mixture": "distribution",
-        "fit": "estimate",
-        "load": "storage",
-        "save": "storage",
-        "Matrix": "_core.tables",
-        "Simplex": "simplex",
-        "Vector": "_core.tables",
-        "backend": "_core.options",
-        "options": "_core.options",
-        "pagerank": "ranking",
-    }
-
-    def __getattr__(name):
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = import_module(f"{__name__}.{_HOMES.get(name, name)}")
-        globals()[name] = getattr(module, name) if name in _HOMES else module
-        return globals()[name]
-
-    def __dir__():
-        return [*__all__, "__version__"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from math import prod
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from markovcore._core.limits import require_memory
 from markovcore._core.linear import combine, dot, mean_slopes, variance
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import array_shape, real_number, whole_number
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
 from markovcore._core.tables import Vector
 from markovcore._core.vectors import (
@@ -37,8 +37,6 @@ from markovcore.errors import InputError
 if TYPE_CHECKING:
     from markovcore._kernels.native.draws import Sampler
 
-T = TypeVar("T", bound=Hashable)
-
 
 def _likeliest(distribution: Distribution[Any]) -> int:
     return int(distribution._values.argmax())
@@ -48,7 +46,7 @@ def _sampler(distribution: Distribution[Any]) -> Sampler:
     return draws.sampler_of(distribution._values)
 
 
-class Distribution(Vector[S]):
+class Distribution[S: Hashable](Vector[S]):
     """A probability for each state. It is immutable, and iterates over its labels.
 
     `probs` is a list or array in the order of `states`, a mapping or a Series. It must sum to 1
@@ -72,10 +70,12 @@ class Distribution(Vector[S]):
 
     @overload
     @staticmethod
-    def from_weights(weights: Numbers | Labelled[T], states: Iterable[T]) -> Distribution[T]: ...
+    def from_weights[T: Hashable](
+        weights: Numbers | Labelled[T], states: Iterable[T]
+    ) -> Distribution[T]: ...
     @overload
     @staticmethod
-    def from_weights(weights: Labelled[T], states: None = None) -> Distribution[T]: ...
+    def from_weights[T: Hashable](weights: Labelled[T], states: None = None) -> Distribution[T]: ...
     @overload
     @staticmethod
     def from_weights(weights: Numbers, states: None = None) -> Distribution[int]: ...
@@ -91,12 +91,12 @@ class Distribution(Vector[S]):
 
     @overload
     @staticmethod
-    def from_logits(
+    def from_logits[T: Hashable](
         logits: Numbers | Labelled[T], states: Iterable[T], *, temperature: float = ...
     ) -> Distribution[T]: ...
     @overload
     @staticmethod
-    def from_logits(
+    def from_logits[T: Hashable](
         logits: Labelled[T], states: None = None, *, temperature: float = ...
     ) -> Distribution[T]: ...
     @overload
@@ -125,7 +125,7 @@ class Distribution(Vector[S]):
         return Distribution._wrap(softmax.tempered(values, float(top), scale), labels)
 
     @staticmethod
-    def from_samples(samples: Iterable[T]) -> Distribution[T]:
+    def from_samples[T: Hashable](samples: Iterable[T]) -> Distribution[T]:
         """The share of each label among the samples. A missing value is an error.
 
         >>> mc.Distribution.from_samples("abba")
@@ -140,7 +140,7 @@ class Distribution(Vector[S]):
 
     @overload
     @staticmethod
-    def uniform(states: Iterable[T]) -> Distribution[T]: ...
+    def uniform[T: Hashable](states: Iterable[T]) -> Distribution[T]: ...
     @overload
     @staticmethod
     def uniform(states: int) -> Distribution[int]: ...
@@ -295,7 +295,7 @@ class Distribution(Vector[S]):
 
 
 @overload
-def mixture(
+def mixture[T: Hashable](
     distributions: Iterable[Labelled[T]], weights: Numbers | None = None
 ) -> Distribution[T]: ...
 @overload

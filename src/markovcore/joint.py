@@ -1,7 +1,5 @@
 """Joint distributions of named variables."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import islice, product
 from math import prod
@@ -122,7 +120,7 @@ class Joint:
             require_cells(table.size * shape[-1], "the joint table", _TOO_MANY)
             probs = as_points(values, shape[-1], f"the factor of {name!r}")
             others = [k for k in range(len(variables)) if k not in axes]
-            spread = np.expand_dims(probs.transpose(np.argsort(axes)), others)
+            spread = np.expand_dims(probs.transpose(np.argsort(axes)), tuple(others))
             table = np.multiply(table[..., None], spread, order="C")
         return Joint._wrap(table, variables)
 
@@ -161,7 +159,9 @@ class Joint:
             raise InputError(
                 f"the index is {brief(labels)}. Give a label for each of {list(self._variables)}."
             )
-        return float(self._table[tuple(map(States.index, self._variables.values(), labels))])
+        return float(
+            self._table[tuple(map(States.index, self._variables.values(), labels, strict=True))]
+        )
 
     __iter__ = None
 

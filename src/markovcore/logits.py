@@ -5,8 +5,6 @@ float32, and all else in float64. -inf masks an entry. NaN, +inf or a row with n
 `InputError`, which names the row.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple, overload

@@ -1,7 +1,5 @@
 """Ready-made chains."""
 
-from __future__ import annotations
-
 from math import comb, inf
 
 import numpy as np

@@ -1,7 +1,5 @@
 """PageRank."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from typing import Any, overload
 
@@ -10,7 +8,6 @@ import numpy as np
 from markovcore._algorithms import pagerank as algorithm
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert
 from markovcore._core.scalars import real_number
-from markovcore._core.states import S
 from markovcore._core.vectors import Start, start_vector
 from markovcore._core.weights import weights_of
 from markovcore.distribution import Distribution
@@ -18,7 +15,7 @@ from markovcore.errors import InputError
 
 
 @overload
-def pagerank(
+def pagerank[S: Hashable](
     matrix: AnyMatrix,
     damping: float = ...,
     *,
@@ -27,7 +24,7 @@ def pagerank(
     tol: float = ...,
 ) -> Distribution[S]: ...
 @overload
-def pagerank(
+def pagerank[S: Hashable](
     matrix: LabelledMatrix[S],
     damping: float = ...,
     *,

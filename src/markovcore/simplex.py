@@ -1,7 +1,5 @@
 """The set of all distributions on n outcomes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import fsum, log, prod

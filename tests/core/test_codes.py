@@ -18,7 +18,7 @@ def test_ranks_are_those_of_unique(seed, dtype, size):
     size, low = min(size, np.iinfo(dtype).max), max(np.iinfo(dtype).min, -100)
     keys = np.random.default_rng(seed).integers(low, low + size, 600).astype(dtype)[::2]
     ours, theirs = codes.ranked(keys, size, low), np.unique(keys, return_inverse=True)
-    assert all(map(np.array_equal, ours, theirs))
+    assert all(map(np.array_equal, ours, theirs, strict=True))
 
 
 @given(seeds, st.sampled_from([1, 2, 50, 10**9]), st.sampled_from([1, 3, 45]), st.booleans())

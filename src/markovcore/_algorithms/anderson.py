@@ -1,7 +1,5 @@
 """Anderson's acceleration of a fixed-point map."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._core.linear import combine

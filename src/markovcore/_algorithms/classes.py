@@ -1,7 +1,5 @@
 """Communicating classes, periods and reachability."""
 
-from __future__ import annotations
-
 from math import lcm
 from typing import Any, NamedTuple
 

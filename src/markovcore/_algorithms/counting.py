@@ -3,8 +3,6 @@
 For windows the data must be `exact`, so that its codes are positions.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial, reduce
 from math import log2, prod

@@ -1,7 +1,5 @@
 """From weights to transition probabilities, with a choice for rows that have no weight."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, get_args
 
 import numpy as np

@@ -4,8 +4,6 @@ Each is a sum of terms that are not negative and are computed from p - q, so poi
 coincide lose no digits.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -16,7 +14,7 @@ from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, contiguous
 
-Metric = Literal["tv", "kl", "js", "hellinger", "fisher-rao", "aitchison", "euclidean"]
+type Metric = Literal["tv", "kl", "js", "hellinger", "fisher-rao", "aitchison", "euclidean"]
 
 
 def _log_ratio(p: Floats, q: Floats, difference: Floats) -> Floats:

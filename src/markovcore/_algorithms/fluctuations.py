@@ -5,8 +5,6 @@ of g matter, and they cancel digits where the ground takes long to reach. So eve
 an estimate of its error, and is refined, or solved again from a nearer ground, if that is large.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

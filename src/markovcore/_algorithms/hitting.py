@@ -4,8 +4,6 @@ Reachability settles the exact zeros, ones and infinities. What is left is a lin
 states from each of which the walk leaves for certain.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._algorithms.classes import classes, reached, reaching, recurrent

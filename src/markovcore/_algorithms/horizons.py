@@ -1,7 +1,5 @@
 """Totals over a fixed number of steps."""
 
-from __future__ import annotations
-
 from math import log
 
 import numpy as np

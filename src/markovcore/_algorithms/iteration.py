@@ -1,7 +1,5 @@
 """Repeated multiplication of a row vector by a sparse matrix."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._core.sparse import Sparse

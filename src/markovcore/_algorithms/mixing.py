@@ -1,7 +1,5 @@
 """The total variation distance from the stationary distribution, which never grows."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 from functools import reduce

@@ -6,8 +6,6 @@ d * error(x) + r, and at most (d |y - x| + r) / (1 - d). The second bound holds 
 from, which leaves the search for x free to extrapolate.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._algorithms.anderson import Anderson

@@ -4,8 +4,6 @@ Only positive numbers are added and multiplied, and rows are scaled back to sum 
 product. Rounding thus never compounds, however many steps a product stands for.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._algorithms.step_costs import squaring_cost, steps_densely

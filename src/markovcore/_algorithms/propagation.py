@@ -1,7 +1,5 @@
 """Distributions after some steps."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np

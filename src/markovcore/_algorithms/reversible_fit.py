@@ -5,8 +5,6 @@ a graph Laplacian. The usual fixed-point iteration crawls on a metastable chain,
 converged long before it has. Newton's method, on the library's solver, takes a few steps.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._algorithms.classes import classes, members

@@ -1,7 +1,5 @@
 """Batches of logits, taken a few rows at a time so that no copy of a whole batch is made."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import prod
 from typing import Any

@@ -1,7 +1,5 @@
 """The stationary distributions of the closed classes, and the entropy rate under them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._algorithms.classes import classes, members

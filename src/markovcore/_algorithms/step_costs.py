@@ -1,7 +1,5 @@
 """The time of stepping and of squaring, in rough nanoseconds, by which to choose between them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._core.limits import MAX_CELLS

@@ -1,8 +1,7 @@
 """Tail probabilities for tests and intervals."""
 
-from __future__ import annotations
-
 from math import exp, lgamma, log
+lazy from statistics import NormalDist
 
 import numpy as np
 
@@ -32,8 +31,6 @@ def least_chance(successes: Floats, trials: Floats, risk: float) -> Floats:
 
     It is the lower bound of Clopper and Pearson, and -inf without a success.
     """
-    from statistics import NormalDist
-
     pairs, inverse = np.unique(successes + 1j * trials, return_inverse=True)
     seen = pairs.real > 0
     k, n = pairs.real[seen], pairs.imag[seen]

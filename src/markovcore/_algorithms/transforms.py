@@ -1,7 +1,5 @@
 """Chains made from a chain: by reversal, lumping and damping."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Calls that work on plain arrays may still be given labelled ones. Those are matched by label."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

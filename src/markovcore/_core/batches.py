@@ -1,7 +1,5 @@
 """Arguments and results that are batches of vectors along the last axis."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,13 +1,10 @@
 """Keeping what is derived from an immutable object."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from markovcore._kernels import current
 
-T = TypeVar("T")
 _UNKNOWN = object()
 
 
@@ -19,7 +16,7 @@ class Cached:
     def __init__(self) -> None:
         self._cache: dict[object, Any] = {}
 
-    def _derived(self, build: Callable[[Any], T]) -> T:
+    def _derived[T](self, build: Callable[[Any], T]) -> T:
         """`build(self)`, computed once. Threads that race may each compute it."""
         key = build, current()
         if (result := self._cache.get(key, _UNKNOWN)) is _UNKNOWN:

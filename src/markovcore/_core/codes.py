@@ -1,7 +1,5 @@
 """Counting, sorting and ranking arrays of integers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import log2
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The storage of large square matrices that are mostly full."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

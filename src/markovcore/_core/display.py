@@ -1,9 +1,8 @@
 """The corner of a table, as text or HTML."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
+lazy from html import escape
 
 from markovcore._core.labels import brief
 
@@ -25,12 +24,13 @@ def corner(
 def as_text(title: str, cells: list[list[str]]) -> str:
     """Aligned columns under a title."""
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join([f"<{title}>", *("  ".join(map(str.rjust, line, widths)) for line in cells)])
+    return "\n".join(
+        [f"<{title}>", *("  ".join(map(str.rjust, line, widths, strict=True)) for line in cells)]
+    )
 
 
 def as_html(title: str, cells: list[list[str]]) -> str:
     """A table in which labels are only ever text: neither markup nor, in a notebook, TeX."""
-    from html import escape
 
     def line(texts: list[str], tag: str) -> str:
         others = "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts[1:])

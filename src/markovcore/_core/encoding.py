@@ -1,7 +1,5 @@
 """Finding the states in columns of labels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple

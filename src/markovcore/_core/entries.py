@@ -1,7 +1,5 @@
 """A matrix as a list of entries, and the reading of mappings, graphs and rules into that."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import chain

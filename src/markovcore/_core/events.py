@@ -1,11 +1,10 @@
 """Putting the rows of an event log in order."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+lazy from datetime import datetime
 
 import numpy as np
 
@@ -68,8 +67,6 @@ def _time_keys(times: Any) -> Ints:
     moments = list(labels)
     with suppress(TypeError, ValueError):
         if moments and isinstance(moments[0], str):
-            from datetime import datetime
-
             # `datetime` stops at microseconds; any further digits break its ties.
             finer = (re.search(r"[.,]\d{6}(\d+)|$", text) for text in moments)
             tails = [found and (found[1] or "").rstrip("0") for found in finer]

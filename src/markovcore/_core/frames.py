@@ -1,7 +1,5 @@
 """Reading a DataFrame as a matrix, and catching the usual slips in making one."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from itertools import chain

@@ -1,7 +1,5 @@
 """The conversion of every way to say which states belong together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

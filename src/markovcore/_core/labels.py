@@ -1,7 +1,5 @@
 """Labels as users give them, and as messages show them."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Iterable
 from itertools import islice

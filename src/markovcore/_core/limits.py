@@ -1,7 +1,5 @@
 """The limits of size. A request past one is refused before anything is allocated."""
 
-from __future__ import annotations
-
 import os
 from functools import cache
 

@@ -1,7 +1,5 @@
 """Arithmetic on long vectors, on our own threads: those of a BLAS would spin against them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from math import isfinite, sqrt

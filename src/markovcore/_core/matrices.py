@@ -1,10 +1,8 @@
 """The one conversion of every kind of matrix into a `Sparse` and its labels."""
 
-from __future__ import annotations
-
 import sys
-from collections.abc import Iterable, Mapping, Sequence, Sized
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +16,7 @@ from markovcore._core.scalars import require_filled, require_square
 from markovcore._core.scipy_arrays import from_scipy
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Numbers
 from markovcore._kernels.arrays import Floats
@@ -43,7 +41,7 @@ class Graph(Protocol):
     def is_multigraph(self) -> bool: ...
 
 
-class Edges(Generic[S]):
+class Edges[S: Hashable]:
     """A matrix given as its entries: edge k runs from `sources[k]` to `targets[k]`.
 
     Repeated edges add up, and each weighs 1 unless `weights` says otherwise. The states are the
@@ -86,9 +84,11 @@ class Edges(Generic[S]):
         return f"<Edges: {len(self._entries.values):,} among {len(self._entries.states):,} states>"
 
 
-Unlabelled: TypeAlias = Sequence[Numbers] | NDArray[Any] | SparseArray
-LabelledMatrix: TypeAlias = Mapping[S, Mapping[S, float]] | Edges[S] | Square[S] | Matrix[S, S]
-AnyMatrix: TypeAlias = Unlabelled | LabelledMatrix[Any] | Frame | Graph
+type Unlabelled = Sequence[Numbers] | NDArray[Any] | SparseArray
+type LabelledMatrix[S: Hashable] = (
+    Mapping[S, Mapping[S, float]] | Edges[S] | Square[S] | Matrix[S, S]
+)
+type AnyMatrix = Unlabelled | LabelledMatrix[Any] | Frame | Graph
 
 
 class Table(NamedTuple):

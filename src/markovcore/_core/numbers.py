@@ -1,7 +1,5 @@
 """Reading whatever holds numbers as an array."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Settings for a block of code or a process."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -67,9 +65,7 @@ def options(
 def _default_threads() -> int:
     if text := os.environ.get("MARKOVCORE_THREADS"):
         return whole_number(int(text) if text.isdecimal() else text, "MARKOVCORE_THREADS", 1)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def thread_count() -> int:

@@ -1,7 +1,5 @@
 """Reports from long loops, to whoever `options(progress=...)` names."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from threading import Lock

@@ -1,17 +1,13 @@
 """Checks on single numbers and shapes. Each is written so that NaN fails it."""
 
-from __future__ import annotations
-
 import math
 import reprlib
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import TypeVar, cast
+from typing import cast
 
 from markovcore._core.limits import require_states
 from markovcore.errors import InputError
-
-T = TypeVar("T")
 
 
 def whole_number(value: object, name: str, least: int = 0) -> int:
@@ -42,7 +38,7 @@ def real_number(
     )
 
 
-def one_of(value: T, name: str, choices: Sequence[T]) -> T:
+def one_of[T](value: T, name: str, choices: Sequence[T]) -> T:
     """`value`, if it is among the choices."""
     if isinstance(value, str) and value in choices:
         return value

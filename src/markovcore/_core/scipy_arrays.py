@@ -1,7 +1,5 @@
 """Reading SciPy's sparse formats without trusting their indices."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The one conversion of sequence data: one sequence, many, a stream of them, or an event log."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from contextlib import suppress
 from itertools import chain, islice

@@ -1,7 +1,5 @@
 """Square matrices as compressed sparse rows. `dense.Dense` has the same interface."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import partial

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from markovcore._core.display import as_html, as_text
 from markovcore._core.optional import optional
 from markovcore._core.sparse import Sparse
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.tables import Matrix
 from markovcore._kernels.arrays import Floats
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-class Square(Generic[S]):
+class Square[S: Hashable]:
     """A tidy matrix whose rows and columns have the same labels."""
 
     __slots__ = ("_matrix", "_states")

@@ -1,12 +1,11 @@
 """The states of a table: distinct labels, and their positions."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from operator import attrgetter
-from typing import Any, Generic, SupportsIndex, TypeVar, overload
+from typing import Any, SupportsIndex, overload
+lazy from difflib import get_close_matches
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +16,6 @@ from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError, UnknownStateError
 
-S = TypeVar("S", bound=Hashable)
-
 # More integer labels than this stay in an array, at 8 bytes each.
 _FEW = 1024
 # So many labels are found by a scan, before a dictionary of many is worth building.
@@ -27,7 +24,7 @@ _SCANS = 8
 _SUGGESTED_FROM = 20_000
 
 
-class States(Sequence[S], Generic[S]):
+class States[S: Hashable](Sequence[S]):
     """Distinct labels in a fixed order, with a quick `index`.
 
     It equals any list, tuple or range of the same labels in the same order.
@@ -211,8 +208,6 @@ class States(Sequence[S], Generic[S]):
 
     def unknown(self, label: object, name: str = "") -> UnknownStateError:
         """The error for a label that is not here."""
-        from difflib import get_close_matches
-
         label = plain(label)
         texts = {str(state): state for state in islice(self, _SUGGESTED_FROM)}
         near = [texts[text] for text in get_close_matches(str(label)[:200], texts)]

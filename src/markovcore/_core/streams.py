@@ -1,20 +1,15 @@
 """Uniform numbers, as `Generator.random` would give them, for any number of readers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+lazy from numpy.random import BitGenerator, Generator, SeedSequence
 
 from markovcore._kernels import FALLBACK, current
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
-if TYPE_CHECKING:
-    from numpy.random import BitGenerator, Generator, SeedSequence
-
-Seed: TypeAlias = "int | Sequence[int] | SeedSequence | BitGenerator | Generator | None"
+type Seed = int | Sequence[int] | SeedSequence | BitGenerator | Generator | None
 
 # A shorter stream is read from the generator sooner than its state is copied and advanced.
 _WORTH_SEEKING = 8192

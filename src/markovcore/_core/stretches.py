@@ -1,10 +1,8 @@
 """Passes over values that are cut into rows, a stretch of rows on each thread."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +10,6 @@ from numpy.typing import NDArray
 from markovcore._core.threads import by_chunk, even_count, spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints
-
-T = TypeVar("T")
 
 # The most entries in a lone job, and in one of several.
 _ALONE, _STRETCH = 3 << 16, 1 << 18
@@ -33,7 +29,7 @@ class Survey(NamedTuple):
     level: bool  # the values within every row are equal
 
 
-def by_stretch(ends: Ints, task: Callable[[int, int], T]) -> list[T]:
+def by_stretch[T](ends: Ints, task: Callable[[int, int], T]) -> list[T]:
     """Run `task(first, last)` on stretches of rows with about as many entries each."""
     if (size := ends.item(-1)) <= _ALONE:
         return [task(0, len(ends) - 1)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,13 @@ from markovcore._core.display import SHOWN, as_html, as_text, corner
 from markovcore._core.labels import brief
 from markovcore._core.optional import optional
 from markovcore._core.sparse import Sparse
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
-
-R = TypeVar("R", bound=Hashable)
 
 
 def pandas_index(states: States[Any]) -> pd.Index[Any]:
@@ -36,7 +34,7 @@ def pandas_index(states: States[Any]) -> pd.Index[Any]:
     return index
 
 
-class Vector(Cached, Generic[S]):
+class Vector[S: Hashable](Cached):
     """A number for each state. It is looked up by label, and iterates over its labels.
 
     >>> times = mc.Vector([2.5, 0.0], ["work", "home"])
@@ -118,7 +116,7 @@ class Vector(Cached, Generic[S]):
         )
 
 
-class Matrix(Generic[R, S]):
+class Matrix[R: Hashable, S: Hashable]:
     """A number for each row and column, looked up by label. A square one may be stored sparse.
 
     >>> table = mc.Chain([[0.8, 0.2], [0.4, 0.6]], ["sun", "rain"]).evolve("sun", 2)

@@ -4,8 +4,6 @@ Work whose rounding depends on its cuts is cut without regard to the number of t
 come back in the order of the jobs, so no answer depends on scheduling.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable
@@ -15,12 +13,9 @@ from functools import cache, partial
 from itertools import count
 from queue import SimpleQueue
 from threading import Lock, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from markovcore._core.options import thread_count
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 # Waking a thread costs about as much as this many elementary steps of a kernel.
 _WORTH_A_THREAD = 75_000
@@ -70,7 +65,7 @@ def abandoned() -> bool:
     return bool(_failures.get())
 
 
-def spread(task: Callable[[int], T], jobs: int, work: float) -> list[T]:
+def spread[T](task: Callable[[int], T], jobs: int, work: float) -> list[T]:
     """`[task(0), ..., task(jobs - 1)]`, on several threads if their total `work` is large."""
     helpers = min(threads_for(work), jobs) - 1
     if helpers <= 0:
@@ -108,7 +103,7 @@ def spread(task: Callable[[int], T], jobs: int, work: float) -> list[T]:
     return [results.pop(job) for job in range(jobs)]
 
 
-def side_by_side(first: Callable[[], T], second: Callable[[], U], work: float) -> tuple[T, U]:
+def side_by_side[T, U](first: Callable[[], T], second: Callable[[], U], work: float) -> tuple[T, U]:
     """The results of two calls, made at once if their `work` is large, and else in this order."""
     results: list[Any] = spread(lambda job: (first, second)[job](), 2, work)
     return results[0], results[1]
@@ -120,7 +115,7 @@ def even_count(size: int, most: int) -> int:
     return 1 if size <= most else -(-size // (2 * most)) * 2
 
 
-def by_chunk(task: Callable[[int, int], T], length: int, work_each: float) -> list[T]:
+def by_chunk[T](task: Callable[[int, int], T], length: int, work_each: float) -> list[T]:
     """`task(first, last)` on each fixed chunk of `range(length)`."""
     if length <= _CHUNK:
         return [task(0, length)]

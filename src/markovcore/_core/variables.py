@@ -1,7 +1,5 @@
 """The conversion of tables and samples of several named variables."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,9 +1,7 @@
 """The conversion of arguments that give one number for each state."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +9,10 @@ from numpy.typing import NDArray
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.labels import as_list, brief
 from markovcore._core.numbers import as_floats
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.tables import Vector
 from markovcore._kernels.arrays import Floats, Mask
 from markovcore.errors import InputError
-
-_L = TypeVar("_L", covariant=True)
 
 # How far from 1 probabilities may sum. The small extra admits five-digit figures such as 0.33333.
 TOLERANCE = 1e-5 + 1e-12
@@ -24,16 +20,16 @@ TOLERANCE = 1e-5 + 1e-12
 ROUNDING = 2 * float(np.finfo(np.float64).eps)
 
 
-class Labelled(Protocol[_L]):
+class Labelled[L](Protocol):
     """Numbers by label: a mapping, a Series, a `Vector` or a `Distribution`."""
 
-    def items(self) -> Iterable[tuple[_L, float]]: ...
+    def items(self) -> Iterable[tuple[L, float]]: ...
 
 
-Numbers: TypeAlias = Sequence[float] | NDArray[Any]
-Start: TypeAlias = S | Labelled[S] | Numbers
-Targets: TypeAlias = S | Iterable[S]
-Function: TypeAlias = Numbers | Labelled[S] | Callable[[S], float]
+type Numbers = Sequence[float] | NDArray[Any]
+type Start[S: Hashable] = S | Labelled[S] | Numbers
+type Targets[S: Hashable] = S | Iterable[S]
+type Function[S: Hashable] = Numbers | Labelled[S] | Callable[[S], float]
 
 
 def is_labelled(values: object) -> bool:

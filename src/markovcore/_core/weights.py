@@ -1,7 +1,5 @@
 """Checks on the values of a matrix, and their normalisation by row."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

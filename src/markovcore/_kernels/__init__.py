@@ -4,8 +4,6 @@ Each module of `fallback` documents its kernels and has a compiled twin of the s
 `native`. Kernels trust their arguments: callers check them first.
 """
 
-from __future__ import annotations
-
 import os
 import warnings
 from contextvars import ContextVar
@@ -17,7 +15,7 @@ from typing import TYPE_CHECKING, Literal
 
 from markovcore.errors import InputError
 
-Backend = Literal["native", "python"]
+type Backend = Literal["native", "python"]
 
 # Jobs of this many elementary steps are noticeably slower on the fallback.
 LARGE_JOB = 1_000_000

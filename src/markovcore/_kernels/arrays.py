@@ -1,31 +1,31 @@
 """The arrays that kernels take and give, and the indexing of compressed rows."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Indices: TypeAlias = NDArray[np.int32]
-Mask: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Indices = NDArray[np.int32]
+type Mask = NDArray[np.bool_]
 
 # Compressed sparse rows: row offsets, column indices and values.
-Rows: TypeAlias = tuple[Ints, Indices, Floats]
+type Rows = tuple[Ints, Indices, Floats]
 
 # A symmetric pattern without a diagonal: offsets, columns, and the values there and back.
-Links: TypeAlias = tuple[Ints, Indices, Floats, Floats]
+type Links = tuple[Ints, Indices, Floats, Floats]
 
 # An elimination: the order of states, the bounds of the fronts in it, the offsets and lists of
 # their borders, and their parents.
-Plan: TypeAlias = tuple[Indices, Ints, Ints, Indices, Indices]
+type Plan = tuple[Indices, Ints, Ints, Indices, Indices]
 
 # Temperature, top-k, top-p and min-p. A cut is off at a k of the row's length, at 1 and at 0.
-Rule: TypeAlias = tuple[float, int, float, float]
+type Rule = tuple[float, int, float, float]
 
 # Calls a task with each number below a count, perhaps on several threads.
-Spread: TypeAlias = Callable[[Callable[[int], object], int], object]
+type Spread = Callable[[Callable[[int], object], int], object]
 
 
 class Trie(NamedTuple):

@@ -3,14 +3,14 @@
 from contextlib import AbstractContextManager
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
 from math import log2
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._kernels.arrays import Floats, Ints, Mask
 
-Numbers: TypeAlias = NDArray[Any]
+type Numbers = NDArray[Any]
 
 
 def wide_arithmetic() -> AbstractContextManager[Context]:

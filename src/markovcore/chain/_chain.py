@@ -1,9 +1,7 @@
 """Making chains."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -14,16 +12,13 @@ from markovcore._core.groups import as_groups
 from markovcore._core.labels import listing
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert
 from markovcore._core.scalars import real_number, whole_number
-from markovcore._core.states import S
 from markovcore._core.vectors import Labelled
 from markovcore._core.weights import transitions_of
 from markovcore.chain._mixing import Mixing
 from markovcore.errors import InputError
 
-T = TypeVar("T", bound=Hashable)
 
-
-class Chain(Mixing[S]):
+class Chain[S: Hashable](Mixing[S]):
     """A finite Markov chain. It is immutable, and keeps its own copy of the matrix.
 
     `matrix` is nested lists, an array, a SciPy sparse matrix, a DataFrame, a dict of dicts, a
@@ -52,12 +47,12 @@ class Chain(Mixing[S]):
 
     @overload
     @staticmethod
-    def from_weights(
+    def from_weights[T: Hashable](
         matrix: AnyMatrix, states: Iterable[T], *, dead_ends: DeadEnds = ...
     ) -> Chain[T]: ...
     @overload
     @staticmethod
-    def from_weights(
+    def from_weights[T: Hashable](
         matrix: LabelledMatrix[T], states: None = None, *, dead_ends: DeadEnds = ...
     ) -> Chain[T]: ...
     @overload
@@ -87,7 +82,7 @@ class Chain(Mixing[S]):
         return Chain._wrap(*from_weights(convert(matrix, states), dead_ends))
 
     @staticmethod
-    def from_rule(
+    def from_rule[T: Hashable](
         start: T, rule: Callable[[T], Labelled[T]], *, max_states: int = 1_000_000
     ) -> Chain[T]:
         """The chain on all that `start` reaches, where `rule(state)` maps next states to chances.
@@ -136,15 +131,15 @@ class Chain(Mixing[S]):
         return Chain._wrap(transforms.reversal(self._matrix), self._states)
 
     @overload
-    def lump(self, groups: Callable[[S], T]) -> Chain[T]: ...
+    def lump[T: Hashable](self, groups: Callable[[S], T]) -> Chain[T]: ...
     @overload
-    def lump(self, groups: Mapping[T, list[S]] | Mapping[T, set[S]]) -> Chain[T]: ...
+    def lump[T: Hashable](self, groups: Mapping[T, list[S]] | Mapping[T, set[S]]) -> Chain[T]: ...
     @overload
-    def lump(self, groups: Mapping[S, T]) -> Chain[T]: ...
+    def lump[T: Hashable](self, groups: Mapping[S, T]) -> Chain[T]: ...
     @overload
     def lump(self, groups: Sequence[list[S]] | Sequence[set[S]]) -> Chain[int]: ...
     @overload
-    def lump(self, groups: Iterable[T]) -> Chain[T]: ...
+    def lump[T: Hashable](self, groups: Iterable[T]) -> Chain[T]: ...
     def lump(self, groups: Any) -> Chain[Any]:
         """The chain of groups of states.
 

@@ -1,7 +1,6 @@
 """How fast a chain forgets its start."""
 
-from __future__ import annotations
-
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,13 @@ from numpy.typing import NDArray
 from markovcore._algorithms import mixing
 from markovcore._algorithms.spectrum import modes
 from markovcore._core.scalars import real_number, whole_number
-from markovcore._core.states import S
 from markovcore._core.vectors import Start, start_vector
 from markovcore._kernels.arrays import Floats
 from markovcore.chain._passage import Passage
 from markovcore.errors import ConvergenceError
 
 
-class Mixing(Passage[S]):
+class Mixing[S: Hashable](Passage[S]):
     """The spectrum, and the distance to stationarity."""
 
     __slots__ = ()

@@ -1,8 +1,6 @@
 """Moving distributions and walkers."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -10,7 +8,7 @@ from numpy.typing import NDArray
 from markovcore._algorithms import propagation, walks
 from markovcore._core.labels import brief
 from markovcore._core.scalars import whole_number
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Start, as_start, is_labelled, start_vector
@@ -19,7 +17,7 @@ from markovcore.distribution import Distribution
 from markovcore.errors import InputError
 
 
-class Motion(Transitions[S]):
+class Motion[S: Hashable](Transitions[S]):
     """Steps and simulation."""
 
     __slots__ = ()

@@ -1,13 +1,12 @@
 """Where walks end, when, and what they collect on the way."""
 
-from __future__ import annotations
+from collections.abc import Hashable
 
 import numpy as np
 
 from markovcore._algorithms import hitting, horizons
 from markovcore._core.labels import brief
 from markovcore._core.scalars import real_number, whole_number
-from markovcore._core.states import S
 from markovcore._core.tables import Matrix, Vector
 from markovcore._core.vectors import Function, Start, Targets, as_function, as_targets, start_vector
 from markovcore._kernels.arrays import Mask
@@ -15,7 +14,7 @@ from markovcore.chain._structure import Structure
 from markovcore.errors import InputError
 
 
-class Passage(Structure[S]):
+class Passage[S: Hashable](Structure[S]):
     """Hitting, visits and rewards. Each costs one linear solve, and is accurate entry by entry
     or raises `ConvergenceError`."""
 

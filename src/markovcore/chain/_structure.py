@@ -1,10 +1,8 @@
 """Classes and long-run behaviour."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import count
-from typing import Generic, NamedTuple, TypeVar, overload
+from typing import NamedTuple, overload
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.stationary import entropy_rate, equilibrium
 from markovcore._algorithms.transforms import SAME
 from markovcore._core.labels import listing
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Function, Start, as_function, start_vector
 from markovcore._kernels.arrays import Ints
@@ -21,12 +19,10 @@ from markovcore.chain._motion import Motion
 from markovcore.distribution import Distribution
 from markovcore.errors import NotUniqueError
 
-T = TypeVar("T")
-
 _PRINTED = 5
 
 
-class CommunicatingClass(NamedTuple, Generic[S]):
+class CommunicatingClass[S: Hashable](NamedTuple):
     """States that all reach one another. A lone state that cannot return has period 0."""
 
     states: States[S]
@@ -34,7 +30,7 @@ class CommunicatingClass(NamedTuple, Generic[S]):
     period: int
 
 
-class _OnDemand(Sequence[T]):
+class _OnDemand[T](Sequence[T]):
     """A read-only list whose items are made as they are read, since there may be millions."""
 
     def __init__(self, length: int, make: Callable[[int], T]) -> None:
@@ -63,7 +59,7 @@ class _OnDemand(Sequence[T]):
         return f"[{', '.join(map(repr, self[:_PRINTED]))}{more}]"
 
 
-class Structure(Motion[S]):
+class Structure[S: Hashable](Motion[S]):
     """Classes, stationary distributions and averages along a path."""
 
     __slots__ = ()

@@ -1,22 +1,20 @@
 """Reading a chain's transitions."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
 
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.tables import Vector
 from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
 
 
-class Transitions(Square[S]):
+class Transitions[S: Hashable](Square[S]):
     """The table of a chain, and the labelling of its results."""
 
     __slots__ = ()

@@ -1,7 +1,5 @@
 """From batches of sequences to the tally of their transitions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

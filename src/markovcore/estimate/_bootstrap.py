@@ -1,7 +1,5 @@
 """Error bars for any statistic, by resampling whole sequences."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 

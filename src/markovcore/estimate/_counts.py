@@ -1,25 +1,22 @@
 """Counts of transitions."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Literal, TypeAlias, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from markovcore._core.matrices import AnyMatrix, convert
 from markovcore._core.sequences import batches
 from markovcore._core.square import Square
-from markovcore._core.states import S
 from markovcore._core.weights import surveyed, tidy
 from markovcore.errors import InputError
 from markovcore.estimate._batches import total
 from markovcore.estimate._tally import Scheme, Tally, added, reordered
 
-Many: TypeAlias = Iterable[list[S]]
+type Many[S: Hashable] = Iterable[list[S]]
 
 
-class Counts(Square[S]):
+class Counts[S: Hashable](Square[S]):
     """How often each state was followed by each other. It is immutable, and adds with `+`.
 
     `matrix` is anything that `Chain.from_weights` takes; `count` makes counts from data.
@@ -79,7 +76,7 @@ class Counts(Square[S]):
 
 
 @overload
-def count(
+def count[S: Hashable](
     data: Many[S] | Sequence[S],
     *,
     groups: None = None,

@@ -1,7 +1,5 @@
 """From counts to transition probabilities."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple, get_args
 
 import numpy as np

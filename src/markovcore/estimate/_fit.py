@@ -1,7 +1,5 @@
 """Fitting a chain to data."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Literal, overload
 
@@ -11,7 +9,7 @@ from markovcore._algorithms.dead_ends import DeadEnds
 from markovcore._core.scalars import real_number
 from markovcore._core.sequences import Sequences, batches
 from markovcore._core.sparse import Sparse
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
@@ -22,7 +20,7 @@ from markovcore.estimate._intervals import Intervals, intervals
 from markovcore.estimate._tally import Scheme, Tally, reordered
 
 
-class FittedChain(Chain[S]):
+class FittedChain[S: Hashable](Chain[S]):
     """A chain that knows its evidence. `fit` makes it."""
 
     __slots__ = ("_counts", "_dropped")
@@ -136,7 +134,7 @@ def tallied(data: Any, groups: Any, times: Any, states: Any, scheme: Scheme) -> 
 
 
 @overload
-def fit(
+def fit[S: Hashable](
     data: Counts[S] | Many[S] | Sequence[S],
     *,
     states: Iterable[S] | None = ...,

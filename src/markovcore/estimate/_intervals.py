@@ -1,29 +1,30 @@
 """Confidence intervals for the transitions of a fitted chain."""
 
-from __future__ import annotations
-
-from typing import Generic, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
 from markovcore._algorithms.tails import least_chance
 from markovcore._core.labels import brief
 from markovcore._core.sparse import Sparse
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.tables import Matrix
 from markovcore.errors import InputError
 from markovcore.estimate._estimator import possible
 from markovcore.estimate._tally import Tally
 
 
-class Intervals(NamedTuple, Generic[S]):
+class Intervals[S: Hashable](NamedTuple):
     """The ends of a confidence interval for each transition."""
 
     lower: Matrix[S, S]
     upper: Matrix[S, S]
 
 
-def intervals(tally: Tally, matrix: Sparse, states: States[S], risk: float) -> Intervals[S]:
+def intervals[S: Hashable](
+    tally: Tally, matrix: Sparse, states: States[S], risk: float
+) -> Intervals[S]:
     """Intervals round the fitted `matrix`, which miss on each side with at most this chance."""
     cells, n = [tally.matrix, matrix], matrix.n
     if tally.scheme.order > 1:

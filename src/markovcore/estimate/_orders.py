@@ -1,7 +1,5 @@
 """How much of the past matters."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from typing import Any, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Counts of transitions between windows of labels, and how they are added."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The couplings of an Ising model: their check, and the energy that they give."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -5,11 +5,10 @@ have shape (draws,) or (chains, draws). Each chain is split in halves, so that d
 disagreement.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from typing import Literal
+lazy from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,8 +55,6 @@ def _standard(draws: Floats) -> Floats:
 @cache
 def _normal_table() -> tuple[Floats, Floats]:
     """The normal quantile of p against sqrt(-2 ln p), in which it is nearly linear."""
-    from statistics import NormalDist
-
     roots = np.geomspace(np.sqrt(2 * np.log(2)), 8, 10_000)
     return roots, np.array(list(map(NormalDist().inv_cdf, np.exp(-roots * roots / 2).tolist())))
 

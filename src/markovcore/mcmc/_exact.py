@@ -1,8 +1,6 @@
 """A Boltzmann distribution and its sampler, as tables."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, overload
 
 import numpy as np
@@ -13,7 +11,7 @@ from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
 from markovcore._core.scalars import real_number
 from markovcore._core.sparse import Sparse
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.vectors import (
     Function,
     Labelled,
@@ -50,11 +48,15 @@ def _log_ratio(after: Floats, before: Floats | float, beta: float) -> Floats:
 
 
 @overload
-def boltzmann(energies: Function[S], beta: float, states: Iterable[S]) -> Distribution[S]: ...
+def boltzmann[S: Hashable](
+    energies: Function[S], beta: float, states: Iterable[S]
+) -> Distribution[S]: ...
 @overload
-def boltzmann(energies: Function[S], *, states: Iterable[S]) -> Distribution[S]: ...
+def boltzmann[S: Hashable](energies: Function[S], *, states: Iterable[S]) -> Distribution[S]: ...
 @overload
-def boltzmann(energies: Labelled[S], beta: float = ..., states: None = None) -> Distribution[S]: ...
+def boltzmann[S: Hashable](
+    energies: Labelled[S], beta: float = ..., states: None = None
+) -> Distribution[S]: ...
 @overload
 def boltzmann(energies: Numbers, beta: float = ..., states: None = None) -> Distribution[int]: ...
 def boltzmann(
@@ -76,11 +78,13 @@ def boltzmann(
 
 
 @overload
-def metropolis_chain(
+def metropolis_chain[S: Hashable](
     energies: Function[S], proposal: LabelledMatrix[S], beta: float = ...
 ) -> Chain[S]: ...
 @overload
-def metropolis_chain(energies: Labelled[S], proposal: AnyMatrix, beta: float = ...) -> Chain[S]: ...
+def metropolis_chain[S: Hashable](
+    energies: Labelled[S], proposal: AnyMatrix, beta: float = ...
+) -> Chain[S]: ...
 @overload
 def metropolis_chain(
     energies: Numbers | Callable[[int], float], proposal: Unlabelled, beta: float = ...

@@ -1,7 +1,5 @@
 """Metropolis-Hastings sampling of any unnormalised density."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -5,8 +5,6 @@ any fixed order. Couplings are scaled to 61-bit integers: local fields and energ
 sums, which cannot drift and do not depend on the order of addition.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One Metropolis-Hastings chain, and the tuning of its steps."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import exp, inf
 from typing import Any

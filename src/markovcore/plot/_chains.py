@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from markovcore._core.scalars import whole_number
-from markovcore._core.states import S
 from markovcore._core.vectors import Start
 from markovcore._kernels.arrays import sums_at
 from markovcore.chain import Chain
@@ -127,7 +127,7 @@ def matrix(chain: Chain[Any], *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def convergence(
+def convergence[S: Hashable](
     chain: Chain[S],
     steps: int | None = None,
     *,

@@ -1,7 +1,5 @@
 """The ARPA text format of n-gram models."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The chain rule over rows of a fixed length."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from math import prod
 from typing import Any, NamedTuple

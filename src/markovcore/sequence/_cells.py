@@ -3,8 +3,6 @@
 A key is a context times n, plus a value. Before the row has begun, the context is filled with 0.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The token loop."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, overload
 
@@ -13,7 +11,6 @@ from markovcore._algorithms.softmax import as_rule
 from markovcore._core.labels import as_list, plain
 from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
-from markovcore._core.states import S
 from markovcore._core.streams import Seed, generator
 from markovcore._core.vectors import Labelled, is_labelled, split_labelled
 from markovcore.distribution import Distribution
@@ -22,7 +19,7 @@ from markovcore.sequence._markers import END
 
 
 @overload
-def generate(
+def generate[S: Hashable](
     next_logits: Callable[[list[S]], Labelled[S]],
     prefix: Iterable[S] = ...,
     max_tokens: int = ...,

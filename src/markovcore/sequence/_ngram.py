@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
+from typing import TYPE_CHECKING, Any, get_args, overload
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from markovcore._core.limits import require_memory, require_states
 from markovcore._core.progress import progress
 from markovcore._core.scalars import one_of, real_number, whole_number
 from markovcore._core.sequences import gathered, one_by_one
-from markovcore._core.states import S, States
+from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels import chosen, expect, kernels
 from markovcore._kernels.arrays import Floats, Trie
@@ -33,7 +33,6 @@ from markovcore.sequence._trie import Smoothing
 if TYPE_CHECKING:
     from markovcore._kernels.native.ngrams import Reader, Scorer
 
-T = TypeVar("T", bound=Hashable)
 
 # Tokens in one call of a kernel.
 _STRETCH = 1 << 17
@@ -60,7 +59,7 @@ def _not_tokens(labels: object) -> InputError:
     return InputError(f"{brief(labels)} is not one sequence. Give a string, or a list of tokens.")
 
 
-class NGram(Cached, Generic[S]):
+class NGram[S: Hashable](Cached):
     """A model in which each token depends on the n - 1 before it. `NGram.fit` makes it.
 
     Every sequence begins after `START` and is closed by `END`, and a token that the model does
@@ -82,7 +81,7 @@ class NGram(Cached, Generic[S]):
 
     @overload
     @staticmethod
-    def fit(
+    def fit[T: Hashable](
         sequences: Iterable[list[T]] | Sequence[T],
         n: int = ...,
         *,

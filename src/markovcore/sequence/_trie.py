@@ -3,8 +3,6 @@
 The kernels' module `ngrams` describes the arrays.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 

@@ -1,17 +1,13 @@
 """Saving and loading models. The manual's page on files describes the layout."""
 
-from __future__ import annotations
-
 import os
-from typing import TypeVar, overload
+from typing import overload
 
 from markovcore.errors import InputError
 from markovcore.storage._archive import Archive, reading
 from markovcore.storage._kinds import KINDS, Model
 
 __all__ = ["load", "save"]
-
-M = TypeVar("M", bound=Model)
 
 
 def save(obj: Model, path: str | os.PathLike[str]) -> None:
@@ -28,7 +24,7 @@ def save(obj: Model, path: str | os.PathLike[str]) -> None:
 
 
 @overload
-def load(path: str | os.PathLike[str], kind: type[M]) -> M: ...
+def load[M: Model](path: str | os.PathLike[str], kind: type[M]) -> M: ...
 @overload
 def load(path: str | os.PathLike[str], kind: None = None) -> Model: ...
 def load(path: str | os.PathLike[str], kind: type | None = None) -> Model:

@@ -1,7 +1,5 @@
 """The container: named arrays, and a JSON header for all else."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator

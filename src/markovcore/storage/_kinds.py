@@ -1,10 +1,8 @@
 """What is stored of each kind of model, and how it is checked on the way back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import prod
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +27,7 @@ from markovcore.storage._archive import Archive, require
 from markovcore.storage._labels import from_json, to_json
 from markovcore.storage._tries import check_trie
 
-Model: TypeAlias = (
+type Model = (
     Chain[Any]
     | Distribution[Any]
     | Simplex
@@ -158,7 +156,7 @@ def _write_ngram(model: NGram[Any], archive: Archive) -> None:
 def _read_ngram(archive: Archive) -> NGram[Any]:
     labels = States.of([*archive.states("vocabulary"), END, UNKNOWN, START])[:-1]
     types = np.int32, np.int32, np.int32, np.float64, np.float64
-    trie = Trie(*map(archive.array, Trie._fields, types))
+    trie = Trie(*map(archive.array, Trie._fields, types, strict=True))
     check_trie(trie, len(labels), n := whole_number(archive.header["n"], "n", 1))
     return NGram(trie, labels, n)
 

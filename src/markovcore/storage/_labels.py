@@ -1,7 +1,5 @@
 """Labels as JSON. Text, integers, booleans and None stand as they are; others carry their type."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import date, datetime
 from fractions import Fraction

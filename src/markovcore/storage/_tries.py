@@ -1,7 +1,5 @@
 """The check of a stored trie, whose indices the kernels will trust."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._kernels.arrays import Trie, sums_at

@@ -5,8 +5,6 @@ most c m in every entry, then the error is at most c t. The iteration is trusted
 only supplies x and t, and residuals are worked out with 23 further bits and a bound on the rest.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from math import inf

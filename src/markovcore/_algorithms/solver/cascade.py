@@ -4,8 +4,6 @@ Nothing flows back between classes, so a chain without cycles costs one pass, wh
 its symmetric pattern would fill in.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Protocol
 

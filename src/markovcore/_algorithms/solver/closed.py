@@ -1,7 +1,5 @@
 """The choice of method for x M = 0. Each is tried within a budget, and the cheap ones first."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Guesses at what each method will cost, and the budgets for elimination."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._algorithms.classes import ball

@@ -1,7 +1,5 @@
 """What an iteration must show before it is believed, and the report of it."""
 
-from __future__ import annotations
-
 import sys
 
 import numpy as np

@@ -4,8 +4,6 @@ x M = c is the balance of a chain in which exits lead to a further state that fe
 M h = b is x M' = w b on the reversal M' of M by a positive w with w M >= 0, for which x = w h.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The choice of a ground: one state that is made an exit, so that the others are solved for."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._algorithms.classes import ball

@@ -1,7 +1,5 @@
 """Van der Vorst's BiCGSTAB. It promises nothing, so its caller judges every iterate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from math import inf
 

@@ -5,8 +5,6 @@ groups in the same way, and multiplies each state by its group's correction. Not
 subtracted, so the flow over a weak link keeps its relative accuracy however small it is.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple

@@ -5,8 +5,6 @@ eliminated, and each way through them becomes a rate between states of the core 
 Nothing is subtracted, so the whole has the relative errors of the core.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 A panel's triangles are inverted. Their inverses are positive, so still nothing is subtracted.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._kernels import kernels

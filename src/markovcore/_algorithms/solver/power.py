@@ -8,8 +8,6 @@ A few slow modes, such as those between communities, are removed by extrapolatio
 has an age, the number of plain steps that it stands for. No mode that is gone was slower than that.
 """
 
-from __future__ import annotations
-
 from math import log
 from typing import NamedTuple
 

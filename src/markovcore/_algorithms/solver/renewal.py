@@ -5,8 +5,6 @@ value is then what one excursion from it gathers, over the chance that an excurs
 That chance may be of any size, and nothing is subtracted.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The balance of a reversible chain, read off its edges."""
 
-from __future__ import annotations
-
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import kernels

@@ -1,7 +1,5 @@
 """Vectors whose entries may lie outside the range of float64."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

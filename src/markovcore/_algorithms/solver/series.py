@@ -6,8 +6,6 @@ of the one series lies between the same multiples of the rest of the other. Mixi
 multiples together, however rarely the walk leaves. Nothing in that needs b to be of one sign.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import ceil, inf, log
 from typing import NamedTuple

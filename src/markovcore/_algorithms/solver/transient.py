@@ -1,7 +1,5 @@
 """The choice of method for M h = b and x M = c. Cheap ones come first, and each has a budget."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import Flag, auto
 from functools import partial

@@ -1,7 +1,5 @@
 """The largest eigenvalues of a large class, by SciPy's ARPACK, or on a line by bisection."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any

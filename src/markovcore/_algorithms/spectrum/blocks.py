@@ -1,8 +1,6 @@
 """One class as an eigenproblem, and its solution by LAPACK."""
 
-from __future__ import annotations
-
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +12,7 @@ from markovcore._core.cached import Cached
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
-Complexes: TypeAlias = NDArray[np.complex128]
+type Complexes = NDArray[np.complex128]
 
 EPS = float(np.finfo(np.float64).eps)
 # The absolute error of an eigenvalue that is returned.

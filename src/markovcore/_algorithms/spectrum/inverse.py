@@ -4,8 +4,6 @@ I + P has no solver of its own here. But a walk that also notes the parity of it
 eigenvalues of both P and -P, the latter on vectors that change sign with the parity.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from markovcore._algorithms.solver.evidence import random_factors

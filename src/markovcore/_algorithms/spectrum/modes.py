@@ -1,7 +1,5 @@
 """The spectrum of a whole chain, and the checks on what is returned of it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
@@ -61,7 +59,7 @@ def _inner(matrix: Sparse, count: int) -> Modes:
     solved = np.flatnonzero((sizes > 1) & (sizes > periods))
     # ARPACK must find a class's roots of unity as well.
     large = solved[sizes[solved] > MOST_DENSE]
-    if len(large) and (wanted := count + max(periods[large].max(), 1) - 1) > 200:
+    if len(large) and (wanted := count + int(periods[large].max(initial=1)) - 1) > 200:
         raise TooLargeError(
             f"{wanted:,} eigenvalues of a class of {sizes[large].max():,} states are too many; the "
             f"limit is 200 past {MOST_DENSE:,} states. Pass a smaller k."

@@ -121,7 +121,10 @@ def relax(
     shares = (1 / leaving).tolist()
     for state in range(len(now)) if forward else reversed(range(len(now))):
         row = slice(ends[state], ends[state + 1])
-        now[state] = sum(map(mul, map(now.__getitem__, froms[row]), values[row])) * shares[state]
+        now[state] = (
+            sum(map(mul, map(now.__getitem__, froms[row]), values[row], strict=True))
+            * shares[state]
+        )
     mass[:] = now
 
 

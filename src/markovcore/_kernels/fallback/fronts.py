@@ -5,7 +5,6 @@ where it leads, and its pivot is the sum of what leaves it, so the diagonal is n
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from markovcore._kernels.pivots import (
     wide_arithmetic,
 )
 
-Blocked: TypeAlias = Callable[[Floats, Floats, Floats, Floats, Mask], None]
+type Blocked = Callable[[Floats, Floats, Floats, Floats, Mask], None]
 
 
 def eliminate_block(upper: Floats, lower: Floats, pivots: Floats, roots: Mask) -> None:

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Installs KenLM into the active environment. The C++ in its source package is too old for this
+# Python, so Cython generates it again.
+set -euo pipefail
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+
+python -m pip install --quiet cython setuptools cmake
+python -m pip download --quiet --no-deps --no-build-isolation --no-binary kenlm kenlm
+tar xf kenlm-*.tar.gz --strip-components 1
+python -m cython --cplus python/kenlm.pyx
+python -m pip install --quiet --no-build-isolation .
