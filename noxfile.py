@@ -26,9 +26,9 @@ def python(version):
         return found
     prefix = ROOT / ".nox" / f"python{version}"
     if not prefix.exists():
-        package = "python-freethreading" if version.endswith("t") else "python"
+        build = "*_cp" + version.replace(".", "")
         command = ["micromamba", "create", "-qyp", prefix, "-c", "conda-forge"]
-        subprocess.run([*command, f"{package}={version.rstrip('t')}"], check=True)
+        subprocess.run([*command, f"python={version.rstrip('t')}.*={build}"], check=True)
     return prefix / "bin" / "python"
 
 

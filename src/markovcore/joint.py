@@ -120,7 +120,7 @@ class Joint:
             require_cells(table.size * shape[-1], "the joint table", _TOO_MANY)
             probs = as_points(values, shape[-1], f"the factor of {name!r}")
             others = [k for k in range(len(variables)) if k not in axes]
-            spread = np.expand_dims(probs.transpose(np.argsort(axes)), tuple(others))
+            spread = np.expand_dims(probs.transpose(np.argsort(axes).tolist()), tuple(others))
             table = np.multiply(table[..., None], spread, order="C")
         return Joint._wrap(table, variables)
 

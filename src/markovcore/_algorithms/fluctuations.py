@@ -76,7 +76,8 @@ def _doubts(matrix: Sparse, errors: Floats) -> Floats:
     doubts = np.where(matrix.indices == rows, 0, errors[matrix.indices] + errors[rows])
     with np.errstate(invalid="ignore"):
         doubts = abs((1 - 2 * p) * doubts + matrix.per_entry(matrix.row_totals(p * doubts)))
-    return np.where(doubts >= 0, doubts, np.inf)
+    bounds: Floats = np.where(doubts >= 0, doubts, np.inf)
+    return bounds
 
 
 def _unresolved(what: str) -> ConvergenceError:

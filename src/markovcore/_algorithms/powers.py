@@ -22,7 +22,7 @@ _SLICE = 5 * 10**9
 def dense_product(first: Floats, second: Floats) -> Floats:
     """The product of two stochastic arrays."""
     if first.size * len(second) < _SLICE:
-        product = first @ second
+        product: Floats = first @ second
     else:
         # In slices, so that Ctrl-C need not wait for the whole.
         product, height = np.empty_like(first), max(_SLICE // second.size, 32)

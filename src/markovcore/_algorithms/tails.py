@@ -37,7 +37,7 @@ def least_chance(successes: Floats, trials: Floats, risk: float) -> Floats:
     odds = _approximate(k, n - k + 1, -NormalDist().inv_cdf(risk))
     exact = np.minimum(k, n - k) < _NORMAL
     odds[exact] = _solved(k[exact], n[exact], odds[exact], risk)
-    out = np.full(len(pairs), -np.inf)
+    out: Floats = np.full(len(pairs), -np.inf)
     out[seen] = odds
     return out[inverse]
 

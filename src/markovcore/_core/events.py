@@ -62,7 +62,9 @@ def _time_keys(times: Any) -> Ints:
         if array.dtype.kind == "i" and int(array.max()) - int(array.min()) < 2**63:
             return array.astype(np.int64) - int(array.min())
         if array.dtype.kind == "f":
-            return np.where(np.isnan(array), MISSING, np.unique(array, return_inverse=True)[1])
+            places = np.unique(array, return_inverse=True)[1]
+            known: Ints = np.where(np.isnan(array), MISSING, places)
+            return known
     labels, (codes,) = encode({"times": times})
     moments = list(labels)
     with suppress(TypeError, ValueError):

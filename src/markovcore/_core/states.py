@@ -247,7 +247,7 @@ class States[S: Hashable](Sequence[S]):
         ordered, order = self._sorted()
         low, high = int(ordered[0]), int(ordered[-1])
         if high - low < 4 * len(labels) and low <= labels.min() and labels.max() <= high:
-            table = np.full(high - low + 1, -1)
+            table: Ints = np.full(high - low + 1, -1)
             table[self.array - low] = np.arange(len(self))
             return table[labels - low]
         ranks = np.minimum(ordered.searchsorted(labels), len(self) - 1)

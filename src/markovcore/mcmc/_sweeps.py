@@ -46,7 +46,8 @@ class Whole(NamedTuple):
     def local_fields(self, spins: Spins) -> Ints:
         """The field on each spin, from its neighbours and from outside."""
         running = np.append(0, np.cumsum(self.graph.couplings * spins[self.graph.indices]))
-        return np.diff(running[self.graph.indptr]) + self.field
+        fields: Ints = np.diff(running[self.graph.indptr]) + self.field
+        return fields
 
 
 class Schedule(NamedTuple):
