@@ -11,7 +11,7 @@ from pathlib import Path
 
 import nox
 
-nox.options.sessions = ["oldest", "newest", "free_threaded"]
+nox.options.sessions = ["oldest", "newest"]
 nox.options.error_on_missing_interpreters = True
 
 PYTHON = "3.15"
@@ -26,9 +26,9 @@ def python(version):
         return found
     prefix = ROOT / ".nox" / f"python{version}"
     if not prefix.exists():
-        build = "*_cp" + version.replace(".", "")
+        package = "python-freethreading" if version.endswith("t") else "python"
         command = ["micromamba", "create", "-qyp", prefix, "-c", "conda-forge"]
-        subprocess.run([*command, f"python={version.rstrip('t')}.*={build}"], check=True)
+        subprocess.run([*command, f"{package}={version.rstrip('t')}"], check=True)
     return prefix / "bin" / "python"
 
 
