@@ -32,7 +32,7 @@ def cells(result: Result, peers: bool) -> list[str]:
 
 
 def table_line(texts: list[str]) -> str:
-    return "| " + " | ".join(map(str.ljust, texts, [44, 6, 8, 9, 27, 8, 5, 6], strict=True)) + " |"
+    return "| " + " | ".join(map(str.ljust, texts, [44, 6, 8, 9, 27, 8, 5, 6], strict=False)) + " |"
 
 
 def main() -> None:
