@@ -1,8 +1,7 @@
 """Flows between states: detailed balance, relaxation and aggregation."""
 
 from bisect import bisect_left
-from math import frexp
-from operator import mul
+from math import frexp, sumprod
 from typing import Any
 
 import numpy as np
@@ -121,10 +120,7 @@ def relax(
     shares = (1 / leaving).tolist()
     for state in range(len(now)) if forward else reversed(range(len(now))):
         row = slice(ends[state], ends[state + 1])
-        now[state] = (
-            sum(map(mul, map(now.__getitem__, froms[row]), values[row], strict=True))
-            * shares[state]
-        )
+        now[state] = sumprod(map(now.__getitem__, froms[row]), values[row]) * shares[state]
     mass[:] = now
 
 
