@@ -9,7 +9,7 @@ import numpy as np
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from machine cimport i32, i64, poll, u8
+from machine cimport i32, i64, memory_of, poll, u8, unshared, vectorised
 from pivots cimport (BAND, accumulate, add_rows, add_to_band, bypass, dot, eliminate, sweep_down,
                      sweep_up)
 from wide cimport Wide, assign, bias, number, plus
@@ -28,18 +28,49 @@ def eliminate_block(double[:, ::1] upper, double[:, ::1] lower, double[::1] pivo
                    count, stride)
 
 
+cdef inline vectorised extremes(const double *values, const double *paces, Py_ssize_t n,
+                                Py_ssize_t width, unshared tops, unshared leasts) noexcept nogil:
+    cdef Py_ssize_t k, j
+    cdef double unit = 1, pace, flow
+    for k in range(n):
+        unit = max(unit, paces[k])
+    for j in range(width):
+        tops[j] = leasts[j] = 1
+    for k in range(n):
+        pace = paces[k] if unit == 1 else paces[k] / unit
+        for j in range(width):
+            flow = values[k * width + j] * pace
+            tops[j] = max(tops[j], values[k * width + j])
+            leasts[j] = min(leasts[j], flow if flow > 0 else 0)
+
+
+def faint_columns(const double[:, ::1] values, const double[::1] paces, double share):
+    cdef Py_ssize_t width = values.shape[1], j
+    cdef double *tops = <double *>calloc(2 * width + 1, sizeof(double))
+    if tops == NULL:
+        raise MemoryError
+    try:
+        with nogil:
+            extremes(&values[0, 0], &paces[0], values.shape[0], width, tops, tops + width)
+        return [j for j in range(width) if not tops[width + j] > share * tops[j]]
+    finally:
+        free(tops)
+
+
 cdef struct Front:
     Py_ssize_t first, count, size, stride
     const i32 *border
 
 
 cdef class Factors:
-    cdef readonly object pivots, roots
+    cdef readonly object pivots
+    cdef readonly Py_ssize_t roots
     cdef const i32[::1] order, borders, parents
     cdef const i64[::1] bounds, ends
-    cdef object store
+    cdef object store, flags
     cdef double *cells
     cdef double *divisors
+    cdef u8 *is_root
     cdef void **rests
     cdef Py_ssize_t fronts, total
     cdef bint wide
@@ -53,19 +84,22 @@ cdef class Factors:
         for g in range(self.fronts):
             front = self.front(g)
             self.total += front.count * (front.stride + front.size)
-        self.store = np.zeros((self.total + n) * (1 + wide))
-        self.pivots = None if wide else self.store[self.total:]
-        self.roots = np.zeros(n, np.bool_)
-        cdef double[::1] store = self.store
-        self.cells = &store[0]
-        self.divisors = &store[self.total * (1 + wide)]
+        self.store, self.flags = np.zeros((self.total + 2 * n) * (1 + wide)), np.zeros(n, np.bool_)
+        self.cells = <double *>memory_of(self.store)
+        self.divisors = self.cells + self.total * (1 + wide)
         self.rests = <void **>calloc(self.fronts + 1, sizeof(void *))
         if self.rests == NULL:
             raise MemoryError
+        self.is_root = <u8 *>memory_of(self.flags)
         if wide:
             factor(self, <Wide *>self.cells, links, &exits[0], blocked)
         else:
             factor(self, self.cells, links, &exits[0], blocked)
+            self.pivots = self.store[self.total + n:]
+            for g in range(n):
+                self.divisors[n + self.order[g]] = self.divisors[g]
+        for g in range(n):
+            self.roots += self.is_root[g]
 
     def __dealloc__(self):
         cdef Py_ssize_t g
@@ -84,20 +118,22 @@ cdef class Factors:
         return front
 
     def solve(self, const double[::1] given, bint left):
-        cdef Py_ssize_t n = given.shape[0], k
-        values = np.empty(n)
+        cdef Py_ssize_t n = self.order.shape[0], k
+        cdef const double *feed = NULL if given is None else &given[0]
+        values, space = np.empty(n), np.empty(4 * n + 4 if self.wide else 2 * n + 2)
         exponents = np.empty(n, np.int64) if self.wide else None
-        cdef double[::1] out = values, work = np.empty(4 * n + 4 if self.wide else 2 * n + 2)
+        cdef double *out = <double *>memory_of(values)
+        cdef double *work = <double *>memory_of(space)
         cdef i64[::1] powers = exponents
-        cdef Wide *wide = <Wide *>&work[0]
+        cdef Wide *wide = <Wide *>work
         with nogil:
             if self.wide:
-                substitute(self, <Wide *>self.cells, wide, &given[0], n, left)
+                substitute(self, <Wide *>self.cells, wide, feed, n, left)
                 for k in range(n):
                     out[self.order[k]] = wide[k].mantissa
                     powers[self.order[k]] = wide[k].exponent - bias()
             else:
-                substitute(self, self.cells, &work[0], &given[0], n, left)
+                substitute(self, self.cells, work, feed, n, left)
                 for k in range(n):
                     out[self.order[k]] = work[k]
         return values, exponents
@@ -124,10 +160,9 @@ cdef int factor(Factors self, number *upper, links, const double *exits, blocked
         indptr, indices, forward, backward = links
     else:
         full = links
-    cdef u8[::1] roots = self.roots
-    cdef Py_ssize_t n = roots.shape[0], g, k, e, i, p, b, state
-    cdef i32[::1] space = np.zeros(3 * n + 2 * self.fronts, np.int32)
-    cdef i32 *rank = &space[0]
+    cdef Py_ssize_t n = self.order.shape[0], g, k, e, i, p, b, state
+    space = np.zeros(3 * n + 2 * self.fronts, np.int32)
+    cdef i32 *rank = <i32 *>memory_of(space)
     cdef i32 *local = rank + n
     cdef i32 *places = local + n
     cdef i32 *eldest = places + n  # children are numbered from 1 here, so that 0 ends a list
@@ -183,7 +218,7 @@ cdef int factor(Factors self, number *upper, links, const double *exits, blocked
                     hand_over(self, front, <double *>upper, <double *>rest, blocked)
             else:
                 eliminate(upper, p, front.stride, front.stride, pivots + front.first,
-                          &roots[front.first])
+                          self.is_root + front.first)
                 for i from 0 <= i < b by BAND:
                     poll(&since, p * (p + b))
                     k = min(<Py_ssize_t>BAND, b - i)
@@ -200,7 +235,7 @@ cdef int hand_over(Factors self, Front front, double *upper, double *rest, block
     blocked(self.store[start:middle].reshape(p, front.stride),
             self.store[middle:middle + b * p].reshape(b, p),
             np.asarray(<double[:b, :b + 1]>rest) if b else np.empty((0, 1)),
-            self.pivots[front.first:front.first + p], self.roots[front.first:front.first + p])
+            self.store[self.total + front.first:][:p], self.flags[front.first:front.first + p])
     return 0
 
 
@@ -237,7 +272,7 @@ cdef void substitute(Factors self, number *upper, number *x, const double *given
     cdef Py_ssize_t g, k, i, p, b, stride
     cdef Front front
     for k in range(n):
-        assign(x + k, given[self.order[k]])
+        assign(x + k, given[self.order[k]] if given else self.is_root[k])
     for g in range(self.fronts):
         front = self.front(g)
         p, b, stride, own = front.count, front.size, front.stride, x + front.first

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from libc.string cimport memmove
+from libc.string cimport memmove, memset
 
-from machine cimport i32, i64, poll, prefetch, u8
+from machine cimport i32, i64, memory_of, poll, prefetch, u8, u32
 
 cdef enum:
     UNSEEN = -1
@@ -14,6 +14,13 @@ cdef enum:
     SEEN = 1
     FOLLOWED = 2
     RETURNS = 4
+    # What is known of a component before it has its final number.
+    CLOSED = -1
+    OPEN = -2
+
+# A state's tag in the depth-first search: 0, then its height on the stack, then the complement of
+# its component's number. Only the last kind has this bit.
+cdef u32 FINISHED = 1U << 31
 
 cdef struct Graph:
     Py_ssize_t n
@@ -136,8 +143,8 @@ cdef inline u8 links_to(Graph graph, Py_ssize_t state, const u8 *bits) noexcept 
     return hits & 1
 
 
-cdef int peel(Graph graph, i32 *component, u8 *mark, i32 *queue) except -1 nogil:
-    """Try to find the component of a state with a long row, and number it 0.
+cdef int peel(Graph graph, u32 *tags, i32 *fates, u8 *mark, i32 *queue) except -1 nogil:
+    """Try to find the component of a state with a long row, and give the number found: 0 or 1.
 
     Most large graphs have one giant component. A breadth-first search forward, then sweeps that
     mark whatever links to a marked state, find it with cache misses that overlap.
@@ -172,9 +179,9 @@ cdef int peel(Graph graph, i32 *component, u8 *mark, i32 *queue) except -1 nogil
             kept += 1 - hit
         if kept == size or kept == 0:
             for state in range(graph.n):
-                if found[state >> 3] >> (state & 7) & 1:
-                    component[state] = 0
-            break
+                tags[state] = -(found[state >> 3] >> (state & 7) & 1)
+            fates[0] = OPEN if kept else CLOSED
+            return 1
         size = kept
         for k in range(size // 2):
             queue[k], queue[size - 1 - k] = queue[size - 1 - k], queue[k]
@@ -182,99 +189,86 @@ cdef int peel(Graph graph, i32 *component, u8 *mark, i32 *queue) except -1 nogil
 
 
 cdef struct Visit:
-    i64 edge
     i32 state
-    i32 low
+    u32 left  # links still to follow
+    u32 low, met  # the least of the tags met, and their union
 
 
-cdef int tarjan(Graph graph, i32 *component, i32 *rank, i32 *stack, Visit *path) except -1 nogil:
-    """Number the remaining components from 1, and give the next number.
-
-    A finished state's rank exceeds every other.
-    """
-    cdef i32 finished = graph.n, count = 1, height = 0, root, state, target, low
-    cdef Py_ssize_t depth
-    cdef i64 e, end
+cdef int tarjan(Graph graph, i32 count, u32 *tags, i32 *fates, i32 *stack,
+                Visit *path) except -1 nogil:
+    """Number the remaining components from `count`, downstream first, and give the next number."""
+    cdef Py_ssize_t root, state, depth = 0
+    cdef u32 height = 0, low = 0, met = 0, tag
+    cdef i64 e, end = 0
     cdef double since = 0
-    for state in range(graph.n):
-        rank[state] = UNSEEN if component[state] == UNSEEN else finished
     for root in range(graph.n):
-        if rank[root] != UNSEEN:
+        if tags[root]:
             continue
-        depth = -1
-        target = root
+        state, e = root, -1
         while True:
-            if target != UNSEEN:
+            if e < 0:
                 poll(&since, 30)
-                depth += 1
-                path[depth] = Visit(graph.indptr[target], target, height)
-                rank[target] = height
-                stack[height] = target
+                stack[height] = state
                 height += 1
-            state, low, e = path[depth].state, path[depth].low, path[depth].edge
-            end = graph.indptr[state + 1]
-            while e < end and rank[graph.indices[e]] != UNSEEN:
-                low = min(low, rank[graph.indices[e]])
-                e += 1
+                tags[state] = low = height
+                e, end, met = graph.indptr[state], graph.indptr[state + 1], 0
+            while e < end and tags[graph.indices[e]]:
+                tag = tags[graph.indices[e]]
+                e, low, met = e + 1, min(low, tag), met | tag
             if e < end:
-                path[depth].edge, path[depth].low = e + 1, low
-                target = graph.indices[e]
+                path[depth] = Visit(state, end - e - 1, low, met)
+                state, e, depth = graph.indices[e], -1, depth + 1
                 continue
-            if low == rank[state]:
-                while height > low:
+            if low == tags[state]:
+                while height >= low:
                     height -= 1
-                    component[stack[height]] = count
-                    rank[stack[height]] = finished
-                count += 1
+                    tags[stack[height]] = ~count
+                fates[count] = OPEN if met & FINISHED else CLOSED
+                count, met = count + 1, FINISHED
             if depth == 0:
                 break
             depth -= 1
-            path[depth].low = min(path[depth].low, low)
-            target = UNSEEN
+            state, low, met = path[depth].state, min(low, path[depth].low), met | path[depth].met
+            end = graph.indptr[state + 1]
+            e = end - path[depth].left
     return count
 
 
 def components(const i64[::1] indptr, const i32[::1] indices):
     cdef Graph graph = graph_of(indptr, indices)
-    cdef Py_ssize_t n = graph.n, state, e
+    cdef Py_ssize_t n = graph.n, state
     cdef i32 count = 0, found
-    result = np.empty(n, np.int32)
-    cdef i32[::1] component = result
-    # One allocation: the path, then ranks, the stack and the marks.
-    cdef i32[::1] space = np.zeros(7 * n + 2, np.int32)
-    cdef i32 *rank = &space[4 * n]
-    cdef i32 *stack = &space[5 * n + 1]
+    # Only the pages in use cost anything, of the path, the fates, the stack and the marks.
+    result, space = np.zeros(n, np.int32), np.empty(7 * n + 2, np.int32)
+    cdef i32 *component = <i32 *>memory_of(result)
+    cdef Visit *path = <Visit *>memory_of(space)
+    cdef i32 *fates = <i32 *>(path + n)
+    cdef u8 *marks = <u8 *>(fates + 2 * n + 1)
     with nogil:
-        component[:] = UNSEEN
-        peel(graph, &component[0], <u8 *>&space[6 * n + 2], stack)
-        found = tarjan(graph, &component[0], rank, stack, <Visit *>&space[0])
-        for state in range(found):
-            rank[state] = UNSEEN
+        memset(marks, 0, n + n // 8 + 1)
+        found = peel(graph, <u32 *>component, fates, marks, fates + n)
+        found = tarjan(graph, found, <u32 *>component, fates, fates + n, path)
+    closed = np.empty(found, np.bool_)
+    cdef u8 *is_closed = <u8 *>memory_of(closed)
+    with nogil:
         for state in range(n):
-            if rank[component[state]] == UNSEEN:
-                rank[component[state]] = count
+            found = ~component[state]
+            if fates[found] < 0:
+                is_closed[count] = fates[found] == CLOSED
+                fates[found] = count
                 count += 1
-            component[state] = rank[component[state]]
-    closed = np.empty(count, np.bool_)
-    cdef u8[::1] is_closed = closed
-    with nogil:
-        is_closed[:] = 1
-        for state in range(n if count > 1 else 0):
-            if is_closed[component[state]]:
-                for e in range(indptr[state], indptr[state + 1]):
-                    if component[indices[e]] != component[state]:
-                        is_closed[component[state]] = 0
+            component[state] = fates[found]
     return result, closed
 
 
 def downstream_first(const i64[::1] indptr, const i32[::1] indices):
     cdef Graph graph = graph_of(indptr, indices)
-    result = np.full(graph.n, UNSEEN, np.int32)
-    cdef i32[::1] component = result, space = np.empty(6 * graph.n, np.int32)
+    cdef Py_ssize_t n = graph.n
+    result = np.zeros(n, np.int32)
+    cdef i32[::1] tags = result, space = np.empty(6 * n, np.int32)
     with nogil:
-        tarjan(graph, &component[0], &space[4 * graph.n], &space[5 * graph.n], <Visit *>&space[0])
-    result -= 1
-    return result
+        tarjan(graph, 0, <u32 *>&tags[0], &space[4 * n], &space[5 * n], <Visit *>&space[0])
+    return np.invert(result, out=result)
 
 
 def periods(const i64[::1] indptr, const i32[::1] indices, const i32[::1] component,

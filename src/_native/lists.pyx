@@ -8,7 +8,7 @@ from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsDouble, PyLong_CheckExact
 from cpython.object cimport PyObject
 
-from machine cimport i32, prefetch
+from machine cimport i32, memory_of, prefetch
 
 
 def number(list items, dict numbers, bint growing=True):
@@ -38,7 +38,7 @@ def floats(list rows):
         if type(row) is not list or len(<list>row) != width:
             return None
     result = np.empty((height, width))
-    cdef double[:, ::1] out = result
+    cdef double *out = <double *>memory_of(result)
     for j in range(height):
         if len(rows) != height:
             return None
@@ -48,9 +48,9 @@ def floats(list rows):
                 return None
             item = items[k]
             if PyFloat_CheckExact(item):
-                out[j, k] = PyFloat_AS_DOUBLE(item)
+                out[j * width + k] = PyFloat_AS_DOUBLE(item)
             elif PyLong_CheckExact(item):
-                out[j, k] = PyLong_AsDouble(item)
+                out[j * width + k] = PyLong_AsDouble(item)
             else:
                 return None
     return result

@@ -1,5 +1,6 @@
 # The types, intrinsics, interrupt check and search that kernels share.
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -32,6 +33,15 @@ cdef struct BitGenerator:
 cdef inline BitGenerator *source_of(bits) except NULL:
     """The C side of a NumPy bit generator, to be used only while its lock is held."""
     return <BitGenerator *>PyCapsule_GetPointer(bits.capsule, "BitGenerator")
+
+
+cdef inline void *memory_of(array) except? NULL:
+    """The data of an array that a kernel has made and still holds, far quicker than by a view."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef void *data = view.buf
+    PyBuffer_Release(&view)
+    return data
 
 
 cdef inline int poll(double *since, double work) except -1 nogil:

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.string cimport memcpy
 
-from machine cimport find, i32, i64, poll, prefetch, vectorised
+from machine cimport find, i32, i64, memory_of, poll, prefetch, vectorised
 
 cdef enum:
     # With fewer, GCC unrolls a loop over a run and then does not vectorise it.
@@ -23,15 +23,15 @@ def compress(const double[:, ::1] dense):
     cdef Py_ssize_t n = dense.shape[0], row, column
     cdef i64 size = 0
     indptr = np.empty(n + 1, np.int64)
-    cdef i64[::1] ends = indptr
+    cdef i64 *ends = <i64 *>memory_of(indptr)
     with nogil:
         ends[0] = 0
         for row in range(n):
             count_stored(&dense[row, 0], dense.shape[1], &size)
             ends[row + 1] = size
     indices, data = np.empty(size, np.int32), np.empty(size)
-    cdef i32[::1] columns = indices
-    cdef double[::1] values = data
+    cdef i32 *columns = <i32 *>memory_of(indices)
+    cdef double *values = <double *>memory_of(data)
     with nogil:
         for row in range(n):
             size = ends[row]

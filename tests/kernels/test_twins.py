@@ -242,8 +242,21 @@ def test_orderings_and_fronts(seed, wide, left):
             )
             values, powers = factors.solve(given_, left)
             close(values * 2.0 ** (powers if wide else 0), expected, 1e-7)
+            assert factors.roots == 0
+            if not wide:
+                close(factors.pivots[order[0]], system[order[0], order[0]])
             if not (wide or left):
                 close(factors.solve_block(np.outer(given_, [1, 3])), np.outer(values, [1, 3]))
+
+
+@given(seeds, st.integers(1, 40), st.sampled_from([0, 1e-300, 1e300, np.inf, np.nan]))
+def test_faint_columns(seed, width, fault):
+    rng = np.random.default_rng(seed)
+    values, paces = rng.random((9, width)) + 0.1, 10.0 ** rng.integers(-20, 20, 9)
+    spoilt = np.flatnonzero(rng.random(width) < 0.3)
+    values[rng.integers(9, size=len(spoilt)), spoilt] = fault
+    for found in both(lambda kernels: kernels.fronts.faint_columns(values, paces, 1e-285)):
+        assert found == spoilt.tolist()
 
 
 @given(seeds, st.booleans(), st.booleans())

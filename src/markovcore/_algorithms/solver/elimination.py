@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -102,15 +102,11 @@ def factors_of(arranged: Layout, exits: Floats, wide: bool = False) -> Factors:
 
 def balance(arranged: Layout, classes: int = 1) -> Scaled:
     """x with x M = 0 and no exits, on closed classes that each get a scale of their own."""
-    order = arranged.plan[0]
     for wide in False, True:
-        factors = factors_of(arranged, np.zeros(len(order)), wide)
-        given = np.zeros(len(order))
-        given[order] = factors.roots
-        values, powers = factors.solve(given, True)
-        if factors.pivots is None or (
-            np.count_nonzero(given) == classes and _are_safe(values[order], factors.pivots)
-        ):
+        factors = factors_of(arranged, np.zeros(len(arranged.plan[0])), wide)
+        values, powers = factors.solve(None, True)
+        pivots = factors.pivots
+        if pivots is None or (factors.roots == classes and _is_safe(values, pivots)):
             break
     return Scaled(values, powers)
 
@@ -125,19 +121,22 @@ def _report(rates: Sparse, arranged: Layout) -> None:
     report("elimination", rates, "%d fronts, without subtraction", len(arranged.plan[4]))
 
 
-def _are_safe(values: Floats, pivots: Floats) -> Any:
-    """Whether the flows of an answer, or of each of its columns, are clear of underflow."""
-    top = np.maximum.reduce(values, initial=1.0)
-    # Rates are divided by their pivot, so a pivot above 1 loses that much more of its flow.
-    unit = np.maximum.reduce(pivots, None, initial=1.0)
-    least = np.minimum.reduce(values * (pivots if unit == 1 else pivots / unit), initial=1.0)
-    return (top < 1e290) & (least > SAFE_FLOW * top)
+def _doubtful(values: Floats, paces: Floats) -> list[int]:
+    """The columns of an answer whose flows are not clear of underflow.
+
+    Rates are divided by their pivot, so a pace above 1 loses that much more of its flow.
+    """
+    return kernels.fronts.faint_columns(np.ascontiguousarray(values), paces, SAFE_FLOW)
+
+
+def _is_safe(values: Floats, paces: Floats) -> bool:
+    return not _doubtful(values[:, None], paces)
 
 
 def columns_of_full(rates: Sparse, exits: Floats, given: Floats) -> Floats | None:
     """x with M x = given, for many columns; None if underflow may have touched one."""
     values, times = panels.solve_once(rates.dense_view(), exits, given)
-    if not (times.max() < _LONGEST and _are_safe(values, 1 / times[:, None]).all()):
+    if not times.max() < _LONGEST or _doubtful(values, 1 / times):
         return None
     report("elimination", rates, "by halves, without subtraction")
     return values
@@ -156,19 +155,12 @@ class Elimination:
         return factors_of(self._arranged, self._exits, wide=True)
 
     @cached_property
-    def _pivots(self) -> Floats:
-        """The pivot of each state."""
-        pivots = np.empty(self._rates.n)
-        pivots[self._arranged.plan[0]] = self._narrow.pivots
-        return pivots
-
-    @cached_property
     def _paces(self) -> Floats | None:
         """1 over each state's time to an exit, unless a time is too long to trust float64.
 
         From the right, what underflow loses is lost again at each step of that time.
         """
-        if self._narrow.roots.any():
+        if self._narrow.roots:
             return None
         times = self._narrow.solve(np.ones(self._rates.n), False)[0]
         return 1 / times if times.max() < _LONGEST else None
@@ -177,8 +169,8 @@ class Elimination:
         """x with x M = given, or M x = given."""
         # From the left, or where nothing that is given is small, the answer shows that time.
         shows_time = left or np.minimum.reduce(given) > 1e-6
-        paces = self._pivots if shows_time else self._paces
-        if paces is not None and not self._narrow.roots.any():
+        paces = self._narrow.pivots if shows_time else self._paces
+        if paces is not None and not self._narrow.roots:
             values, _ = self._narrow.solve(given, left)
             if self._is_sound(values, paces, given, left):
                 return Scaled(values)
@@ -198,17 +190,17 @@ class Elimination:
         def job(number: int) -> list[int]:
             part = slice(number * count // jobs, (number + 1) * count // jobs)
             out[:, part] = values = factors.solve_block(given[:, part])
-            doubtful = np.arange(part.start, part.stop)[~_are_safe(values, paces[:, None])].tolist()
+            doubtful = [part.start + k for k in _doubtful(values, paces)]
             return [k for k in doubtful if not self._is_sound(out[:, k], paces, given[:, k], False)]
 
         return out, list(chain.from_iterable(spread(job, jobs, 20 * given.size)))
 
     def _is_sound(self, values: Floats, paces: Floats, given: Floats, left: bool) -> bool:
-        if _are_safe(values, paces):
+        if _is_safe(values, paces):
             return True
         positive = values != 0
-        safe = _are_safe(values[positive], paces[positive])
-        return bool(safe and self._are_true_zeros(~positive, given, left))
+        safe = _is_safe(values[positive], paces[positive])
+        return safe and self._are_true_zeros(~positive, given, left)
 
     def _are_true_zeros(self, zero: Mask, given: Floats, left: bool) -> bool:
         """Whether nothing positive feeds the zeros, so that none is an underflow."""

@@ -1,6 +1,8 @@
 """What an iteration must show before it is believed, and the report of it."""
 
 import sys
+from functools import cache
+lazy import logging
 
 import numpy as np
 
@@ -34,9 +36,14 @@ def disagreement(first: Floats, second: Floats) -> float:
 def report(method: str, rates: Sparse, evidence: str, *figures: object) -> None:
     """Log a method and its evidence, at level INFO."""
     # A program that has not imported logging has no handler, and is spared the import.
-    if logging := sys.modules.get("logging"):
+    if "logging" in sys.modules and _logger().isEnabledFor(logging.INFO):
         message = f"%s on %d states and %d transitions: {evidence}"
-        logging.getLogger("markovcore").info(message, method, rates.n, rates.size, *figures)
+        _logger().info(message, method, rates.n, rates.size, *figures)
+
+
+@cache
+def _logger() -> logging.Logger:
+    return logging.getLogger("markovcore")
 
 
 def unsolved(rates: Sparse) -> ConvergenceError:

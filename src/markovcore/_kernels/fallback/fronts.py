@@ -30,17 +30,28 @@ def eliminate_block(upper: Floats, lower: Floats, pivots: Floats, roots: Mask) -
     eliminate(upper, lower, len(upper) + 1, pivots, roots)
 
 
+def faint_columns(values: Floats, paces: Floats, share: float) -> list[int]:
+    """The columns in which a flow, a value times its row's pace, is not above `share` of their top.
+
+    A top counts as 1 or more and a flow as 1 or less. Paces are scaled down to 1 or less.
+    """
+    with np.errstate(all="ignore"):
+        flows = values * (paces / paces.max(initial=1))[:, None]
+        clear = flows.min(axis=0, initial=1) > share * values.max(axis=0, initial=1)
+    return np.flatnonzero(~clear).tolist()
+
+
 class Factors:
     """M, eliminated by a plan, with a `wide` exponent or in float64.
 
-    `pivots` (None if wide) and `roots` are in the order of elimination. A root is a state that
-    nothing leaves when its turn comes; it gets the pivot 1. Large float64 fronts go to
+    `pivots` has one for each state, or is None if wide. `roots` counts the states that nothing
+    leaves when their turn comes; they get the pivot 1. Large float64 fronts go to
     `blocked(upper, lower, rest, pivots, roots)`. If the plan is one front of all states in their
     own order, `links` may be the full array.
     """
 
     pivots: Floats | None
-    roots: Mask
+    roots: int
 
     def __init__(
         self, links: Links | Floats, exits: Floats, plan: Plan, wide: bool, blocked: Blocked
@@ -48,8 +59,7 @@ class Factors:
         self._plan, self._wide = plan, wide
         order, parents = plan[0], plan[4]
         n = len(order)
-        self._pivots = self._numbers(np.zeros(n))
-        self.pivots, self.roots = None if wide else self._pivots, np.zeros(n, np.bool_)
+        self._pivots, roots = self._numbers(np.zeros(n)), np.zeros(n, np.bool_)
         self._blocks: list[tuple[Numbers, Numbers]] = []
         self._rests: dict[int, list[tuple[Indices, Numbers]]] = {}
         rank, local = np.argsort(order), np.zeros(n, np.int64)
@@ -74,12 +84,14 @@ class Factors:
                     front[local[states, None], np.append(local[states], size)] += rest
                 upper, lower, rest = front[:p].copy(), front[p:, :p].copy(), front[p:, p:]
                 if p > 32 and not wide:
-                    blocked(upper, lower, rest, self._pivots[own], self.roots[own])
+                    blocked(upper, lower, rest, self._pivots[own], roots[own])
                 else:
-                    eliminate(upper, lower, size + 1, self._pivots[own], self.roots[own])
+                    eliminate(upper, lower, size + 1, self._pivots[own], roots[own])
                     rest += lower @ upper[:, p:]
                 self._blocks.append((upper, lower))
                 self._rests.setdefault(int(parents[g]), []).append((border, rest))
+        self.pivots, self.roots = None if wide else self._pivots[rank], int(roots.sum())
+        self._is_root = roots
 
     def _fronts(self) -> Iterator[tuple[slice, Indices]]:
         _, bounds, ends, borders, parents = self._plan
@@ -89,14 +101,13 @@ class Factors:
     def _numbers(self, values: Floats) -> Numbers:
         return as_decimals(values) if self._wide else values
 
-    def solve(self, given: Floats, left: bool) -> tuple[Floats, Ints | None]:
+    def solve(self, given: Floats | None, left: bool) -> tuple[Floats, Ints | None]:
         """x with x M = given, or M x = given, as values and (if wide) their powers of two.
 
-        Nothing in `given` is negative. From the left, if it is zero except at roots, x extends it
-        to a balance.
+        Nothing in `given` is negative. From the left, None gives the balance that is 1 at roots.
         """
         order = self._plan[0]
-        x = self._numbers(given[order])
+        x = self._numbers(self._is_root * 1.0 if given is None else given[order])
         fronts = list(zip(self._fronts(), self._blocks, strict=True))
         with wide_arithmetic(), np.errstate(all="ignore"):
             for (own, border), (upper, lower) in fronts:
