@@ -30,54 +30,71 @@ cdef struct Tally:
     Py_ssize_t more, level
 
 
-cdef inline real exponential(real x) noexcept nogil:
-    """e^x for x <= 0, to an ulp or two, and 0 where that is not a normal number."""
-    cdef real shifted, k, r, square, value
-    cdef u32 narrow, narrow_scale
-    cdef u64 wide, wide_scale
+cdef inline void reduce(real x, real *rest, real *power) noexcept nogil:
+    """For x <= 0, e^x = power e^rest with a small rest; power is 0 if that is no normal number."""
+    cdef real shifted, k
+    cdef bint normal
+    cdef u32 narrow
+    cdef u64 wide
     if real is float:
-        shifted = x * <float>1.4426950408889634 + <float>12582912.0
+        shifted, normal = x * <float>1.4426950408889634 + <float>12582912.0, x > <float>-86.9
         k = shifted - <float>12582912.0
-        r = x - k * <float>0.693359375 + k * <float>2.12194440e-4
-        # A minimax fit to 4e-9. Terms go in pairs (Estrin), so that few steps wait for another.
-        square = r * r
+        x = x - k * <float>0.693359375 + k * <float>2.12194440e-4
+        memcpy(&narrow, &shifted, 4)
+        narrow = (narrow + 127) << 23
+        memcpy(&k, &narrow, 4)
+    else:
+        shifted, normal = x * 1.4426950408889634 + 6755399441055744.0, x > -708.0
+        k = shifted - 6755399441055744.0
+        x = x - k * 6.93147180369123816490e-01 - k * 1.90821492927058770002e-10
+        memcpy(&wide, &shifted, 8)
+        wide = (wide + 1023) << 52
+        memcpy(&k, &wide, 8)
+    rest[0], power[0] = x if normal else <real>0.0, k if normal else <real>0.0
+
+
+cdef inline real exponential(real r) noexcept nogil:
+    """e^r for a rest, to an ulp or two. Terms go in pairs (Estrin), so that few wait for others."""
+    cdef real square = r * r, value
+    if real is float:
+        # A minimax fit to 4e-9.
         value = <float>0.041668388 + r * <float>0.00836871689 + square * <float>0.00138145985
         value = <float>0.499999934 + r * <float>0.166665206 + square * value
-        value = <float>1.0 + (r + square * value)
-        memcpy(&narrow_scale, &shifted, 4)
-        memcpy(&narrow, &value, 4)
-        narrow += narrow_scale << 23
-        memcpy(&value, &narrow, 4)
-        return value if x > <float>-86.9 else <float>0.0
     else:
-        shifted = x * 1.4426950408889634 + 6755399441055744.0
-        k = shifted - 6755399441055744.0
-        r = x - k * 6.93147180369123816490e-01 - k * 1.90821492927058770002e-10
-        square = r * r
         value = 1.0 / 3628800 + r * (1.0 / 39916800) + square * (
             1.0 / 479001600 + r * (1.0 / 6227020800.0))
         value = 1.0 / 720 + r * (1.0 / 5040) + square * (1.0 / 40320 + r * (1.0 / 362880)) + (
             square * square * value)
         value = 0.5 + r * (1.0 / 6) + square * (1.0 / 24 + r * (1.0 / 120)) + (
             square * square * value)
-        value = 1.0 + (r + square * value)
-        memcpy(&wide_scale, &shifted, 8)
-        memcpy(&wide, &value, 8)
-        wide += wide_scale << 52
-        memcpy(&value, &wide, 8)
-        return value if x > -708.0 else 0.0
+    return <real>1.0 + (r + square * value)
 
 
 cdef vectorised fold_maxima(real *z, Py_ssize_t n, real *tops, Py_ssize_t lanes) noexcept nogil:
-    """The largest of every `lanes`-th entry, from each of the first `lanes`; NaN wins."""
+    """The largest of every `lanes`-th entry, from each of the first `lanes`. NaN goes to the first.
+
+    Four stretches are taken at once, and one comparison finds a NaN in either of two values.
+    """
     cdef Py_ssize_t start = lanes, j
-    cdef real value
-    memcpy(tops, z, lanes * sizeof(real))
+    cdef real a, b, c, d
+    cdef i32 faults = 0
+    for j in range(lanes):
+        tops[j] = z[j]
+        faults |= -(z[j] != z[j])
+    while start + 4 * lanes <= n:
+        for j in range(start, start + lanes):
+            a, b, c, d = z[j], z[j + lanes], z[j + 2 * lanes], z[j + 3 * lanes]
+            tops[j - start] = max(tops[j - start], max(max(a, b), max(c, d)))
+            faults |= -((a != a) | (b != b)) | -((c != c) | (d != d))
+        start += 4 * lanes
     while start < n:
         for j in range(min(lanes, n - start)):
-            value = z[start + j]
-            tops[j] = value if (value > tops[j]) | (value != value) else tops[j]
+            a = z[start + j]
+            tops[j] = max(tops[j], a)
+            faults |= -(a != a)
         start += lanes
+    if faults:
+        tops[0] = NAN
 
 
 cdef inline real largest(real *z, Py_ssize_t n) noexcept nogil:
@@ -94,14 +111,21 @@ cdef inline real largest(real *z, Py_ssize_t n) noexcept nogil:
 
 cdef vectorised exponentiate(real *z, Py_ssize_t n, real top, real scale, real *weights,
                              const char *upcoming) noexcept nogil:
-    """Also fetch the next row, which costs nothing while the arithmetic runs."""
-    cdef Py_ssize_t start = 0, j
-    while start < n:
+    """Two short loops overlap their rounds better than a long one would.
+
+    It also fetches the next row, which costs nothing while the arithmetic runs.
+    """
+    cdef real rests[256]
+    cdef real powers[256]
+    cdef Py_ssize_t start, size, j
+    for start from 0 <= start < n by 256:
+        size = min(256, n - start)
         for j in range(0, 256 * sizeof(real), 64):
             prefetch(upcoming + start * sizeof(real) + j)
-        for j in range(start, min(start + 256, n)):
-            weights[j] = exponential(<real>((z[j] - top) * scale))
-        start += 256
+        for j in range(size):
+            reduce(<real>((z[start + j] - top) * scale), &rests[j], &powers[j])
+        for j in range(size):
+            weights[start + j] = exponential(rests[j]) * powers[j]
 
 
 cdef inline double plus_lanes(double total, real *sums) noexcept nogil:
