@@ -351,6 +351,21 @@ def test_counts(seed, n, lag):
     equal(*both(everything))
 
 
+@pytest.mark.parametrize("kinds", [300, 9000, 40_000])
+@pytest.mark.parametrize("growing", [False, True])
+def test_numbering_of_many_labels(kinds, growing):
+    forms = [int, float, str, lambda k: (k, "é"), lambda k: np.str_(k), lambda k: -1 - k % 2]
+    picks = np.random.default_rng(kinds).integers([kinds // 4, 6], size=(60_001, 2)).tolist()
+    items = [forms[form](k) for k, form in picks]
+
+    def numbered(kernels):
+        numbers = {str(k): k for k in range(270)}
+        return kernels.lists.number(items, numbers, growing).tolist(), list(numbers.items())
+
+    ours, theirs = both(numbered)
+    assert ours == theirs
+
+
 @given(seeds, st.integers(1, 4), st.sampled_from(["kneser-ney", "add-k", "none"]))
 def test_ngrams(seed, n, smoothing):
     corpus = np.random.default_rng(seed).zipf(1.5, (2, 30, 9))
