@@ -69,6 +69,15 @@ def same_shares(ours: Any, theirs: Any) -> bool:
     return bool(abs(first / first[-1] - second / second[-1]).max() < 0.02)
 
 
+def settle() -> None:
+    """Wait until no thread spins, as those of a BLAS do for a while after a call."""
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            return
+
+
 def race(calls: dict[str, Call], patience: float) -> tuple[dict[str, float], dict[str, Any]]:
     """The best time of each call, warm, over turns that last about `patience` seconds in all."""
     answers, repeats, best = {}, {}, dict.fromkeys(calls, np.inf)
@@ -83,7 +92,7 @@ def race(calls: dict[str, Call], patience: float) -> tuple[dict[str, float], dic
         for name, call in calls.items():
             gc.collect()
             if len(calls) > 1:
-                time.sleep(0.12)  # a BLAS keeps its threads spinning this long after a call
+                settle()
             start = time.perf_counter()
             for _ in range(repeats[name]):
                 call()

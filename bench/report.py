@@ -62,8 +62,9 @@ states and a sparse one beyond; QuantEcon solves only densely, so those count as
 `python bench/every_call.py [TEXT ...]` times each call on a tiny input, a usual one and ten times
 that. "Cold" is the first call on a new object, and "peak" is the memory that call allocates. Where
 the library keeps the answer, all times are cold. "Plain" is a peer, or the NumPy, SciPy or pandas
-that a user would write: it checks little or nothing, and its answers are not compared. The inputs
-and their sizes are in `bench/sweep/`.
+that a user would write: it checks little or nothing, and its answers are not compared. The two take
+turns, more of them in a close race, and the best time of each counts. The inputs and their sizes
+are in `bench/sweep/`.
 
 Public calls with no row: {missing}.
 

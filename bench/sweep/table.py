@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from harness import settle
+
 import markovcore as mc
 
 
@@ -58,17 +60,28 @@ def best(call: Callable[[Any], Any], data: Any) -> float:
     )
 
 
+def turns(times: list[tuple[float, float, float]], cached: bool) -> int:
+    """How many turns to take: more in a close race, whoever leads, and fewer for long calls."""
+    if not times:
+        return 1
+    cold, warm, plain = map(min, zip(*times, strict=True))
+    if 0.7 < plain / (cold if cached else warm) < 1.3:
+        return 3 if cold > 0.3 else 9
+    return 1 if cold > 0.3 else 3
+
+
 def measure(row: Row, size: int) -> Timing:
     """Cold is the first call on new objects, and warm any later one."""
     data = row.make(size)
     row.ours(data)
     times = []
     # The two take turns, so that a slow spell of the machine falls on both.
-    for _ in range(3):
-        cold = once(row.ours, data.renewed())
+    while len(times) < (3 if size == row.sizes[0] else turns(times, row.cached)):
+        data.renewed()
+        if size != row.sizes[0]:
+            settle()
+        cold = once(row.ours, data)
         times.append((cold, best(row.ours, data), best(row.plain, data) if row.plain else 0))
-        if cold > 0.3:
-            break
     cold, warm, plain = map(min, zip(*times, strict=True))
     data.renewed()
     tracemalloc.start()
