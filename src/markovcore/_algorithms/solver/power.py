@@ -8,7 +8,6 @@ A few slow modes, such as those between communities, are removed by extrapolatio
 has an age, the number of plain steps that it stands for. No mode that is gone was slower than that.
 """
 
-from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -91,9 +90,14 @@ def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
         earlier, gap = gap, disagreement(behind, ahead)
         if gap <= LAST_DIGITS:
             return _masses(rates, ahead, leaving, steps, gap)
-        if not (gap < earlier and gap * (gap / earlier) ** (most - steps) <= LAST_DIGITS):
+        if not _is_on_course(gap, gap / earlier, most - steps, LAST_DIGITS):
             break
     return None
+
+
+def _is_on_course(error: float, factor: float, times: float, goal: float) -> bool:
+    """Whether an error that shrinks by `factor` so many more times gets down to the goal."""
+    return factor < 1 and bool(error * factor**times <= goal)
 
 
 def _settled(runs: Iterate, rates: Sparse) -> _Settled | None:
@@ -124,10 +128,10 @@ def _settle(runs: Iterate, most: int, holding: float = 0, oldest: float = 0) -> 
         changes.append(change / total)
         if changes[-1] <= (goal := AGREEMENT / max(8, 4 * greatest)):
             return _Settled(steps, greatest, holding)
-        if len(changes) > window:
-            rate = log(changes[-1] / changes[-1 - window]) / window
-            if rate * (most - steps) > log(goal / changes[-1]):
-                break
+        if len(changes) > window and not _is_on_course(
+            changes[-1], changes[-1] / changes[-1 - window], (most - steps) / window, goal
+        ):
+            break
         if anderson and steps % _ROUND == 0:
             age = anderson.improve(point, runs.mass, age + _ROUND)
             if not (greatest := max(abs(age), greatest)) < oldest:
