@@ -87,10 +87,14 @@ def _solved(k: Floats, n: Floats, odds: Floats, risk: float) -> Floats:
 def _tail_over_first_term(k: Floats, n: Floats, odds: Floats) -> Floats:
     total, term, active = np.ones(len(k)), np.ones(len(k)), np.arange(len(k))
     while len(active):
-        steps = k[:, None] + np.arange(width := min(max(2**16 // len(active), 8), 256))
-        terms = np.cumprod(np.maximum(n[:, None] - steps, 0) / (steps + 1) * odds[:, None], axis=1)
-        total[active] += term * terms.sum(axis=1)
-        term = term * terms[:, -1]
+        width = 1 << min(max(16 - len(active).bit_length(), 3), 8)
+        steps = k + np.arange(width)[:, None]
+        sums = products = np.maximum(n - steps, 0) / (steps + 1) * odds
+        # Each term is a ratio times the one before. Neighbouring runs of terms are joined.
+        while len(sums) > 1:
+            sums, products = sums[::2] + products[::2] * sums[1::2], products[::2] * products[1::2]
+        total[active] += term * sums[0]
+        term = term * products[0]
         going = term > 1e-13
         active, term = active[going], term[going]
         k, n, odds = k[going] + width, n[going], odds[going]

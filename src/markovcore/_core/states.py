@@ -63,8 +63,8 @@ class States[S: Hashable](Sequence[S]):
             return States(range(*attrgetter("start", "stop", "step")(labels)))
         if (integers := as_integers(labels)) is not None and len(integers) > _FEW:
             states: States[S] = States(integers.copy())
-            ordered = states._sorted()[0]
-            if (ordered[1:] > ordered[:-1]).all():
+            ordered, order = states._sorted()
+            if order is None or (ordered[1:] > ordered[:-1]).all():
                 return states
         items = labels if type(labels) is list else as_list(labels)
         types = set(map(type, items))

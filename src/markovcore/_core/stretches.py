@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.threads import by_chunk, even_count, spread
+from markovcore._core.threads import by_chunk, even_count, spread, threads_for
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints
 
@@ -67,6 +67,8 @@ def survey(ends: Ints, values: Floats, indices: Indices = _NO_INDICES) -> Survey
 
 def copied(values: NDArray[Any]) -> NDArray[Any]:
     """A copy of a flat array. Most of its cost is in new pages, which threads can share."""
+    if threads_for(len(values) / 4) == 1:
+        return values.copy()
     out = np.empty_like(values)
     by_chunk(lambda first, last: np.copyto(out[first:last], values[first:last]), len(out), 0.25)
     return out

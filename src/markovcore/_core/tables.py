@@ -15,6 +15,7 @@ from markovcore._core.labels import brief
 from markovcore._core.optional import optional
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
+from markovcore._core.stretches import copied
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
@@ -191,9 +192,9 @@ class Matrix[R: Hashable, S: Hashable]:
         values = self._values if self._absent is None else self.to_numpy()
         if isinstance(values, Sparse):
             # SciPy widens the column indices to the type of the offsets.
-            ends = values.indptr.astype(np.int32) if values.size < 2**31 else values.indptr
+            ends = values.indptr.astype(np.int32 if values.size < 2**31 else np.int64)
             result: csr_array[np.float64] = make(
-                (values.data, values.indices, ends), self.shape, copy=True
+                (copied(values.data), copied(values.indices), ends), self.shape
             )
         else:
             result = make(values)

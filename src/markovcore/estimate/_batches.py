@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markovcore._algorithms.counting import pair_counts, window_pairs, window_table, windows
+from markovcore._core.codes import recoded
 from markovcore._core.labels import brief
 from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
 from markovcore._core.sequences import Sequences
+from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError
@@ -102,8 +104,11 @@ def tally_of(walk: Walked, scheme: Scheme) -> Tally:
     ] = True
     if occurs.all():
         return tally
-    tally = tally.among(np.flatnonzero(occurs))
-    return tally._replace(alphabet=tally.states(), contents=walk.contents[: tally.matrix.n])
+    # No count involves the other states, so the entries stay where they are.
+    kept, columns = np.flatnonzero(occurs), recoded(matrix.indices, np.cumsum(occurs) - 1)
+    matrix = Sparse(matrix.indptr[np.append(kept, n)], columns, matrix.data)
+    alphabet, contents = walk.alphabet.take(kept), walk.contents[: len(kept)]
+    return Tally(scheme, alphabet, False, contents, matrix, tally.starts[kept])
 
 
 def _batch_tally(batch: Sequences, scheme: Scheme) -> Tally:

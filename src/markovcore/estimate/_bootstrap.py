@@ -14,6 +14,7 @@ from markovcore._core.numbers import as_floats
 from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.sequences import gathered
+from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels.arrays import Floats, sums_at
 from markovcore.errors import InputError
@@ -74,12 +75,14 @@ def bootstrap(
     place = tally.states().positions(own.states())
     codes, pairs = place[pieces.codes], np.flatnonzero(room(pieces) >= scheme.lag)
     slots = counts.slots(codes[pairs], codes[pairs + scheme.lag])
-    owners = walk.owners[pieces.ends.searchsorted(pairs, "right")]
+    owners = np.repeat(walk.owners, np.maximum(pieces.ends - pieces.starts() - scheme.lag, 0))
     firsts, rows, many = codes[pieces.starts()[openers]], counts.sources(), len(sequences.ends)
+    # A row for each count, and in it what each sequence adds to that count.
+    parts = Sparse.from_entries(max(counts.size, many), slots, owners, np.ones(len(slots))).tidied()
 
     def replicate() -> Any:
-        copies = np.bincount(source.integers(many, size=many), minlength=many).astype(np.float64)
-        values = sums_at(slots, copies[owners], counts.size)
+        copies = np.bincount(source.integers(many, size=many), minlength=parts.n).astype(float)
+        values = parts.times(copies)[: counts.size]
         starts = sums_at(firsts, copies[walk.owners[openers]], counts.n)
         resample = tally._replace(matrix=counts.with_data(values).tidied(), starts=starts)
         seen = None

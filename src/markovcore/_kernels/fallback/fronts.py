@@ -107,7 +107,7 @@ class Factors:
         Nothing in `given` is negative. From the left, None gives the balance that is 1 at roots.
         """
         order = self._plan[0]
-        x = self._numbers(self._is_root * 1.0 if given is None else given[order])
+        x = self._numbers(self._is_root.astype(float) if given is None else given[order])
         fronts = list(zip(self._fronts(), self._blocks, strict=True))
         with wide_arithmetic(), np.errstate(all="ignore"):
             for (own, border), (upper, lower) in fronts:
