@@ -53,8 +53,9 @@ def sweep(graph, double scale, const double[:, ::1] uniforms, int8_t[::1] spins,
     cdef const i64[::1] indptr = graph[0], couplings = graph[2], bounds = graph[4]
     cdef const i32[::1] indices = graph[1], order = graph[3]
     cdef Py_ssize_t n = spins.shape[0], t, shade, start, end, k, e, row = 0
+    cdef Py_ssize_t full = n - 1 if n > 16 else -1
     cdef i32 state
-    cdef i64 change, sign
+    cdef i64 change, jump
     cdef u64 flips
     with nogil:
         for t in range(uniforms.shape[0]):
@@ -70,16 +71,17 @@ def sweep(graph, double scale, const double[:, ::1] uniforms, int8_t[::1] spins,
                 while flips:
                     state = order[start + lowest_bit(flips)]
                     flips &= flips - 1
-                    spins[state] = sign = -spins[state]
-                    change -= 2 * sign * fields[state]
+                    spins[state] = -spins[state]
+                    jump = 2 * spins[state]
+                    change -= jump * fields[state]
                     e = indptr[state]
-                    if n > 16 and indptr[state + 1] - e == n - 1:
-                        add_signed(&fields[0], &couplings[0] + e, state, sign >> 1)
+                    if indptr[state + 1] - e == full:
+                        add_signed(&fields[0], &couplings[0] + e, state, jump >> 2)
                         add_signed(&fields[state] + 1, &couplings[0] + e + state, n - 1 - state,
-                                   sign >> 1)
+                                   jump >> 2)
                     else:
                         for e in range(e, indptr[state + 1]):
-                            fields[indices[e]] += 2 * sign * couplings[e]
+                            fields[indices[e]] += jump * couplings[e]
                 start = end
             changes[t] = change
             if t == first + row * every and row < kept.shape[0]:

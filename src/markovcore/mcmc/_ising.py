@@ -241,7 +241,5 @@ class Ising(Cached):
         require_memory(
             count * schedule.draws * (len(self) + 16), "this run", "Keep fewer draws with every=."
         )
-        spins, energy = _sweeps.run(
-            self._derived(_in_whole_numbers), coldness, starts, count, schedule, generator(rng)
-        )
-        return IsingRun(spins, energy, spins.sum(axis=-1, dtype=np.int32) / len(self))
+        model = self._derived(_in_whole_numbers)
+        return IsingRun(*_sweeps.run(model, coldness, starts, count, schedule, generator(rng)))

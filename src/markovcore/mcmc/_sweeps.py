@@ -20,7 +20,7 @@ from markovcore.errors import InputError
 
 Spins = NDArray[np.int8]
 
-_BLOCK = 1 << 15
+_BLOCK = 1 << 17
 
 
 class Whole(NamedTuple):
@@ -65,8 +65,8 @@ def run(
     chains: int,
     schedule: Schedule,
     source: np.random.Generator,
-) -> tuple[Spins, Floats]:
-    """The spins and energies of each chain.
+) -> tuple[Spins, Floats, Floats]:
+    """The spins, energies and mean spins of each chain.
 
     Chain c reads row c of `source.random((chains, 1 + sweeps, n))`; its first n are for the start.
     """
@@ -80,7 +80,8 @@ def run(
     height = max(_BLOCK // (n + model.graph.couplings.size // 256), 1)
     stream, work = Stream(source, chains * (1 + sweeps) * n), chains * sweeps * n
     expect(work)
-    out, energies = np.empty((chains, draws, n), np.int8), np.empty((chains, draws))
+    out = np.empty((chains, draws, n), np.int8)
+    energies, means = np.empty((chains, draws)), np.empty((chains, draws))
     # In a ferromagnet no two starts lie further apart than all up and all down.
     ferromagnet = model.graph.couplings.min(initial=0) >= 0
 
@@ -115,8 +116,9 @@ def run(
             )
             levels = energy + np.cumsum(changes)
             energies[chain, kept], energy = levels[first::every] * model.unit, int(levels[-1])
+            means[chain, kept] = out[chain, kept].sum(axis=1, dtype=np.int32) / n
             advance(count)
 
     with progress("sweeps", chains * sweeps, work) as advance:
         spread(job, chains, 4 * work * stream.seekable)
-    return out, energies
+    return out, energies, means
