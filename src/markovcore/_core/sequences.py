@@ -37,7 +37,7 @@ class Sequences(NamedTuple):
 
     def starts(self) -> Ints:
         """Where each sequence begins."""
-        return np.append(0, self.ends)[:-1]
+        return np.concatenate([[0], self.ends])[:-1]
 
     def exact(self) -> Sequences:
         """The same with positions among just the labels that occur."""
@@ -88,8 +88,9 @@ def _require_data(data: Any) -> None:
 
 def _told_apart(data: Any) -> tuple[bool, Any]:
     """Whether data is many sequences, and the data again, with a length unless it is a stream."""
-    # A categorical would make a list of all its labels to give the first.
-    items = iter(data.take(range(min(len(data), 1))) if hasattr(data, "factorize") else data)
+    if hasattr(getattr(data, "dtype", None), "categories"):
+        return False, data  # it would make a list of all its labels to give the first
+    items = iter(data)
     head = list(islice(items, 1))
     many = bool(head) and _is_sequence(head[0])
     if isinstance(data, Sized):

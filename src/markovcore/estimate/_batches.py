@@ -29,7 +29,8 @@ class Walked(NamedTuple):
     def openers(self, least: int = 1) -> Ints:
         """Of the sequences with `least` items or more, the first from each original one."""
         filled = np.flatnonzero(self.data.ends - self.data.starts() >= least)
-        return filled[np.diff(self.owners[filled], prepend=-1) > 0]
+        owners = self.owners[filled]
+        return np.concatenate([filled[:1], filled[1:][owners[1:] > owners[:-1]]])
 
 
 def _labels_walked(data: Sequences, scheme: Scheme) -> Walked:

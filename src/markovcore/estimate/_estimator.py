@@ -124,5 +124,6 @@ def estimate(
         matrix = reversible_estimate(matrix.with_data(matrix.data * np.where(totals, totals, 1)))
     if seen is not None:
         tally = whole._replace(matrix=seen).among(kept)
-    gone = np.delete(np.arange(whole.matrix.n), kept)
-    return matrix, tally, whole.among(gone).states() if len(gone) else States(())
+    if len(kept) == whole.matrix.n:
+        return matrix, tally, States(())
+    return matrix, tally, whole.among(np.delete(np.arange(whole.matrix.n), kept)).states()

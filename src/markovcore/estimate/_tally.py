@@ -62,8 +62,9 @@ class Tally(NamedTuple):
 
     def ended(self) -> Ints:
         """The state that holds nothing but the end label, if there is one."""
-        end = -1 if self.scheme.end is None else self.alphabet.find(self.scheme.end)
-        return np.flatnonzero((self.contents == end).all(axis=1))
+        if self.scheme.end is None:
+            return np.zeros(0, np.int64)
+        return np.flatnonzero((self.contents == self.alphabet.find(self.scheme.end)).all(axis=1))
 
 
 def with_states(alphabet: States[Any], contents: Indices, like: Tally) -> Tally:
