@@ -1,4 +1,4 @@
-"""Reading Python lists."""
+"""Python objects by the million: reading lists of them, and writing arrays."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsDouble, PyLong_CheckExact
 from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
 
-from machine cimport i32, memory_of, prefetch, u32, u64
+from machine cimport i32, i64, memory_of, prefetch, u32, u64
 
 cdef extern from "Python.h":
     int PyUnicode_Equal(a, b) except -1
@@ -110,6 +110,21 @@ def number(list items, dict numbers, bint growing=True):
         for k in range(count):
             codes[first + k] = met.code(item_of(items, first + k, size), tags[k], numbers, growing)
     return result
+
+
+def pick(labels, const i64[:, :] places, object[:, :] out):
+    cdef PyObject **items = <PyObject **>memory_of(labels)
+    cdef Py_ssize_t height = places.shape[0], width = places.shape[1], row, k
+    # A second cursor runs ahead, to fetch each label's count of references.
+    cdef Py_ssize_t next_row = BATCH // max(width, 1), next_k = BATCH % max(width, 1)
+    for row in range(height):
+        for k in range(width):
+            if next_row < height:
+                prefetch(items[places[next_row, next_k]])
+                next_k += 1
+                if next_k == width:
+                    next_row, next_k = next_row + 1, 0
+            out[row, k] = <object>items[places[row, k]]
 
 
 def floats(list rows):

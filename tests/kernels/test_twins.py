@@ -1,6 +1,7 @@
 """Each native kernel against its fallback, on the same arguments."""
 
 import pkgutil
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -349,6 +350,20 @@ def test_counts(seed, n, lag):
             )
 
     equal(*both(everything))
+
+
+@given(seeds, st.integers(0, 40), st.integers(0, 70))
+def test_picking_labels(seed, height, width):
+    labels = np.fromiter([object(), (1, 2), "a"], object)
+    places = np.random.default_rng(seed).integers(3, size=(height, 2 * width))[:, ::2]
+    expected = [[labels[place] for place in row] for row in places]
+    held = sys.getrefcount(labels[0])
+    for kernels in NATIVE, FALLBACK:
+        out = np.full((height, width + 1), labels[0], object)
+        kernels.lists.pick(labels, places, out[:, 1:])
+        assert out[:, 1:].tolist() == expected
+        del out
+        assert sys.getrefcount(labels[0]) == held
 
 
 @pytest.mark.parametrize("kinds", [300, 9000, 40_000])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core.labels import write_labels
 from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
 from markovcore._core.states import States
@@ -53,10 +54,9 @@ def draw(
         part = out[number * _BATCH : (number + 1) * _BATCH]
         uniforms = np.empty((1, len(part)))
         stream.fill(uniforms, number * _BATCH, len(part))
-        if direct:
-            sampler.search(uniforms[0], part)
-        else:
-            part[:] = labels_at(sampler, states, uniforms[0])
+        sampler.search(uniforms[0], found := part if direct else np.empty(len(part), np.int64))
+        if not direct:
+            write_labels(states.array, found[None], part[None])
         advance(len(part))
 
     with progress("draws", size, size) as advance:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._algorithms.draws import sampler_of
+from markovcore._core.labels import write_labels
 from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
@@ -59,7 +60,11 @@ def paths(run: Run, every: int, labels: NDArray[Any] | None) -> NDArray[Any]:
     def keep(rows: slice, step: int, tile: Ints) -> None:
         kept = tile[:, -step % every :: every]
         first = -(-step // every)
-        out[rows, first : first + kept.shape[1]] = kept if labels is None else labels.take(kept)
+        part = out[rows, first : first + kept.shape[1]]
+        if labels is None:
+            part[:] = kept
+        else:
+            write_labels(labels, kept, part)
 
     _visit(run, out if labels is None and every == 1 else keep)
     return out

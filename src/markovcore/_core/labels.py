@@ -6,7 +6,9 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Ints
 
 _brief = reprlib.Repr()
@@ -42,6 +44,14 @@ def as_list(labels: Any) -> list[Any]:
     items = labels.tolist() if hasattr(labels, "tolist") else labels
     # A NumPy string has `tolist` too, which gives text.
     return items if items is not labels and type(items) is list else list(items)
+
+
+def write_labels(labels: NDArray[Any], places: Ints, out: NDArray[Any]) -> None:
+    """Fill a 2-D array with the `labels` at some places."""
+    if labels.dtype == object:
+        kernels.lists.pick(np.ascontiguousarray(labels), places, out)
+    else:
+        out[:] = labels.take(places)
 
 
 def as_integers(labels: object) -> Ints | None:

@@ -1,12 +1,13 @@
-"""Reading Python lists."""
+"""Python objects by the million: reading lists of them, and writing arrays."""
 
 from collections import defaultdict
 from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from markovcore._kernels.arrays import Floats, Indices
+from markovcore._kernels.arrays import Floats, Indices, Ints
 
 
 def number(items: list[Any], numbers: dict[Any, int], growing: bool = True) -> Indices:
@@ -17,6 +18,11 @@ def number(items: list[Any], numbers: dict[Any, int], growing: bool = True) -> I
     codes = np.fromiter(map(grown.__getitem__, items), np.int32, len(items))
     numbers.update(grown)
     return codes
+
+
+def pick(labels: NDArray[Any], places: Ints, out: NDArray[Any]) -> None:
+    """Fill a 2-D array of objects with those of the contiguous `labels` at the `places`."""
+    out[:] = labels.take(places)
 
 
 def floats(rows: list[Any]) -> Floats | None:

@@ -1,6 +1,9 @@
 from typing import Any
 
-from markovcore._kernels.arrays import Floats, Indices
+from numpy.typing import NDArray
+
+from markovcore._kernels.arrays import Floats, Indices, Ints
 
 def number(items: list[Any], numbers: dict[Any, int], growing: bool = True) -> Indices: ...
+def pick(labels: NDArray[Any], places: Ints, out: NDArray[Any]) -> None: ...
 def floats(rows: list[Any]) -> Floats | None: ...
