@@ -48,42 +48,59 @@ cdef vectorised add_signed(i64 *fields, const i64 *couplings, Py_ssize_t size,
         fields[j] += 2 * ((couplings[j] ^ mask) - mask)
 
 
-def sweep(graph, double scale, const double[:, ::1] uniforms, int8_t[::1] spins, i64[::1] fields,
-          Py_ssize_t first, Py_ssize_t every, int8_t[:, ::1] kept, i64[::1] changes):
+cdef struct Model:
+    Py_ssize_t n
+    const i64 *indptr
+    const i64 *couplings
+    const i64 *bounds
+    const i32 *indices
+    const i32 *order
+
+
+cdef i64 sweep_once(Model model, double scale, const double *uniforms, int8_t *spins,
+                    i64 *fields) noexcept nogil:
+    """Return the change of energy."""
+    cdef Py_ssize_t n = model.n, full = n - 1 if n > 16 else -1, shade = 0, start = 0, end, k, e
+    cdef Py_ssize_t state
+    cdef i64 change = 0, jump
+    cdef u64 flips
+    while start < n:
+        # Spins of one colour are decided 64 together, with no branch to mispredict.
+        shade += start == model.bounds[shade]
+        end, flips = min(start + 64, model.bounds[shade]), 0
+        for k in range(end - 1, start - 1, -1):
+            state = model.order[k]
+            flips = 2 * flips + (exceeds_log_odds(fields[state] * scale, uniforms[k])
+                                 != (spins[state] > 0))
+        while flips:
+            state = model.order[start + lowest_bit(flips)]
+            flips &= flips - 1
+            spins[state] = -spins[state]
+            jump, e = 2 * spins[state], model.indptr[state]
+            change -= jump * fields[state]
+            if model.indptr[state + 1] - e == full:
+                add_signed(fields, model.couplings + e, state, jump >> 2)
+                add_signed(fields + state + 1, model.couplings + e + state, full - state, jump >> 2)
+            else:
+                for e in range(e, model.indptr[state + 1]):
+                    fields[model.indices[e]] += jump * model.couplings[e]
+        start = end
+    return change
+
+
+def sweep(graph, double scale, const double[:, :, :] uniforms, int8_t[:, ::1] spins,
+          i64[:, ::1] fields, Py_ssize_t first, Py_ssize_t every, int8_t[:, :, :] kept,
+          i64[:, ::1] changes):
     cdef const i64[::1] indptr = graph[0], couplings = graph[2], bounds = graph[4]
     cdef const i32[::1] indices = graph[1], order = graph[3]
-    cdef Py_ssize_t n = spins.shape[0], t, shade, start, end, k, e, row = 0
-    cdef Py_ssize_t full = n - 1 if n > 16 else -1
-    cdef i32 state
-    cdef i64 change, jump
-    cdef u64 flips
+    cdef Py_ssize_t n = spins.shape[1], chain, t, row
+    cdef Model model = Model(n, &indptr[0], &couplings[0], &bounds[0], &indices[0], &order[0])
     with nogil:
-        for t in range(uniforms.shape[0]):
-            change = start = shade = 0
-            while start < n:
-                # Spins of one colour are decided 64 together, with no branch to mispredict.
-                shade += start == bounds[shade]
-                end, flips = min(start + 64, bounds[shade]), 0
-                for k in range(end - 1, start - 1, -1):
-                    state = order[k]
-                    flips = 2 * flips + (exceeds_log_odds(fields[state] * scale, uniforms[t, k])
-                                         != (spins[state] > 0))
-                while flips:
-                    state = order[start + lowest_bit(flips)]
-                    flips &= flips - 1
-                    spins[state] = -spins[state]
-                    jump = 2 * spins[state]
-                    change -= jump * fields[state]
-                    e = indptr[state]
-                    if indptr[state + 1] - e == full:
-                        add_signed(&fields[0], &couplings[0] + e, state, jump >> 2)
-                        add_signed(&fields[state] + 1, &couplings[0] + e + state, n - 1 - state,
-                                   jump >> 2)
-                    else:
-                        for e in range(e, indptr[state + 1]):
-                            fields[indices[e]] += jump * couplings[e]
-                start = end
-            changes[t] = change
-            if t == first + row * every and row < kept.shape[0]:
-                memcpy(&kept[row, 0], &spins[0], n)
-                row += 1
+        for chain in range(spins.shape[0]):
+            row = 0
+            for t in range(uniforms.shape[1]):
+                changes[chain, t] = sweep_once(model, scale, &uniforms[chain, t, 0],
+                                               &spins[chain, 0], &fields[chain, 0])
+                if t == first + row * every and row < kept.shape[1]:
+                    memcpy(&kept[chain, row, 0], &spins[chain, 0], n)
+                    row += 1

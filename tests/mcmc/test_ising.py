@@ -104,3 +104,20 @@ def test_free_spins_are_the_same_at_any_temperature():
     model = mc.mcmc.Ising(np.zeros((3, 3)))
     runs = [model.sample(beta, 50, rng=0).spins for beta in (1, 1e308)]
     np.testing.assert_array_equal(*runs)
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+def test_very_many_short_chains_are_those_that_run_one_by_one(bits):
+    model, start = Ising.lattice((12, 12)), np.resize([1, -1, -1], 144)
+    settings = {"start": start, "warmup": 1, "every": 2}
+    run = model.sample(0.3, 4, chains=400, rng=np.random.Generator(bits(1)), **settings)
+    source = np.random.Generator(bits(1))
+    alone = [model.sample(0.3, 4, chains=1, rng=source, **settings).spins[0] for _ in range(400)]
+    assert np.array_equal(run.spins, alone)
+    assert np.array_equal(run.energy, model.energy(run.spins))
+    assert np.array_equal(run.magnetization, run.spins.mean(axis=2))
+
+
+def test_a_run_of_many_short_chains_prints():
+    text = str(Ising.lattice((2, 2)).sample(0.5, 8, chains=200, rng=0))
+    assert "too few independent draws" in text or "disagree" in text

@@ -34,7 +34,7 @@ def _draws(x: ArrayLike, least: int = 4) -> Floats:
     if draws.ndim == 2 and draws.shape[1] < min(len(draws) / 10, 100):
         raise InputError(
             f"x has shape {draws.shape}, which looks like (draws, chains). Transpose it, or give "
-            "one variable at a time."
+            "one variable at a time. If these are many short chains, give fewer at a time."
         )
     if not np.isfinite(draws).all():
         raise InputError(f"x{first_place(~np.isfinite(draws))} is not finite. Give numbers.")
@@ -123,8 +123,11 @@ def ess(x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk") -> fl
     >>> mc.mcmc.ess(np.ones(1000))
     1.0
     """
-    draws = _draws(x)
-    if one_of(method, "method", ["bulk", "mean", "tail"]) == "tail":
+    return _ess(_draws(x), one_of(method, "method", ["bulk", "mean", "tail"]))
+
+
+def _ess(draws: Floats, method: str) -> float:
+    if method == "tail":
         below = [(draws <= cut) + 0.0 for cut in np.quantile(draws, [0.05, 0.95])]
         size = min(_effective_size(_halves(part)) for part in below)
     else:
@@ -153,7 +156,11 @@ def rhat(x: ArrayLike) -> float:
     >>> mc.mcmc.rhat([[0, 1, 0, 1], [5, 6, 5, 6]]) > 1.1
     True
     """
-    halves = _halves(_draws(x))
+    return _rhat(_draws(x))
+
+
+def _rhat(draws: Floats) -> float:
+    halves = _halves(draws)
     return max(_reduction(halves), _reduction(abs(halves - np.median(halves)))) or np.inf
 
 
@@ -163,9 +170,12 @@ def mcse(x: ArrayLike) -> float:
     >>> round(mc.mcmc.mcse(np.random.default_rng(0).normal(size=10_000)), 2)
     0.01
     """
-    draws = _draws(x)
+    return _mcse(_draws(x))
+
+
+def _mcse(draws: Floats) -> float:
     deviation = float(abs(draws - draws.flat[0]).max() * _standard(draws).std(ddof=1))
-    return float(deviation / np.sqrt(ess(draws, method="mean"))) if deviation else np.inf
+    return float(deviation / np.sqrt(_ess(draws, "mean"))) if deviation else np.inf
 
 
 def summary(traces: Mapping[str, Floats]) -> str:
@@ -175,8 +185,11 @@ def summary(traces: Mapping[str, Floats]) -> str:
     lines = [f"{'':14}{'mean':>12}{'error':>10}{'ESS':>9}{'R-hat':>8}"]
     faults: dict[str, list[str]] = {}
     for name, trace in traces.items():
-        size, ratio = ess(trace), rhat(trace)
-        lines.append(f"{name:14}{trace.mean():12.6g}{mcse(trace):10.2g}{size:9.0f}{ratio:8.3f}")
+        if not np.isfinite(trace).all():
+            faults.setdefault("Some draws of {} are not finite.", []).append(name)
+            continue
+        size, ratio = _ess(trace, "bulk"), _rhat(trace)
+        lines.append(f"{name:14}{trace.mean():12.6g}{_mcse(trace):10.2g}{size:9.0f}{ratio:8.3f}")
         if not np.ptp(trace):
             fault = "Nothing moved in {}: it is constant, or the chains are stuck."
         elif ratio > 1.05:

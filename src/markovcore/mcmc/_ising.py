@@ -217,7 +217,7 @@ class Ising(Cached):
         every: int = 1,
         rng: Seed = None,
     ) -> IsingRun:
-        """Heat-bath sweeps, of which every `every`-th is kept, with a thread for each chain.
+        """Heat-bath sweeps, of which every `every`-th is kept. Threads share out the chains.
 
         The `warmup` comes first: a quarter as many sweeps by default, and at least 100. `start` is
         one configuration, or one for each chain. By default a ferromagnet's chains start all up

@@ -5,6 +5,8 @@ any fixed order. Couplings are scaled to 61-bit integers: local fields and energ
 sums, which cannot drift and do not depend on the order of addition.
 """
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -44,9 +46,10 @@ class Whole(NamedTuple):
         )
 
     def local_fields(self, spins: Spins) -> Ints:
-        """The field on each spin, from its neighbours and from outside."""
-        running = np.append(0, np.cumsum(self.graph.couplings * spins[self.graph.indices]))
-        fields: Ints = np.diff(running[self.graph.indptr]) + self.field
+        """The field on each spin of each chain, from its neighbours and from outside."""
+        running = np.zeros((len(spins), len(self.graph.indices) + 1), np.int64)
+        np.cumsum(self.graph.couplings * spins.take(self.graph.indices, 1), 1, out=running[:, 1:])
+        fields: Ints = np.diff(running.take(self.graph.indptr, 1)) + self.field
         return fields
 
 
@@ -77,48 +80,50 @@ def run(
             "too large to resolve the smaller ones. To pin a spin, a field of 100 / beta is enough."
         )
     sweeps = warmup + draws * every
-    height = max(_BLOCK // (n + model.graph.couplings.size // 256), 1)
+    links = model.graph.couplings.size
+    # Rows of uniforms in a block, and the chains in a job: several only if they fit in one block.
+    height = max(_BLOCK // (n + links // 256), 2)
+    group = max(min(height // (1 + sweeps), 4 * _BLOCK // (links + 1)), 1)
     stream, work = Stream(source, chains * (1 + sweeps) * n), chains * sweeps * n
     expect(work)
     out = np.empty((chains, draws, n), np.int8)
     energies, means = np.empty((chains, draws)), np.empty((chains, draws))
+    scale = beta * model.unit * 2  # a spin turns up with the log odds 2 beta h
     # In a ferromagnet no two starts lie further apart than all up and all down.
     ferromagnet = model.graph.couplings.min(initial=0) >= 0
 
-    def uniforms(chain: int, sweep: int, count: int) -> Floats:
-        stream.fill(block := np.empty((count, n)), (chain * (1 + sweeps) + sweep) * n, n)
-        return block
+    def blocks(own: range) -> Iterator[Floats]:
+        for row in range(0, 1 + sweeps, height):
+            block = np.empty((len(own), min(height, 1 + sweeps - row) * n))
+            stream.fill(block, (own.start * (1 + sweeps) + row) * n, (1 + sweeps) * n)
+            yield block.reshape(len(own), -1, n)
 
-    def job(chain: int) -> None:
+    def job(number: int) -> None:
+        part = slice(number * group, (number + 1) * group)
+        later = blocks(own := range(chains)[part])
+        opening = next(later)
         if starts is not None:
-            spins = starts[chain].copy()
+            spins = starts[part].copy()
         else:
-            spins = np.full(n, (-1) ** chain, np.int8)
-            spins[(uniforms(chain, 0, 1)[0] < 0.5) & ~ferromagnet] *= -1
+            spins = np.repeat((1 - np.array(own)[:, None] % 2 * 2).astype(np.int8), n, axis=1)
+            spins[(opening[:, 0] < 0.5) & ~ferromagnet] *= -1
         fields = model.local_fields(spins)
-        energy, row = -(int((spins * (fields + model.field)).sum()) // 2), 0
-        for done in range(0, sweeps, height):
+        energy, done, row = -((spins * (fields + model.field)).sum(1, keepdims=True) // 2), 0, 0
+        for uniforms in chain([opening[:, 1:]], later):
             if abandoned():
                 return
-            count = min(height, sweeps - done)
-            first, changes = warmup + (row + 1) * every - 1 - done, np.empty(count, np.int64)
-            kept = slice(row, row := row + len(range(first, count, every)))
+            count, first = uniforms.shape[1], warmup + (row + 1) * every - 1 - done
+            kept = part, slice(row, row := row + len(range(first, count, every)))
+            changes = np.empty((len(own), count), np.int64)
             kernels.spins.sweep(
-                model.graph,
-                beta * model.unit * 2,  # a spin turns up with the log odds 2 beta h
-                uniforms(chain, 1 + done, count),
-                spins,
-                fields,
-                first,
-                every,
-                out[chain, kept],
-                changes,
+                model.graph, scale, uniforms, spins, fields, first, every, out[kept], changes
             )
-            levels = energy + np.cumsum(changes)
-            energies[chain, kept], energy = levels[first::every] * model.unit, int(levels[-1])
-            means[chain, kept] = out[chain, kept].sum(axis=1, dtype=np.int32) / n
-            advance(count)
+            levels = energy + np.cumsum(changes, axis=1)
+            energies[kept], energy = levels[:, first::every] * model.unit, levels[:, -1:]
+            means[kept] = out[kept].sum(axis=2, dtype=np.int32) / n
+            done += count
+            advance(changes.size)
 
     with progress("sweeps", chains * sweeps, work) as advance:
-        spread(job, chains, 4 * work * stream.seekable)
+        spread(job, -(-chains // group), 4 * work * stream.seekable)
     return out, energies, means

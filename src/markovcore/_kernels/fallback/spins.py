@@ -31,6 +31,7 @@ def sweep(
 ) -> None:
     """Sweep once for each row of `uniforms`, keeping the local `fields` up to date.
 
+    Each array but the graph's has a leading axis of chains, and its last axis is contiguous.
     The k-th spin in order turns up if its field times `scale` exceeds the log odds of the row's
     k-th entry, and else down. `changes` gets each sweep's change of energy, and `kept` the spins
     after sweeps `first`, `first + every` and so on.
@@ -40,14 +41,17 @@ def sweep(
     changes[:] = 0
     with np.errstate(divide="ignore"):
         noise = np.log(uniforms / (1 - uniforms))
-    for t, row in enumerate(noise):
+    n, flat = spins.shape[1], fields.reshape(-1)
+    for t in range(noise.shape[1]):
         for part, states in shades:
-            flips = states[(fields[states] * scale > row[part]) != (spins[states] > 0)]
-            if len(flips):
-                spins[flips] = signs = -spins[flips]
-                changes[t] -= 2 * (signs * fields[flips]).sum()
+            ups = fields.take(states, 1) * scale > noise[:, t, part]
+            chains, places = (ups != (spins.take(states, 1) > 0)).nonzero()
+            if len(flips := states[places]):
+                spins.put(cells := chains * n + flips, signs := -spins.take(cells))
+                np.add.at(changes[:, t], chains, -2 * signs * flat[cells])
                 owner, slots = entries_of(indptr, flips)
-                np.add.at(fields, indices[slots], 2 * signs[owner] * couplings[slots])
+                targets = chains[owner] * n + indices[slots]
+                np.add.at(flat, targets, 2 * signs[owner] * couplings[slots])
         place, late = divmod(t - first, every)
-        if not late and 0 <= place < len(kept):
-            kept[place] = spins
+        if not late and 0 <= place < kept.shape[1]:
+            kept[:, place] = spins
