@@ -218,3 +218,10 @@ def test_a_numpy_string_is_a_sequence_of_characters():
     model, text = NGram.fit("abracadabra", 3), np.array(["ab"])[0]
     assert model.log_prob(text) == model.log_prob("ab")
     assert dict(model.next(text)) == dict(model.next("ab"))
+
+
+def test_a_long_text_with_a_cut_is_that_of_the_token_loop():
+    model = NGram.fit(np.random.default_rng(0).integers(4, size=20_000), smoothing="none")
+    expected = mc.sequence.generate(model.next, [1], 1100, top_k=3, rng=0)
+    assert len(expected) == 1100
+    assert model.generate([1], 1100, top_k=3, rng=0) == expected

@@ -178,7 +178,8 @@ class NGram[S: Hashable](Cached):
 
     def _context(self, labels: Iterable[Any]) -> int:
         try:
-            return self._derived(_reader).context(self._listed(labels))
+            listed = labels if type(labels) is list else self._listed(labels)
+            return self._derived(_reader).context(listed[-self._n :])
         except TypeError:
             raise _not_tokens(labels) from None
 
@@ -243,26 +244,22 @@ class NGram[S: Hashable](Cached):
         ['b', 'c', 'd']
         """
         most, source = whole_number(max_tokens, "max_tokens"), generator(rng)
-        if not (temperature == 1 and top_k is None and top_p is None and min_p is None):
-            return generate(
-                lambda tokens: self.next(tokens[-self._n :]),
-                prefix,
-                most,
-                temperature=temperature,
-                top_k=top_k,
-                top_p=top_p,
-                min_p=min_p,
-                rng=source,
-            )
-        reader = self._derived(_reader)
-        cumulative = self._derived(_cumulative)
-        context = self._context(prefix)
-        out = reader.generate(cumulative, context, min(most, _STRETCH), source)
-        for done in range(_STRETCH, most, _STRETCH):
+        plainly = temperature == 1 and top_k is None and top_p is None and min_p is None
+
+        def after(tokens: Iterable[Any], count: int) -> list[Any]:
+            if plainly:
+                reader, cumulative = self._derived(_reader), self._derived(_cumulative)
+                return reader.generate(cumulative, self._context(tokens), count, source)
+            cuts: dict[str, Any] = {"top_k": top_k, "top_p": top_p, "min_p": min_p}
+            return generate(self.next, tokens, count, temperature=temperature, rng=source, **cuts)
+
+        # The token loop copies what it has at each step, so it is given short stretches.
+        stretch = _STRETCH if plainly else 512
+        out = after(prefix if plainly else self._listed(prefix), min(most, stretch))
+        for done in range(stretch, most, stretch):
             if len(out) < done:
                 break
-            context = self._context(out[-self._n :])
-            out += reader.generate(cumulative, context, min(most - done, _STRETCH), source)
+            out += after(out[-self._n :], min(most - done, stretch))
         return out
 
     def to_chain(self) -> Chain[tuple[S | Marker, ...]]:
