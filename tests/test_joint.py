@@ -102,3 +102,10 @@ def test_refusals():
         mc.Joint.from_samples([(0, 0), (1, None)], ["x", "y"])
     with pytest.raises(mc.TooLargeError):
         mc.Joint.from_samples(np.eye(40, dtype=int), list(map(str, range(40))))
+
+
+def test_constant_variables_up_to_numpys_limit():
+    names = [f"v{k}" for k in range(64)]
+    assert mc.Joint.from_samples(np.zeros((3, 63), int), names[:63])[(0,) * 63] == 1
+    with pytest.raises(mc.TooLargeError, match="more than 63 variables"):
+        mc.Joint.from_samples(np.zeros((3, 64), int), names)

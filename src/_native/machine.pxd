@@ -36,7 +36,7 @@ cdef inline BitGenerator *source_of(bits) except NULL:
 
 
 cdef inline void *memory_of(array) except? NULL:
-    """The data of an array that a kernel has made and still holds, far quicker than by a view."""
+    """The data of a held, contiguous array of a known type, far quicker than by a view."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
     cdef void *data = view.buf

@@ -21,10 +21,12 @@ from markovcore._core.tables import Matrix
 from markovcore._core.variables import as_columns, as_table
 from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution
-from markovcore.errors import InputError, UnknownStateError
+from markovcore.errors import InputError, TooLargeError, UnknownStateError
 
 Names = str | Sequence[str]
 
+# NumPy indexes no more.
+_MOST_AXES = 63
 _TOO_MANY = "Use fewer variables, or sequence.Autoregressive with a low order."
 
 
@@ -94,7 +96,7 @@ class Joint:
                 raise InputError(f"row {found.argmin()} has no value for {name!r}. Drop that row.")
             codes.append(found)
         shape = tuple(map(len, variables.values()))
-        require_cells(prod(shape), "the joint table", _TOO_MANY)
+        _require_room(shape)
         counts = np.bincount(np.ravel_multi_index(codes, shape), minlength=prod(shape))
         return Joint._wrap(counts.reshape(shape) / len(codes[0]), variables)
 
@@ -117,7 +119,7 @@ class Joint:
                 raise InputError(
                     f"the factor of {name!r} has shape {np.shape(values)}. Give {shape}."
                 )
-            require_cells(table.size * shape[-1], "the joint table", _TOO_MANY)
+            _require_room((*table.shape, shape[-1]))
             probs = as_points(values, shape[-1], f"the factor of {name!r}")
             others = [k for k in range(len(variables)) if k not in axes]
             spread = np.expand_dims(probs.transpose(np.argsort(axes).tolist()), tuple(others))
@@ -288,6 +290,12 @@ class Joint:
         others = tuple(k for k in range(self._table.ndim) if k not in axes)
         table = self._table.sum(axis=others) if others else self._table
         return np.transpose(table, [sorted(axes).index(axis) for axis in axes])
+
+
+def _require_room(shape: tuple[int, ...]) -> None:
+    require_cells(prod(shape), "the joint table", _TOO_MANY)
+    if len(shape) > _MOST_AXES:
+        raise TooLargeError(f"there are more than {_MOST_AXES} variables. {_TOO_MANY}")
 
 
 def _is_one(names: Names) -> bool:

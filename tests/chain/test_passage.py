@@ -134,3 +134,19 @@ def test_huge_values_overflow_without_a_warning():
     assert coin.asymptotic_variance([1e308, -1e308]) == np.inf
     close(coin.asymptotic_variance([1e154, 0]), 0.25e308)
     close(coin.stationary_gradient([1e308, -1e308])[0, 0], 0.25e308)
+
+
+@pytest.mark.parametrize("targets", [{0: False, 1: True}, mc.Distribution([0.0, 1.0])])
+def test_targets_with_values_are_refused(targets):
+    with pytest.raises(mc.InputError, match="Give a list of the labels"):
+        mc.Chain([[0.5, 0.5], [0.5, 0.5]]).hitting_time(targets)
+
+
+def test_a_mapping_that_is_a_state_is_a_target():
+    home = frozendict(at="home")
+    assert mc.Chain([[0.75, 0.25], [0, 1]], ["away", home]).hitting_time(home)["away"] == 4
+
+
+def test_discounted_gains_and_losses_past_float64_name_the_cause():
+    with pytest.raises(mc.InputError, match="Scale f down"):
+        mc.Chain([[0.5, 0.5], [0.5, 0.5]]).expected_reward([1e308, -1e308], discount=0.9)

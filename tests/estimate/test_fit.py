@@ -342,3 +342,12 @@ def test_intervals_keep_their_digits_at_huge_counts(successes, trials):
 def test_intervals_refuse_counts_at_the_end_of_the_range(count_):
     with pytest.raises(mc.InputError, match="counts from 1 add up to over 1e300"):
         mc.fit(mc.estimate.Counts([[3, 4], [count_, count_]])).intervals()
+
+
+def test_a_multi_index_is_a_sequence_of_tuples():
+    assert mc.fit(pd.MultiIndex.from_arrays([[0, 1, 0], [2, 3, 2]]))[(0, 2), (1, 3)] == 1
+
+
+def test_a_series_of_lists_after_a_gap_is_refused():
+    with pytest.raises(mc.InputError, match="cannot be a label"):
+        mc.fit(pd.Series([None, [0, 1], [1, 0]]))

@@ -100,7 +100,8 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
         points = np.frombuffer(column.encode("utf-32-le", "surrogatepass"), "<u4")
         distinct, codes = ranked(points.view("<i4"), int(points.max()) + 1)
         return list(map(chr, distinct.tolist())), codes
-    if hasattr(categorical := getattr(column, "array", column), "categories"):
+    if hasattr(getattr(column, "dtype", None), "categories") and hasattr(column, "factorize"):
+        categorical = getattr(column, "array", column)
         labels, codes = as_list(categorical.categories), categorical.codes
         # `from_codes` can be told not to check them.
         if len(codes) and not -1 <= codes.min() <= codes.max() < len(labels):
@@ -108,8 +109,10 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
         used = present(codes, len(labels) + 1, -1)[1:]
         return [label if there else None for label, there in zip(labels, used, strict=True)], codes
     if hasattr(column, "factorize"):
-        codes, labels = column.factorize()
-        return as_list(labels), codes
+        # What cannot be hashed is reported once the column is read item by item.
+        with suppress(TypeError):
+            codes, labels = column.factorize()
+            return as_list(labels), codes
     return None
 
 

@@ -148,9 +148,14 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
     """Which states are among one label or a collection of labels."""
     mask = np.zeros(len(states), np.bool_)
     single = isinstance(targets, str | bytes | tuple) or not isinstance(targets, Iterable)
-    if single or (isinstance(targets, frozenset) and targets in states):
+    if single or (isinstance(targets, frozenset | Mapping) and targets in states):
         mask[states.positions([targets], name)] = True
         return mask
+    if isinstance(targets, Mapping | Vector):
+        raise InputError(
+            f"{name} gives a value for each of its labels, which may or may not all be meant. "
+            "Give a list of the labels."
+        )
     labels = targets if hasattr(targets, "__array__") else as_list(targets)
     booleans = len(labels) and isinstance(next(iter(labels)), bool | np.bool_)
     if booleans and not any(isinstance(state, bool) for state in states):

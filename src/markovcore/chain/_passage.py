@@ -109,10 +109,13 @@ class Passage[S: Hashable](Structure[S]):
             return self._vector(horizons.reward(self._matrix, reward, ends, factor, count))
         totals = hitting.reward_until(self._matrix, reward, ends, factor)
         if (undefined := np.isnan(totals)).any():
-            raise InputError(
-                f"from {brief(self._states[undefined.argmax()])} both gains and losses add up "
-                "without bound, so the total has no mean. Pass steps= or discount= too."
+            fault = (
+                "past float64's range. Scale f down"
+                if factor < 1
+                else "without bound, so the total has no mean. Pass steps= or discount= too"
             )
+            start = brief(self._states[undefined.argmax()])
+            raise InputError(f"from {start} both gains and losses add up {fault}.")
         return self._vector(totals)
 
     def _maybe(self, targets: Targets[S] | None, name: str) -> Mask:
