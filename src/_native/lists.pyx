@@ -39,6 +39,7 @@ cdef inline bint equal(a, b) except -1:
 
 
 @cython.final
+@cython.internal
 cdef class Met:
     """The labels that a call has met, in a table that, unlike a dict, can be prefetched."""
 
