@@ -31,6 +31,12 @@ cdef inline i32 entry(item, dict numbers, bint growing) except? -2:
     return numbers.setdefault(item, len(numbers)) if growing else -1
 
 
+cdef inline u32 tag_of(item) except? 0:
+    """Every bit of the hash counts in the low bits: those of 1/4 and 1/2 differ only at the top."""
+    cdef u64 bits = <u64>hash(item) * 0x9E3779B97F4A7C15ULL
+    return (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> 32
+
+
 cdef inline bint equal(a, b) except -1:
     if type(a) is str and type(b) is str:
         return PyUnicode_Equal(a, b)
@@ -103,7 +109,7 @@ def number(list items, dict numbers, bint growing=True):
         if met is None:
             met = Met()
         for k in range(count):
-            tags[k] = (<u64>hash(item_of(items, first + k, size)) * 0x9E3779B97F4A7C15ULL) >> 32
+            tags[k] = tag_of(item_of(items, first + k, size))
             prefetch(met.slots + (tags[k] & met.mask))
         for k in range(count):
             prefetch(met.slots[tags[k] & met.mask].label)
