@@ -41,6 +41,7 @@ def log(d):
     d.frame = pd.DataFrame(
         {"page": d.words, "user": d.rng.integers(d.n // 10, size=d.n), "time": d.f}
     )
+    d.fractions = (np.floor(d.f * 4096) / 4096).tolist()
     d.category = d.frame.page.astype("category")
     return mc.fit(d.x)
 
@@ -72,6 +73,11 @@ add("fit: array", lambda d: mc.fit(d.x), lambda d: counted(d.x))
 add("fit: list of integers", lambda d: mc.fit(d.numbers), lambda d: counted(np.array(d.numbers)))
 add("fit: list of strings", lambda d: mc.fit(d.words), lambda d: Counter(pairwise(d.words)))
 add("fit: list of tuples", lambda d: mc.fit(d.tuples), lambda d: Counter(pairwise(d.tuples)))
+add(
+    "fit: list of many fractions",
+    lambda d: mc.fit(d.fractions, dead_ends="absorb"),
+    lambda d: Counter(pairwise(d.fractions)),
+)
 add("fit: a string", lambda d: mc.fit(d.text), lambda d: Counter(pairwise(d.text)))
 add("fit: Series", lambda d: mc.fit(d.frame.page), lambda d: counted(pd.factorize(d.frame.page)[0]))
 add(
@@ -287,6 +293,7 @@ def magnet(d):
     d.couplings = sp.csr_array(sp.diags([d.f[1:], d.f[1:]], [-1, 1]))
     d.spins = d.rng.choice(np.int8([-1, 1]), (50, d.n))
     d.small = mcmc.Ising.lattice(d.n.bit_length())
+    d.tiny = mcmc.Ising.lattice((2, 2))
     return mcmc.Ising(d.couplings)
 
 
@@ -303,6 +310,10 @@ add(
     lambda d: -((d.spins @ d.couplings) * d.spins).sum(1) / 2,
 )
 add("Ising.sample", lambda d: d.it.sample(0.5, 20, warmup=0, rng=d.rng))
+add(
+    "Ising.sample: very many short chains",
+    lambda d: d.tiny.sample(0.5, 2, chains=d.n, warmup=0, rng=d.rng),
+)
 add("Ising.exact", lambda d: d.small.exact(0.5))
 
 add = rows_for(Made.by(lambda d: None), (4, 52, 165))
