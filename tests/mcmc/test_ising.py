@@ -121,3 +121,9 @@ def test_very_many_short_chains_are_those_that_run_one_by_one(bits):
 def test_a_run_of_many_short_chains_prints():
     text = str(Ising.lattice((2, 2)).sample(0.5, 8, chains=200, rng=0))
     assert "too few independent draws" in text or "disagree" in text
+
+
+def test_a_run_with_draws_that_are_not_finite_says_so():
+    run = Ising.lattice((2, 2)).sample(0.5, 8, rng=0)
+    run.energy[0, 0] = np.inf
+    assert "Some draws of energy are not finite." in str(run)

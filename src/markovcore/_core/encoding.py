@@ -59,6 +59,11 @@ def _arranged(
     return labels, place
 
 
+def is_categorical(column: Any) -> bool:
+    """Whether a column is a pandas categorical."""
+    return hasattr(getattr(column, "dtype", None), "categories") and hasattr(column, "factorize")
+
+
 def is_ordered(column: Any) -> bool:
     """Whether a column is a pandas categorical with an order of its own."""
     return bool(getattr(getattr(column, "dtype", None), "ordered", False))
@@ -100,7 +105,7 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
         points = np.frombuffer(column.encode("utf-32-le", "surrogatepass"), "<u4")
         distinct, codes = ranked(points.view("<i4"), int(points.max()) + 1)
         return list(map(chr, distinct.tolist())), codes
-    if hasattr(getattr(column, "dtype", None), "categories") and hasattr(column, "factorize"):
+    if is_categorical(column):
         categorical = getattr(column, "array", column)
         labels, codes = as_list(categorical.categories), categorical.codes
         # `from_codes` can be told not to check them.

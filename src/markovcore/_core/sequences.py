@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.codes import extremes, present, recoded
-from markovcore._core.encoding import MISSING, encode
+from markovcore._core.encoding import MISSING, encode, is_categorical
 from markovcore._core.events import arrangement
 from markovcore._core.labels import as_list, brief
 from markovcore._core.states import States
@@ -88,7 +88,7 @@ def _require_data(data: Any) -> None:
 
 def _told_apart(data: Any) -> tuple[bool, Any]:
     """Whether data is many sequences, and the data again, with a length unless it is a stream."""
-    if hasattr(getattr(data, "dtype", None), "categories"):
+    if is_categorical(data):
         return False, data  # it would make a list of all its labels to give the first
     items = iter(data)
     head = list(islice(items, 1))
