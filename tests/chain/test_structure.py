@@ -229,3 +229,16 @@ def test_groups_with_gaps():
 def test_a_number_past_float64_is_bad_input():
     with pytest.raises(mc.InputError, match="damping"):
         FORK.damped(10**400)
+
+
+@pytest.mark.parametrize("spoilt", [None, 5, 6000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_reversibility_of_a_large_ring_of_triangles(spoilt, dtype):
+    n = 12_000
+    rows = np.tile(np.arange(n), 2)
+    columns = (rows + np.repeat([1, 2], n)) % n
+    weights = np.tile(np.random.default_rng(0).random(2 * n) + 0.1, 2)
+    if spoilt:
+        weights[spoilt] *= 2
+    edges = mc.Edges(np.append(rows, columns), np.append(columns, rows), weights.astype(dtype))
+    assert mc.Chain.from_weights(edges).is_reversible == (spoilt is None)

@@ -78,7 +78,7 @@ def has_thin_parts(rates: Sparse) -> bool:
 
 def _is_like_a_tree(rates: Sparse) -> bool:
     """Whether links run both ways, and are hardly more than the states."""
-    return 0 < rates.size < 2 * rates.n + min(rates.n // 8, 2000) and _runs_both_ways(rates)
+    return 0 < rates.size < 2 * rates.n + min(rates.n // 8, 2000) and runs_both_ways(rates)
 
 
 def may_mix_fast(rates: Sparse) -> bool:
@@ -86,10 +86,10 @@ def may_mix_fast(rates: Sparse) -> bool:
 
     With d of them, a mode decays no faster than 2 sqrt(d - 1) / d (Alon and Boppana).
     """
-    return rates.size > 10 * rates.n or not _runs_both_ways(rates)
+    return rates.size > 10 * rates.n or not runs_both_ways(rates)
 
 
-def _runs_both_ways(rates: Sparse) -> bool:
+def runs_both_ways(rates: Sparse) -> bool:
     """Whether each link of a sample has one back."""
     sample = np.arange(0, rates.size, rates.size // 200 + 1)
     return bool(rates.slots(rates.indices[sample], rates.rows_of(sample)).min() >= 0)
