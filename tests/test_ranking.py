@@ -103,3 +103,15 @@ def test_a_ring_at_high_damping_is_solved_and_not_stepped(n):
     assert abs(ranks[:n] - truth / truth.sum()).sum() < 1e-10
     assert ranks[n] == 0
     assert max(steps, default=0) < 100
+
+
+@pytest.mark.parametrize("links", [[(0, 1, 5), (1, 2, 1), (2, 0, 1.5)], [(0, 1), (1, 2)]])
+def test_a_square_list_of_links_is_not_taken_for_a_matrix(links):
+    with pytest.raises(mc.InputError, match="links or the rows"):
+        mc.pagerank(links)
+    assert len(mc.pagerank(mc.Edges(*zip(*links, strict=True)))) == 3
+    assert len(mc.pagerank(list(map(list, links)))) == len(links)
+
+
+def test_tuples_of_zeros_and_ones_are_a_matrix():
+    close(mc.pagerank([(0, 1, 0), (0, 0, 1), (1, 0, 0)]).probs, [1 / 3] * 3)

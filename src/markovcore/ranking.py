@@ -1,11 +1,13 @@
 """PageRank."""
 
 from collections.abc import Hashable, Iterable
+from numbers import Integral
 from typing import Any, overload
 
 import numpy as np
 
 from markovcore._algorithms import pagerank as algorithm
+from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert
 from markovcore._core.scalars import real_number
 from markovcore._core.vectors import Start, start_vector
@@ -78,9 +80,25 @@ def pagerank(
             "Chain.from_weights(matrix).stationary()."
         )
     bound = real_number(tol, "tol", ends="()")
+    if _may_be_edges(matrix):
+        raise InputError(
+            f"{brief(matrix)} could be a list of links or the rows of a matrix. Give links as "
+            "mc.Edges(*zip(*links)), and rows as lists."
+        )
     (links, labels, _), survey = weights_of(convert(matrix, states))
     if restart is None:
         origin = np.full(links.n, 1 / links.n)
     else:
         origin = start_vector(restart, labels, "restart", weights=True)
     return Distribution._wrap(algorithm.pagerank(links, survey, origin, factor, bound), labels)
+
+
+def _may_be_edges(matrix: Any) -> bool:
+    """Two pairs or three triples that start with whole numbers, and are no matrix of 0 and 1."""
+    return (
+        type(matrix) is list
+        and len(matrix) in (2, 3)
+        and all(isinstance(row, tuple) and len(row) == len(matrix) for row in matrix)
+        and all(isinstance(end, Integral) for row in matrix for end in row[:2])
+        and max(end for row in matrix for end in row[:2]) > 1
+    )
