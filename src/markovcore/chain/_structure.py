@@ -114,12 +114,22 @@ class Structure[S: Hashable](Motion[S]):
     def stationary_distributions(self) -> Sequence[Distribution[S]]:
         """One distribution over all states for each closed class, in the order of `classes`.
 
+        Each is made when it is read, and is as long as the chain. For very many classes, one
+        `long_run` from a uniform start holds them all, each times its class's chance.
+
         >>> mc.Chain([[1, 0], [0, 1]]).stationary_distributions()
         [Distribution({0: 1, 1: 0}), Distribution({0: 0, 1: 1})]
         """
-        number, closed = self._matrix._derived(classes.classes)
-        shares, wanted = self._matrix._derived(equilibrium), np.flatnonzero(closed)
-        return _OnDemand(len(wanted), lambda k: self._distribution(shares * (number == wanted[k])))
+        shares = self._matrix._derived(equilibrium)
+        wanted = np.flatnonzero(self._matrix._derived(classes.classes).closed)
+
+        def make(place: int) -> Distribution[S]:
+            probs = np.zeros(len(shares))
+            states = self._matrix._derived(classes.members).of(wanted[place])
+            probs[states] = shares[states]
+            return self._distribution(probs)
+
+        return _OnDemand(len(wanted), make)
 
     def long_run(self, start: Start[S]) -> Distribution[S]:
         """The limit of the average distribution over time. Every chain has one from any start.

@@ -60,7 +60,8 @@ def generate(
 
     `next_logits` gets a list of the tokens so far. It returns one row of logits, whose positions
     are the tokens; or logits by label; or a `Distribution`. Each token is drawn as
-    `logits.sample` draws it, with one uniform.
+    `logits.sample` draws it, with one uniform. The list is a new copy at each call, so for tens of
+    thousands of tokens, go in stretches: with one generator, and no more prefix than is read.
 
     >>> mc.sequence.generate(lambda tokens: np.eye(5)[tokens[-1] + 1], [0], temperature=0, end=4)
     [1, 2, 3]
