@@ -232,7 +232,7 @@ class States[S: Hashable](Sequence[S]):
         return self._order
 
     def _listed_positions(self, labels: list[Any]) -> Ints:
-        if 8 * len(labels) > len(self) and len(labels) > 16:
+        if len(labels) > 16 and (type(self._labels) is tuple or 8 * len(labels) > len(self)):
             with suppress(TypeError):
                 found = kernels.lists.number(labels, self._dictionary(), False)
                 if found.min() >= 0:

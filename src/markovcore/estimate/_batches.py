@@ -15,7 +15,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError
-from markovcore.estimate._tally import Scheme, Tally, added, union_of
+from markovcore.estimate._tally import RunningSum, Scheme, Tally, union_of
 
 
 class Walked(NamedTuple):
@@ -122,15 +122,12 @@ def _batch_tally(batch: Sequences, scheme: Scheme) -> Tally:
 
 
 def total(batches: Iterator[Sequences], scheme: Scheme) -> Tally:
-    """The counts of all batches. They are added whenever the new ones outgrow the sum."""
-    held: list[Tally] = []
-    batch: Sequences | None = next(batches)
-    assert batch is not None
+    """The counts of all batches, of which there is at least one."""
+    batch = next(batches)
     with progress("labels counted", None, 4 * len(batch.codes)) as advance:
-        while batch is not None:
-            held.append(_batch_tally(batch, scheme))
-            if len(held) > 16 or sum(t.matrix.size for t in held[1:]) > held[0].matrix.size:
-                held = [added(held)]
+        counts = RunningSum(_batch_tally(batch, scheme))
+        advance(len(batch.codes))
+        for batch in batches:
+            counts = counts.plus(_batch_tally(batch, scheme))
             advance(len(batch.codes))
-            batch = next(batches, None)
-    return added(held)
+    return counts.whole()

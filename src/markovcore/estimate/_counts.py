@@ -1,7 +1,7 @@
 """Counts of transitions."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from markovcore._core.square import Square
 from markovcore._core.weights import surveyed, tidy
 from markovcore.errors import InputError
 from markovcore.estimate._batches import total
-from markovcore.estimate._tally import Scheme, Tally, added, reordered
+from markovcore.estimate._tally import RunningSum, Scheme, Tally, reordered
 
 type Many[S: Hashable] = Iterable[list[S]]
 
@@ -25,7 +25,7 @@ class Counts[S: Hashable](Square[S]):
     3.0
     """
 
-    __slots__ = ("_tally",)
+    __slots__ = ("_sum", "_tally")
 
     def __init__(self, matrix: AnyMatrix, states: Iterable[S] | None = None) -> None:
         table = convert(matrix, states)
@@ -35,6 +35,15 @@ class Counts[S: Hashable](Square[S]):
 
     def _adopt(self, tally: Tally) -> None:
         self._tally, self._matrix, self._states = tally, tally.matrix, tally.states()
+        self._sum = RunningSum(tally)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """A sum is worked out when it is first read."""
+            if name in ("_tally", "_matrix", "_states"):
+                self._adopt(self._sum.whole())
+            return object.__getattribute__(self, name)
 
     @staticmethod
     def _of(tally: Tally) -> Counts[Any]:
@@ -48,13 +57,15 @@ class Counts[S: Hashable](Square[S]):
     def __add__(self, other: Counts[S]) -> Counts[S]:
         if not isinstance(other, Counts):
             return NotImplemented
-        ours, theirs = self._tally.scheme, other._tally.scheme
+        ours, theirs = self._sum.first.scheme, other._tally.scheme
         if ours != theirs:
             raise InputError(
                 f"counts with {ours._asdict()} do not add to counts with {theirs._asdict()}. "
                 "Count both in the same way."
             )
-        return Counts._of(added([self._tally, other._tally]))
+        made: Counts[S] = object.__new__(Counts)
+        made._sum = self._sum.plus(other._tally)
+        return made
 
     def __radd__(self, other: Literal[0]) -> Counts[S]:
         """Lets `sum` add a list of counts."""

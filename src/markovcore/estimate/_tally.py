@@ -112,6 +112,42 @@ def added(tallies: list[Tally], alphabet: States[Any] | None = None) -> Tally:
     )
 
 
+type _Waiting = tuple[_Waiting, Tally] | None
+
+
+class RunningSum(NamedTuple):
+    """Tallies that wait to be added until they outweigh the first, so that many take linear time.
+
+    The labels come in the order that adding one at a time would give.
+    """
+
+    first: Tally
+    waiting: _Waiting = None
+    weight: int = 0
+
+    def plus(self, tally: Tally) -> RunningSum:
+        """The sum with one more."""
+        last = self.waiting[1] if self.waiting else self.first
+        # Such labels might take the lead in the order.
+        if tally.fixed > last.fixed or len(tally.alphabet) > len(self.first.alphabet):
+            return RunningSum(added([self.whole(), tally]))
+        grown = RunningSum(self.first, (self.waiting, tally), self.weight + _weight(tally))
+        return grown if grown.weight <= _weight(self.first) else RunningSum(grown.whole())
+
+    def whole(self) -> Tally:
+        """The sum as one tally."""
+        tallies, waiting = [], self.waiting
+        while waiting:
+            waiting, tally = waiting
+            tallies.append(tally)
+        return added([self.first, *reversed(tallies)])
+
+
+def _weight(tally: Tally) -> int:
+    """Its memory, in entries. The objects themselves take that of about a hundred."""
+    return tally.matrix.size + tally.matrix.n + 100
+
+
 def reordered(tally: Tally, states: Iterable[Any] | None) -> Tally:
     """The counts on a user's labels, to which the end label is added if they lack it."""
     if states is None:
