@@ -147,6 +147,24 @@ add(
 add("FittedChain.intervals", lambda d: d.fitted.intervals(), lambda d: clopper_pearson(d.table))
 
 
+def shards(d):
+    paths = [[f"page {k}" for k in path] for path in d.rng.integers(10 * d.n, size=(d.n, 300))]
+    d.counters = [Counter(pairwise(path)) for path in paths]
+    return [estimate.count(path) for path in paths]
+
+
+def updated(counters):
+    total = Counter()
+    for counter in counters:
+        total.update(counter)
+    return from_columns(*np.array(list(total), object).T, np.array(list(total.values()), float))
+
+
+rows_for(Made.by(shards), (2, 300, 3000), "a sum of very many")(
+    "Counts", lambda d: sum(d.it).states, lambda d: updated(d.counters)
+)
+
+
 def text(d):
     d.corpus = learning.corpus(d.n)
     d.theirs = markovify.Chain(d.corpus, 2).compile()
@@ -180,6 +198,11 @@ add(
     "generate",
     lambda d: sequence.generate(lambda tokens: d.f, [0], 20, rng=d.rng),
     lambda d: [d.rng.choice(d.n, p=special.softmax(d.f)) for _ in range(20)],
+)
+rows_for(Made.by(lambda d: np.arange(5.0)), (4, 5000, 50_000), "very many tokens")(
+    "generate",
+    lambda d: sequence.generate(lambda tokens: d.it, [0], d.n, window=8, rng=d.rng),
+    lambda d: [d.rng.choice(5, p=special.softmax(d.it)) for _ in range(d.n)],
 )
 
 

@@ -225,3 +225,17 @@ def test_a_long_text_with_a_cut_is_that_of_the_token_loop():
     expected = mc.sequence.generate(model.next, [1], 1100, top_k=3, rng=0)
     assert len(expected) == 1100
     assert model.generate([1], 1100, top_k=3, rng=0) == expected
+
+
+def test_a_model_sees_only_its_window_and_may_keep_or_change_it():
+    seen = []
+
+    def model(tokens):
+        seen.append(tokens)
+        tokens.append(tokens[-1] + 1)
+        return np.eye(9)[tokens[-1]]
+
+    assert mc.sequence.generate(model, [0, 1, 2], 3, temperature=0, window=2) == [3, 4, 5]
+    assert seen == [[1, 2, 3], [2, 3, 4], [3, 4, 5]]
+    with pytest.raises(mc.InputError, match="window"):
+        mc.sequence.generate(model, [0], window=0)

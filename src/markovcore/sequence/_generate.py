@@ -29,6 +29,7 @@ def generate[S: Hashable](
     top_p: float | None = ...,
     min_p: float | None = ...,
     end: Hashable | list[Any] = ...,
+    window: int | None = ...,
     rng: Seed = ...,
 ) -> list[S]: ...
 @overload
@@ -42,6 +43,7 @@ def generate(
     top_p: float | None = ...,
     min_p: float | None = ...,
     end: Hashable | list[Any] = ...,
+    window: int | None = ...,
     rng: Seed = ...,
 ) -> list[int]: ...
 def generate(
@@ -54,14 +56,15 @@ def generate(
     top_p: float | None = None,
     min_p: float | None = None,
     end: Hashable | list[Any] = END,
+    window: int | None = None,
     rng: Seed = None,
 ) -> list[Any]:
     """The tokens that a model puts after `prefix`, up to `end` or any of a list, which is left out.
 
-    `next_logits` gets a list of the tokens so far. It returns one row of logits, whose positions
-    are the tokens; or logits by label; or a `Distribution`. Each token is drawn as
-    `logits.sample` draws it, with one uniform. The list is a new copy at each call, so for tens of
-    thousands of tokens, go in stretches: with one generator, and no more prefix than is read.
+    `next_logits` gets a new list of the tokens so far, or of the last `window` of them, which keeps
+    the time linear over tens of thousands. It returns one row of logits, whose positions are the
+    tokens; or logits by label; or a `Distribution`. Each token is drawn as `logits.sample` draws
+    it, with one uniform.
 
     >>> mc.sequence.generate(lambda tokens: np.eye(5)[tokens[-1] + 1], [0], temperature=0, end=4)
     [1, 2, 3]
@@ -70,10 +73,11 @@ def generate(
     given = len(tokens)
     as_rule(1, temperature, top_k, top_p, min_p)
     most = whole_number(max_tokens, "max_tokens")
+    shown = slice(None if window is None else -whole_number(window, "window", 1), None)
     stops = set(as_list(end)) if isinstance(end, list | set | range) else {plain(end)}
     with progress("tokens", None, 1e5 * most) as advance:
         for _ in range(most):
-            row, labels = next_logits(tokens.copy()), None
+            row, labels = next_logits(tokens[shown]), None
             if isinstance(row, Distribution):
                 with np.errstate(divide="ignore"):
                     labels, row = row.states, np.log(row.probs)
