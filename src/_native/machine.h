@@ -9,13 +9,17 @@
 #define prefetch(address) ((void)0)
 #endif
 
-static inline uint64_t multiply_high(uint64_t a, uint64_t b) {
+/* Add a * b to the 128 bits of `high` and `*low`, and give the new high half. */
+static inline uint64_t add_product(uint64_t high, uint64_t *low, uint64_t a, uint64_t b) {
 #if defined(__SIZEOF_INT128__)
-    return (uint64_t)(((unsigned __int128)a * b) >> 64);
+    unsigned __int128 sum = (unsigned __int128)a * b + ((unsigned __int128)high << 64 | *low);
+    *low = (uint64_t)sum;
+    return (uint64_t)(sum >> 64);
 #else
     uint64_t a0 = (uint32_t)a, a1 = a >> 32, b0 = (uint32_t)b, b1 = b >> 32;
     uint64_t middle = a1 * b0 + (a0 * b0 >> 32);
-    return a1 * b1 + (middle >> 32) + ((a0 * b1 + (uint32_t)middle) >> 32);
+    *low += a * b;
+    return high + (*low < a * b) + a1 * b1 + (middle >> 32) + ((a0 * b1 + (uint32_t)middle) >> 32);
 #endif
 }
 

@@ -19,7 +19,7 @@ cdef extern from "machine.h" nogil:
     ctypedef double *unshared
     void prefetch(const void *address)
     void prefetch_once(const void *address)
-    uint64_t multiply_high(uint64_t a, uint64_t b)
+    uint64_t add_product(uint64_t high, uint64_t *low, uint64_t a, uint64_t b)
     int lowest_bit(uint64_t bits)
 
 # The layout of NumPy's bitgen_t, which is part of its stable C interface.
@@ -52,6 +52,11 @@ cdef inline int poll(double *since, double work) except -1 nogil:
         with gil:
             PyErr_CheckSignals()
     return 0
+
+
+cdef inline u64 multiply_high(u64 a, u64 b) noexcept nogil:
+    cdef u64 low = 0
+    return add_product(0, &low, a, b)
 
 
 cdef inline i64 find(const i32 *keys, i64 low, i64 end, i64 key) noexcept nogil:

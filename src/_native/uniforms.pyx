@@ -2,7 +2,7 @@
 
 from cython cimport view
 
-from machine cimport i64, multiply_high, u64
+from machine cimport add_product, i64, u64
 
 cdef struct Wide:
     u64 high
@@ -21,11 +21,8 @@ cdef Wide split(object number):
 
 
 cdef inline Wide multiply_add(Wide a, Wide b, Wide c) noexcept nogil:
-    cdef Wide out
-    out.low = a.low * b.low + c.low
-    out.high = (multiply_high(a.low, b.low) + a.high * b.low + a.low * b.high
-                + c.high + (out.low < c.low))
-    return out
+    cdef u64 high = add_product(c.high, &c.low, a.low, b.low)
+    return Wide(high + a.high * b.low + a.low * b.high, c.low)
 
 
 cdef inline Wide land(Leap leap, Wide state) noexcept nogil:
