@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.string cimport memmove, memset
+from libc.string cimport memset
 
 from machine cimport i32, i64, memory_of, poll, prefetch, u8, u32
 
@@ -10,10 +10,6 @@ cdef enum:
     UNSEEN = -1
     # Sweeps tried for the first component before it is left to the depth-first search.
     SWEEPS = 12
-    # The bits of a mark. The last is passed back along the links that a sweep follows.
-    SEEN = 1
-    FOLLOWED = 2
-    RETURNS = 4
     # What is known of a component before it has its final number.
     CLOSED = -1
     OPEN = -2
@@ -36,50 +32,26 @@ cdef inline Graph graph_of(const i64[::1] indptr, const i32[::1] indices) noexce
     return graph
 
 
-cdef Py_ssize_t sweep(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nogil:
-    """Follow the queued states' links in the order of the rows, which memory serves much faster,
-    for as long as many states wait. Then queue those that still do, and return their number."""
-    cdef Py_ssize_t state, e, followed = graph.n
-    cdef double since = 0
-    cdef u8 met
-    for state in range(graph.n):
-        seen[state] |= FOLLOWED * (seen[state] & SEEN)
-    for e in range(size):
-        seen[queue[e]] = SEEN
-    while followed > graph.n // 8:
-        followed = 0
-        for state in range(graph.n):
-            if seen[state] == SEEN:
-                poll(&since, 30)
-                followed, met = followed + 1, 0
-                for e in range(graph.indptr[state], graph.indptr[state + 1]):
-                    met |= seen[graph.indices[e]]
-                    seen[graph.indices[e]] |= SEEN
-                seen[state] |= FOLLOWED | met & RETURNS
-    size = 0
-    for state in range(graph.n):
-        queue[size] = state
-        size += seen[state] == SEEN
-        seen[state] &= ~FOLLOWED
-    return size
+cdef struct Search:
+    Graph graph
+    u8 *seen
+    # The queue has room for all states and one more. Those from `head` on wait to be followed.
+    i32 *queue
+    Py_ssize_t head, size
 
 
-cdef int flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nogil:
-    """Mark all that the queued states reach, and say whether those are a fair share of all.
-
-    `queue` has room for all states and one more.
-    """
-    cdef Py_ssize_t head = 0, e
-    cdef bint swept = False
+cdef bint widen(Search *search, bint to_the_end) except -1 nogil:
+    """Search breadth first, and say whether it has stopped where sweeps would be quicker."""
+    cdef Graph graph = search.graph
+    cdef u8 *seen = search.seen
+    cdef i32 *queue = search.queue
+    cdef Py_ssize_t head = search.head, size = search.size, most = graph.n, e
     cdef i32 state, target
     cdef double since = 0
     # With long rows, every state is seen long before most of them are read.
-    cdef bint sparse = graph.indptr[graph.n] < 24 * graph.n
-    while head < size < graph.n:
-        if sparse and not swept and size - head > graph.n // 8 + 1000:
-            memmove(queue, queue + head, (size - head) * sizeof(i32))
-            head, size, swept = 0, sweep(graph, seen, queue, size - head), True
-            continue
+    if not to_the_end and graph.indptr[graph.n] < 24 * graph.n:
+        most = graph.n // 8 + 1000
+    while head < size < graph.n and size - head <= most:
         if head + 48 < size:
             prefetch(graph.indptr + queue[head + 48])
             prefetch(graph.indices + graph.indptr[queue[head + 24]])
@@ -91,20 +63,50 @@ cdef int flood(Graph graph, u8 *seen, i32 *queue, Py_ssize_t size) except -1 nog
             target = graph.indices[e]
             queue[size] = target
             size += not seen[target]
-            seen[target] |= SEEN
-    return swept or size > graph.n // 16
+            seen[target] = 1
+    search.head, search.size = head, size
+    return head < size < graph.n
+
+
+cdef int finish(Search *search) except -1:
+    """End a search that has grown wide. For as long as many states wait, their links are followed
+    in the order of the rows, which memory serves much faster."""
+    cdef Graph graph = search.graph
+    cdef Py_ssize_t state, e, size = 0, count = graph.n
+    cdef u8 *seen = search.seen
+    cdef u8[::1] followed = np.array(<u8[:graph.n]>seen)
+    cdef double since = 0
+    with nogil:
+        for e in range(search.head, search.size):
+            followed[search.queue[e]] = 0
+        while count > graph.n // 8:
+            count = 0
+            for state in range(graph.n):
+                if seen[state] > followed[state]:
+                    poll(&since, 30)
+                    followed[state], count = 1, count + 1
+                    for e in range(graph.indptr[state], graph.indptr[state + 1]):
+                        seen[graph.indices[e]] = 1
+        for state in range(graph.n):
+            search.queue[size] = state
+            size += seen[state] > followed[state]
+        search.head, search.size = 0, size
+        widen(search, True)
+    return 0
 
 
 def reach(const i64[::1] indptr, const i32[::1] indices, seeds, blocked):
     cdef Graph graph = graph_of(indptr, indices)
     starts = np.flatnonzero(seeds)
-    cdef Py_ssize_t size = len(starts)
     order, marks = np.empty(graph.n + 1, np.int32), seeds | blocked
-    order[:size] = starts
-    cdef i32[::1] queue = order
+    order[:len(starts)] = starts
     cdef u8[::1] seen = marks.view(np.uint8)
+    cdef Search search = Search(graph, &seen[0], <i32 *>memory_of(order), 0, len(starts))
+    cdef bint wide
     with nogil:
-        flood(graph, &seen[0], &queue[0], size)
+        wide = widen(&search, False)
+    if wide:
+        finish(&search)
     return seeds | (marks & ~blocked)
 
 
@@ -143,48 +145,77 @@ cdef inline u8 links_to(Graph graph, Py_ssize_t state, const u8 *bits) noexcept 
     return hits & 1
 
 
-cdef int peel(Graph graph, u32 *tags, i32 *fates, u8 *mark, i32 *queue) except -1 nogil:
-    """Try to find the component of a state with a long row, and give the number found: 0 or 1.
-
-    Most large graphs have one giant component. A breadth-first search forward, then sweeps that
-    mark whatever links to a marked state, find it with cache misses that overlap.
-    """
-    cdef Py_ssize_t state, pivot = 0, size, kept, k, _
-    cdef u8 *found = mark + graph.n  # a bit for each state
+cdef Py_ssize_t gather(Graph graph, u8 *found, i32 *queue, Py_ssize_t size) except -1 nogil:
+    """Mark each queued state that links to a marked one, and queue the rest in reverse."""
+    cdef Py_ssize_t k, kept = 0
+    cdef i32 state
     cdef u8 hit
     cdef double since = 0
-    cdef Py_ssize_t stride = graph.n // 4096 | 1
-    for state from 0 <= state < graph.n by stride:
-        if (graph.indptr[state + 1] - graph.indptr[state]
-                > graph.indptr[pivot + 1] - graph.indptr[pivot]):
-            pivot = state
-    mark[pivot] = SEEN | RETURNS
-    queue[0] = pivot
-    if not flood(graph, mark, queue, 1):
+    poll(&since, 30 * size)
+    for k in range(size):
+        state = queue[k]
+        prefetch(graph.indices + graph.indptr[queue[min(k + 64, size - 1)]])
+        hit = links_to(graph, state, found)
+        found[state >> 3] |= hit << (state & 7)
+        queue[kept] = state
+        kept += 1 - hit
+    for k in range(kept // 2):
+        queue[k], queue[kept - 1 - k] = queue[kept - 1 - k], queue[k]
+    return kept
+
+
+cdef int both_ways(Search *search, u8 *found, i32 *queue, spread) except -1:
+    """Finish the search, and meanwhile make the first two sweeps, over all states."""
+    def job(backward):
+        cdef Py_ssize_t state, n = search.graph.n
+        if not backward:
+            return finish(search)
+        with nogil:
+            for state in range(n):
+                queue[state] = state
+            gather(search.graph, found, queue, gather(search.graph, found, queue, n))
+
+    spread(job, 2)
+    return 0
+
+
+cdef Py_ssize_t pivot_of(Graph graph) noexcept nogil:
+    """Of the states that a sample of links lead to, the one with the longest row."""
+    cdef Py_ssize_t e, state, pivot = 0, longest = 0, stride = graph.indptr[graph.n] // 256 | 1
+    for e from 0 <= e < graph.indptr[graph.n] by stride:
+        state = graph.indices[e]
+        if graph.indptr[state + 1] - graph.indptr[state] > longest:
+            pivot, longest = state, graph.indptr[state + 1] - graph.indptr[state]
+    return pivot
+
+
+cdef int peel(Graph graph, u32 *tags, i32 *fates, u8 *seen, i32 *queue, spread) except -1 nogil:
+    """Try to find the component of a busy state, and give the number found: 0 or 1.
+
+    Most large graphs have one giant component. A breadth-first search forward, and sweeps that
+    mark whatever links to a marked state, find it with cache misses that overlap.
+    """
+    cdef Py_ssize_t state, pivot = pivot_of(graph), size = 0, kept, _
+    cdef u8 *found = seen + graph.n  # a bit for each state
+    cdef Search search = Search(graph, seen, queue, 0, 1)
+    seen[pivot], found[pivot >> 3], queue[0] = 1, 1 << (pivot & 7), pivot
+    if widen(&search, False):
+        with gil:
+            both_ways(&search, found, <i32 *>tags, spread)
+    elif search.size <= graph.n // 16:
         return 0
-    size = 0
     for state in range(graph.n):
         queue[size] = state
-        size += mark[state] == SEEN
-        found[state >> 3] |= (mark[state] > SEEN) << (state & 7)
+        size += seen[state] & ~(found[state >> 3] >> (state & 7))
     for _ in range(SWEEPS):
-        poll(&since, 30 * size)
-        kept = 0
-        for k in range(size):
-            state = queue[k]
-            prefetch(graph.indices + graph.indptr[queue[min(k + 64, size - 1)]])
-            hit = links_to(graph, state, found)
-            found[state >> 3] |= hit << (state & 7)
-            queue[kept] = state
-            kept += 1 - hit
+        kept = gather(graph, found, queue, size)
         if kept == size or kept == 0:
             for state in range(graph.n):
-                tags[state] = -(found[state >> 3] >> (state & 7) & 1)
+                tags[state] = -(seen[state] & found[state >> 3] >> (state & 7))
             fates[0] = OPEN if kept else CLOSED
             return 1
         size = kept
-        for k in range(size // 2):
-            queue[k], queue[size - 1 - k] = queue[size - 1 - k], queue[k]
+    memset(tags, 0, graph.n * sizeof(u32))
     return 0
 
 
@@ -234,7 +265,7 @@ cdef int tarjan(Graph graph, i32 count, u32 *tags, i32 *fates, i32 *stack,
     return count
 
 
-def components(const i64[::1] indptr, const i32[::1] indices):
+def components(const i64[::1] indptr, const i32[::1] indices, spread):
     cdef Graph graph = graph_of(indptr, indices)
     cdef Py_ssize_t n = graph.n, state
     cdef i32 count = 0, found
@@ -246,7 +277,7 @@ def components(const i64[::1] indptr, const i32[::1] indices):
     cdef u8 *marks = <u8 *>(fates + 2 * n + 1)
     with nogil:
         memset(marks, 0, n + n // 8 + 1)
-        found = peel(graph, <u32 *>component, fates, marks, fates + n)
+        found = peel(graph, <u32 *>component, fates, marks, fates + n, spread)
         found = tarjan(graph, found, <u32 *>component, fates, fates + n, path)
     closed = np.empty(found, np.bool_)
     cdef u8 *is_closed = <u8 *>memory_of(closed)

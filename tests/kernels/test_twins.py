@@ -195,7 +195,7 @@ def test_graphs(seed, most):
     masks = rng.random((2, matrix.n)) < 0.1
 
     def everything(kernels):
-        component, closed = kernels.graphs.components(*matrix.arrays[:2])
+        component, closed = kernels.graphs.components(*matrix.arrays[:2], backward)
         periods, depths = kernels.graphs.periods(*matrix.arrays[:2], component, len(closed))
         reached = kernels.graphs.reach(*matrix.arrays[:2], *masks)
         near, starts = kernels.graphs.ball(*matrix.arrays[:2], 0, seed % 9, 1 + seed % 400)
@@ -214,10 +214,23 @@ def test_searches_that_grow_wide(degree):
     rng, n = np.random.default_rng(0), 40_000
     size = int(degree * n)
     matrix = Sparse.from_entries(n, *rng.integers(n, size=(2, size)), np.ones(size)).tidied()
-    equal(*both(lambda kernels: kernels.graphs.components(*matrix.arrays[:2])))
+    equal(*both(lambda kernels: kernels.graphs.components(*matrix.arrays[:2], backward)))
     for share in 1e-4, 0.2:
         masks = rng.random((2, n)) < [[share], [0.1]]
         equal(*(k.graphs.reach(*matrix.arrays[:2], *masks) for k in (NATIVE, FALLBACK)))
+
+
+@pytest.mark.parametrize("tail", [5, 3000])
+def test_a_wide_search_with_a_way_back_that_sweeps_find_or_miss(tail):
+    rng, core = np.random.default_rng(tail), 20_000
+    names, line = rng.permutation(core + tail + 2), np.arange(core, core + tail)
+    rows = np.concatenate([np.repeat(np.arange(core), 5), [0], line, [1, core + tail + 1]])
+    columns = [rng.integers(core, size=5 * core), line, [0, core + tail, 2]]
+    ends = names[rows], names[np.concatenate(columns)]
+    matrix = Sparse.from_entries(len(names), *ends, np.ones(len(rows))).tidied()
+    found = both(lambda kernels: kernels.graphs.components(*matrix.arrays[:2], backward))
+    equal(*found)
+    assert len(set(found[0][0][names[line]])) == 1
 
 
 @given(seeds, st.booleans(), st.booleans())

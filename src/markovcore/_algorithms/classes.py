@@ -1,5 +1,6 @@
 """Communicating classes, periods and reachability."""
 
+from functools import partial
 from math import lcm
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from markovcore._core.codes import occurrences, present, stable_order
 from markovcore._core.sparse import Sparse
+from markovcore._core.threads import spread
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Indices, Ints, Mask
 
@@ -56,7 +58,8 @@ class Members(NamedTuple):
 def classes(matrix: Sparse) -> Classes:
     """The communicating classes of a tidy matrix."""
     expect(10 * matrix.size)
-    return Classes(*kernels.graphs.components(matrix.indptr, matrix.indices))
+    threads = partial(spread, work=matrix.size)
+    return Classes(*kernels.graphs.components(matrix.indptr, matrix.indices, threads))
 
 
 def cycles(matrix: Sparse) -> Cycles:

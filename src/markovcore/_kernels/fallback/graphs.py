@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from markovcore._kernels.arrays import Indices, Ints, Mask, entries_of, offsets, sources
+from markovcore._kernels.arrays import Indices, Ints, Mask, Spread, entries_of, offsets, sources
 
 
 def _layers(indptr: Ints, indices: Indices, rim: list[int], seen: Mask) -> Iterator[list[int]]:
@@ -86,7 +86,7 @@ def downstream_first(indptr: Ints, indices: Indices) -> Indices:
     return np.array(number, np.int32)
 
 
-def components(indptr: Ints, indices: Indices) -> tuple[Indices, Mask]:
+def components(indptr: Ints, indices: Indices, spread: Spread) -> tuple[Indices, Mask]:
     """Each state's component, numbered by first state, and which ones are closed."""
     n, rows = len(indptr) - 1, sources(indptr)
     giant = np.zeros(n, np.bool_)
