@@ -175,6 +175,41 @@ def test_extrapolation_does_not_pass_a_weak_link_unseen(coupling, period):
     assert not found or worst_error(found.shares(), case.stationary[0]) < 4e-10
 
 
+def two_way_clusters(coupling, drift=0.5, sizes=(2500, 1500)):
+    """Even flows on random links and a one-way flow round each cluster: the masses are row sums."""
+    rng, parts, first = np.random.default_rng(0), [], 0
+    for size in sizes:
+        ring, first = first + np.arange(size), first + size
+        ends, flows = rng.choice(ring, (2, 2 * size)), rng.uniform(1, 2, 2 * size)
+        parts += [(*ends, flows), (*ends[::-1], flows)]
+        parts += [(ring, np.roll(ring, k), np.full(size, 1 + drift * (k > 0))) for k in (1, -1)]
+    ends, flows = rng.integers(first, size=(2, 500)), np.full(500, coupling)
+    parts += [(*ends, flows), (*ends[::-1], flows)]
+    rows, columns, flows = map(np.concatenate, zip(*parts, strict=True))
+    rates = mc.Chain.from_weights(mc.Edges(rows, columns, flows))._matrix.off_diagonal()
+    return rates, np.bincount(rows, flows) / flows.sum()
+
+
+@pytest.mark.parametrize("drift", [0.5, 10])
+@pytest.mark.parametrize("coupling", [2.0**-k for k in (0, 4, 8, 14, 22, 30, 50)])
+def test_tuned_steps_do_not_hide_a_weak_link(coupling, drift):
+    rates, expected = two_way_clusters(coupling, drift)
+    found = power.balance(rates)
+    assert found or coupling < 0.05 or drift > 1
+    assert not found or worst_error(found.shares(), expected) < 4e-10
+
+
+@once
+def test_tuned_steps_are_fewer_where_links_run_both_ways(monkeypatch, caplog):
+    rates, expected = two_way_clusters(1, sizes=[5000])
+    with caplog.at_level("INFO", "markovcore"):
+        close(power.balance(rates).shares(), expected, 1e-10)
+        monkeypatch.setattr(power, "_tuned", lambda *_: power._PLAIN)
+        close(power.balance(rates).shares(), expected, 1e-10)
+    tuned, plain = (record.args[3] for record in caplog.records)
+    assert tuned < 0.9 * plain
+
+
 @pytest.mark.parametrize("left", [False, True])
 @pytest.mark.parametrize("leak", [100, 10, 1, 1e-2, 1e-9, 1e-30])
 @pytest.mark.parametrize("name", ["hypercube", "random", "ncd", "clusters", "uneven_flows"])

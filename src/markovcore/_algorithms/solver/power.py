@@ -6,8 +6,11 @@ link. But two random starts put different masses there, and then never agree.
 
 A few slow modes, such as those between communities, are removed by extrapolation. An iterate then
 has an age, the number of plain steps that it stands for. No mode that is gone was slower than that.
+Where walks often turn back, a whole band of modes is slow, and Chebyshev's polynomial damps it.
+Neither has a say in the evidence, which comes from plain steps at the end.
 """
 
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +30,15 @@ from markovcore._core.codes import occurrences
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
-# The share of flow held back at each step once a chain seems periodic, or nearly so.
-_HOLDING = 0.25
+# The share of flow held back at each step of a round.
+type _Round = tuple[float, ...]
+
 _ROUND, _DEPTH = 5, 6
+_PLAIN = (0.0,) * _ROUND
+# For a chain that seems periodic, or nearly so.
+_HELD = (0.25,) * _ROUND
+# The roots of Chebyshev's polynomial, in an order that keeps the partial products small.
+_NODES = np.cos(np.pi * np.array([5, 9, 1, 7, 3]) / 10)
 _FEW_STEPS, _MOST_STEPS = 60, 250
 # Rounding may be alike in both runs, and grows with the age times the terms in a sum.
 _OLDEST, _MOST_ROUNDINGS = 4000, 1e7
@@ -51,12 +60,13 @@ def balance(rates: Sparse) -> Scaled | None:
     totals = rates.lengths() if survey.level else survey.sums
     operator = Operator(rates, np.repeat(1 / totals, 2), survey.level)
     runs = Iterate(operator, random_factors(2 * rates.n, 0))
-    if (settled := _settled(runs, rates)) is None:
+    if (settled := _settled(runs, rates, survey.sums)) is None:
         return None
     (steps, age, holding), gap = settled, np.inf
     while True:
-        # An error that both runs share shows only in how they still move.
-        behind, lead = runs.mass.copy(), steps // 8 + 1
+        # An error that both runs share shows only in how they still move. An odd lead shows a
+        # swing between two sides every time, so that one gap compares with the next.
+        behind, lead = runs.mass.copy(), (steps // 8 + 1) | 1
         for _ in range(lead):
             runs.step(1 - holding, None, holding)
         steps += lead
@@ -100,21 +110,35 @@ def _is_on_course(error: float, factor: float, times: float, goal: float) -> boo
     return factor < 1 and bool(error * factor**times <= goal)
 
 
-def _settled(runs: Iterate, rates: Sparse) -> _Settled | None:
-    """Plain steps if they are quick; else with extrapolation, where slow modes are likely few."""
-    small_world = is_small_world(rates)
-    if found := _settle(runs, _FEW_STEPS if small_world else _MOST_STEPS):
+def _settled(runs: Iterate, rates: Sparse, leaving: Floats) -> _Settled | None:
+    """Steps alone if they are quick; else with extrapolation, where slow modes are likely few."""
+    if not is_small_world(rates):
+        return _settle(runs, _MOST_STEPS, _PLAIN) or _settle(runs, _MOST_STEPS, _HELD)
+    if found := _settle(runs, _FEW_STEPS, tuned := _tuned(rates, leaving)):
         return found
-    if small_world:
-        oldest = min(_OLDEST, _MOST_ROUNDINGS / int(occurrences(rates.indices, rates.n).max()))
-        if found := _settle(runs, _MOST_STEPS, oldest=oldest):
-            runs.restart(abs(runs.mass))
+    oldest = min(_OLDEST, _MOST_ROUNDINGS / int(occurrences(rates.indices, rates.n).max()))
+    for holdings in dict.fromkeys([tuned, _PLAIN]):
+        if found := _settle(runs, _MOST_STEPS, holdings, oldest):
             return found
         runs.restart(random_factors(len(runs.mass), 0))
-    return _settle(runs, _MOST_STEPS, _HOLDING)
+    return _settle(runs, _MOST_STEPS, _HELD)
 
 
-def _settle(runs: Iterate, most: int, holding: float = 0, oldest: float = 0) -> _Settled | None:
+def _tuned(rates: Sparse, leaving: Floats) -> _Round:
+    """The round that best damps the modes of a random graph like this one.
+
+    If two jumps return with the mean chance t, those modes fill an ellipse whose foci lie near
+    2 sqrt(t (1 - t)) on either side of 0 (Girko; Kesten and McKay for a regular graph).
+    """
+    sample = np.arange(0, rates.size, rates.size // 400 + 1)
+    rows, columns = rates.rows_of(sample), rates.indices[sample]
+    there, back = rates.data[sample] / leaving[rows], rates.at(columns, rows) / leaving[columns]
+    returns = min(float(np.mean(there * back)) * rates.size / rates.n, 0.25)
+    roots = 2 * (returns * (1 - returns)) ** 0.5 * _NODES
+    return tuple((roots / (roots - 1)).tolist()) if returns > 0.01 else _PLAIN
+
+
+def _settle(runs: Iterate, most: int, holdings: _Round, oldest: float = 0) -> _Settled | None:
     """Step until the L1 change is tiny, or its pace shows that `most` steps will not do.
 
     With an `oldest` age, it extrapolates up to that.
@@ -122,18 +146,22 @@ def _settle(runs: Iterate, most: int, holding: float = 0, oldest: float = 0) -> 
     changes: list[float] = []
     anderson = Anderson(len(runs.mass), _DEPTH) if oldest else None
     point = runs.mass.copy() if anderson else runs.mass
-    window, age, greatest = _ROUND * _DEPTH if anderson else _ROUND - 1, 0.0, 0.0
-    for steps in range(1, most + 1):
+    window, age, greatest = _ROUND * _DEPTH if anderson else _ROUND, 0.0, 0.0
+    # Tuned steps gain faster than the plain ones that follow, so they go further.
+    margin = 200 if (is_tuned := min(holdings) < 0) else 8
+    for steps, holding in zip(range(1, most + 1), cycle(holdings)):
         change, total = runs.step(1 - holding, None, holding)
-        changes.append(change / total)
-        if changes[-1] <= (goal := AGREEMENT / max(8, 4 * greatest)):
-            return _Settled(steps, greatest, holding)
+        changes.append(change / total / (1 - holding))
+        if changes[-1] <= (goal := AGREEMENT / max(margin, 4 * greatest)):
+            if anderson or is_tuned:
+                runs.restart(abs(runs.mass))
+            return _Settled(steps, greatest, max(min(holdings), 0))
         if len(changes) > window and not _is_on_course(
             changes[-1], changes[-1] / changes[-1 - window], (most - steps) / window, goal
         ):
             break
         if anderson and steps % _ROUND == 0:
-            age = anderson.improve(point, runs.mass, age + _ROUND)
+            age = anderson.improve(point, runs.mass, age + _ROUND - sum(holdings))
             if not (greatest := max(abs(age), greatest)) < oldest:
                 break
             runs.restart(point)
