@@ -55,6 +55,19 @@ def test_the_bound_is_true(seed, damping, tol):
     close(ranks.probs.sum(), 1)
 
 
+@pytest.mark.parametrize("damping", [0.5, 0.85, 0.99])
+@pytest.mark.parametrize("faint", [1, 1e-9])
+def test_links_both_ways_beside_a_ring_that_all_but_runs_one_way(damping, faint):
+    rng, n, ring = np.random.default_rng(0), 600, np.arange(100)
+    weights = np.zeros((n, n))
+    weights[*rng.integers(100, n, size=(2, 2 * n))] = 1
+    weights += weights.T + np.eye(n) * 1e-3
+    weights[ring, np.roll(ring, 1)], weights[ring, np.roll(ring, -1)] = 1, faint
+    restart, steps = rng.dirichlet(np.ones(n)), weights / weights.sum(axis=1, keepdims=True)
+    expected = np.linalg.solve(np.eye(n) - damping * steps.T, (1 - damping) * restart)
+    assert abs(mc.pagerank(weights, damping, restart=restart).probs - expected).sum() <= 1e-10
+
+
 def test_a_ring_on_which_nothing_accelerates():
     n, d = 200, 0.999
     ranks = mc.pagerank(mc.Edges(range(n), np.roll(range(n), -1)), d, restart=0)

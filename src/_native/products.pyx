@@ -58,13 +58,13 @@ cdef void add_up_exactly(const u32 *places, const double *weights, i64 first, i6
 
 cdef vectorised blend(Py_ssize_t size, double *mass, double *sent, const double *old,
                       const double *share, const double *base, double damping, double lift,
-                      double *totals) noexcept nogil:
+                      double holding, double *totals) noexcept nogil:
     """Finish up to 256 entries; add their change and their live mass to `totals`."""
     cdef double changes[256]
     cdef double lives[256]
     cdef Py_ssize_t j, half = 128
     for j in range(size):
-        mass[j] = damping * mass[j] + lift * base[j]
+        mass[j] = damping * mass[j] + lift * base[j] + holding * old[j]
     for j in range(size):
         changes[j] = fabs(mass[j] - old[j])
         lives[j] = mass[j] if share[j] > 0 else 0
@@ -141,7 +141,7 @@ cdef class Product:
                         placed[slot] = weights[e]
 
     def step(self, Py_ssize_t block, const double[:, ::1] before, double[:, ::1] after,
-             double damping, const double[::1] base, double lift, bint exact):
+             double damping, const double[::1] base, double lift, double holding, bint exact):
         cdef Py_ssize_t first = block << self.shift << self.paired, start, j, band
         cdef Py_ssize_t size = min(1 << self.shift << self.paired, self.share.shape[0] - first)
         cdef double[::1] pairs = np.zeros(2 * size) if exact else None
@@ -171,5 +171,5 @@ cdef class Product:
             # Short partial sums keep the rounding of many equal terms from piling up.
             for start from 0 <= start < size by 256:
                 blend(min(256, size - start), mass + start, sent + start, old + start,
-                      share + start, &base[first + start], damping, lift, totals)
+                      share + start, &base[first + start], damping, lift, holding, totals)
         return totals[0], totals[1]

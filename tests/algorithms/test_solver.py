@@ -204,7 +204,7 @@ def test_tuned_steps_are_fewer_where_links_run_both_ways(monkeypatch, caplog):
     rates, expected = two_way_clusters(1, sizes=[5000])
     with caplog.at_level("INFO", "markovcore"):
         close(power.balance(rates).shares(), expected, 1e-10)
-        monkeypatch.setattr(power, "_tuned", lambda *_: power._PLAIN)
+        monkeypatch.setattr(power, "tuned_round", lambda *_: power._PLAIN)
         close(power.balance(rates).shares(), expected, 1e-10)
     tuned, plain = (record.args[3] for record in caplog.records)
     assert tuned < 0.9 * plain

@@ -137,7 +137,8 @@ def test_products(seed, weighted, exact, most):
         )
         after = np.empty((2, n))
         parts = [
-            product.step(b, before, after, 0.9, base, 1e-9, exact) for b in range(product.blocks)
+            product.step(b, before, after, 0.9, base, 1e-9, 0.05 * (not exact), exact)
+            for b in range(product.blocks)
         ]
         return after, np.sum(parts, axis=0)
 

@@ -1,5 +1,7 @@
 """Repeated multiplication of a row vector by a sparse matrix."""
 
+from math import cos, pi, sqrt
+
 import numpy as np
 
 from markovcore._core.sparse import Sparse
@@ -60,20 +62,46 @@ class Iterate:
         by_chunk(job, len(mass), 2)
 
     def step(
-        self, damping: float = 1, base: Floats | None = None, lift: float = 0, exact: bool = False
+        self,
+        damping: float = 1,
+        base: Floats | None = None,
+        lift: float = 0,
+        exact: bool = False,
+        holding: float = 0,
     ) -> tuple[float, float]:
-        """Move to `damping * (mass @ matrix) + lift * base`, where `base` defaults to the mass.
+        """Move to `damping * (mass @ matrix) + lift * base`, less a share `holding` of the way.
 
-        Returns the L1 change, and the new mass on the states whose share is positive.
+        Returns the L1 length of the whole way, and the new mass on states with a positive share.
         """
         before, after, product = self._now, self._next, self._operator.product
-        added = before[0] if base is None else base
+        moving = 1 - holding
+        terms = damping * moving, before[0] if base is None else base, lift * moving, holding, exact
         parts = spread(
-            lambda block: product.step(block, before, after, damping, added, lift, exact),
+            lambda block: product.step(block, before, after, *terms),
             product.blocks,
             self._operator.work,
         )
         self._now, self._next = after, before
-        if len(parts) == 1:
-            return parts[0]
-        return sum(part[0] for part in parts), sum(part[1] for part in parts)
+        change, live = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
+        return change / moving, live
+
+
+def tuned_round(matrix: Sparse, sums: Floats, steps: int, damping: float = 1) -> tuple[float, ...]:
+    """The holdings for an odd number of steps that best damp a random graph like this one.
+
+    If two jumps return with the mean chance t, its modes fill an ellipse whose foci lie near
+    2 sqrt(t (1 - t)) on either side of 0 (Girko; Kesten and McKay for a regular graph). The steps
+    make Chebyshev's polynomial between those. It would magnify the modes of a part whose links run
+    one way, so then all are plain. The last always is. A caller must be able to drop this guess.
+    """
+    sample = np.arange(0, matrix.size, matrix.size // 200 + 1)
+    rows, columns = matrix.rows_of(sample), matrix.indices[sample]
+    there, back = matrix.data[sample], matrix.at(columns, rows)
+    if np.count_nonzero(both := np.minimum(there, back) > 0) <= 0.9 * len(sample):
+        return (0.0,) * steps
+    returns = (there[both] / sums[rows[both]]) @ (back[both] / sums[columns[both]])
+    chance = min(float(returns) / len(sample) * matrix.size / matrix.n, 0.25)
+    focus = 2 * damping * sqrt(chance * (1 - chance))
+    # Each root below 0 goes before its opposite, which alone would magnify the modes near it.
+    roots = [s * focus * cos(pi * k / (2 * steps)) for k in range(1, steps, 2) for s in (-1, 1)]
+    return (*(root / (root - 1) for root in roots), 0.0)

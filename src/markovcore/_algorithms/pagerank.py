@@ -10,7 +10,7 @@ import numpy as np
 
 from markovcore._algorithms.anderson import Anderson
 from markovcore._algorithms.classes import reached
-from markovcore._algorithms.iteration import Iterate, Operator
+from markovcore._algorithms.iteration import Iterate, Operator, tuned_round
 from markovcore._algorithms.solver import costs
 from markovcore._algorithms.solver.cascade import largest_class
 from markovcore._algorithms.solver.elimination import SMALL
@@ -25,6 +25,7 @@ from markovcore.errors import ConvergenceError
 _STEP_ROUNDING = 8.5 * 2.0**-53
 # Steps between extrapolations, whose cost is that of about one.
 _ROUND = 3
+_PLAIN = (0.0,) * _ROUND
 _DEPTH = 6
 # Rounds without a new least change, after which extrapolation is given up.
 _PATIENCE = 10
@@ -101,8 +102,8 @@ class _Surfer:
     def _stranded(self) -> float:
         return _exact_sum(self.iterate.mass[self._dead_ends])
 
-    def step(self, exact: bool) -> float:
-        """Apply G, and return the L1 change."""
+    def step(self, exact: bool, holding: float = 0) -> float:
+        """Apply G, less a share `holding` of the way, and return the L1 change under G."""
         self._taken += 1
         self._advance(1)
         damping = self._damping
@@ -112,7 +113,7 @@ class _Surfer:
                 "damping or raise tol."
             )
         lift = (1 - damping) + damping * self._stranded() if exact else 1 - damping * self._live
-        change, self._live = self.iterate.step(damping, self._restart, lift, exact)
+        change, self._live = self.iterate.step(damping, self._restart, lift, exact, holding)
         return change
 
     def _clip(self) -> None:
@@ -137,12 +138,17 @@ class _Surfer:
         point = self.iterate.mass.copy()
         anderson = Anderson(len(point), _DEPTH)
         least, idle, change = np.inf, 0, np.inf
+        holdings = _PLAIN if exact else tuned_round(self._links, self._sums, _ROUND, self._damping)
         while True:
-            for taken in range(_ROUND):
-                earlier, change = change, self.step(exact)
-                rate = min(change / earlier, self._damping) if taken else self._damping
+            for taken, holding in enumerate(holdings):
+                earlier, change = change, self.step(exact, holding)
+                rate = (1 - holding) * self._damping + abs(holding)
+                if taken and holdings == _PLAIN:
+                    rate = min(change / earlier, rate)
                 if change * rate <= goal or self._is_solved():
                     return self._clip()
+            if change > least * min(self._damping**_ROUND, 0.8):
+                holdings = _PLAIN
             idle += 1
             if change < least * self._damping**idle:
                 least, idle = change, 0

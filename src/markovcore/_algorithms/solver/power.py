@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovcore._algorithms.anderson import Anderson
-from markovcore._algorithms.iteration import Iterate, Operator
+from markovcore._algorithms.iteration import Iterate, Operator, tuned_round
 from markovcore._algorithms.solver.costs import is_small_world
 from markovcore._algorithms.solver.evidence import (
     AGREEMENT,
@@ -37,8 +37,6 @@ _ROUND, _DEPTH = 5, 6
 _PLAIN = (0.0,) * _ROUND
 # For a chain that seems periodic, or nearly so.
 _HELD = (0.25,) * _ROUND
-# The roots of Chebyshev's polynomial, in an order that keeps the partial products small.
-_NODES = np.cos(np.pi * np.array([5, 9, 1, 7, 3]) / 10)
 _FEW_STEPS, _MOST_STEPS = 60, 250
 # Rounding may be alike in both runs, and grows with the age times the terms in a sum.
 _OLDEST, _MOST_ROUNDINGS = 4000, 1e7
@@ -68,7 +66,7 @@ def balance(rates: Sparse) -> Scaled | None:
         # swing between two sides every time, so that one gap compares with the next.
         behind, lead = runs.mass.copy(), (steps // 8 + 1) | 1
         for _ in range(lead):
-            runs.step(1 - holding, None, holding)
+            runs.step(holding=holding)
         steps += lead
         motion = disagreement(behind, runs.mass) * max(1, age / (2 * lead))
         earlier, gap = gap, max(motion, disagreement(runs.mass[::2], flows := runs.mass[1::2]))
@@ -114,7 +112,7 @@ def _settled(runs: Iterate, rates: Sparse, leaving: Floats) -> _Settled | None:
     """Steps alone if they are quick; else with extrapolation, where slow modes are likely few."""
     if not is_small_world(rates):
         return _settle(runs, _MOST_STEPS, _PLAIN) or _settle(runs, _MOST_STEPS, _HELD)
-    if found := _settle(runs, _FEW_STEPS, tuned := _tuned(rates, leaving)):
+    if found := _settle(runs, _FEW_STEPS, tuned := tuned_round(rates, leaving, _ROUND)):
         return found
     oldest = min(_OLDEST, _MOST_ROUNDINGS / int(occurrences(rates.indices, rates.n).max()))
     for holdings in dict.fromkeys([tuned, _PLAIN]):
@@ -122,20 +120,6 @@ def _settled(runs: Iterate, rates: Sparse, leaving: Floats) -> _Settled | None:
             return found
         runs.restart(random_factors(len(runs.mass), 0))
     return _settle(runs, _MOST_STEPS, _HELD)
-
-
-def _tuned(rates: Sparse, leaving: Floats) -> _Round:
-    """The round that best damps the modes of a random graph like this one.
-
-    If two jumps return with the mean chance t, those modes fill an ellipse whose foci lie near
-    2 sqrt(t (1 - t)) on either side of 0 (Girko; Kesten and McKay for a regular graph).
-    """
-    sample = np.arange(0, rates.size, rates.size // 400 + 1)
-    rows, columns = rates.rows_of(sample), rates.indices[sample]
-    there, back = rates.data[sample] / leaving[rows], rates.at(columns, rows) / leaving[columns]
-    returns = min(float(np.mean(there * back)) * rates.size / rates.n, 0.25)
-    roots = 2 * (returns * (1 - returns)) ** 0.5 * _NODES
-    return tuple((roots / (roots - 1)).tolist()) if returns > 0.01 else _PLAIN
 
 
 def _settle(runs: Iterate, most: int, holdings: _Round, oldest: float = 0) -> _Settled | None:
@@ -150,8 +134,8 @@ def _settle(runs: Iterate, most: int, holdings: _Round, oldest: float = 0) -> _S
     # Tuned steps gain faster than the plain ones that follow, so they go further.
     margin = 200 if (is_tuned := min(holdings) < 0) else 8
     for steps, holding in zip(range(1, most + 1), cycle(holdings)):
-        change, total = runs.step(1 - holding, None, holding)
-        changes.append(change / total / (1 - holding))
+        change, total = runs.step(holding=holding)
+        changes.append(change / total)
         if changes[-1] <= (goal := AGREEMENT / max(margin, 4 * greatest)):
             if anderson or is_tuned:
                 runs.restart(abs(runs.mass))

@@ -37,9 +37,10 @@ class Product:
         damping: float,
         base: Floats,
         lift: float,
+        holding: float,
         exact: bool,
     ) -> tuple[float, float]:
-        """Write one block of the iterate whose mass is `damping * (mass @ matrix) + lift * base`.
+        """Write one block of `damping * (mass @ matrix) + lift * base + holding * mass`.
 
         Returns the block's L1 change, and its new mass on states with a positive share. With
         `exact`, sums of positive terms below 2 are rounded once, however many terms they have:
@@ -57,6 +58,8 @@ class Product:
             else:
                 sums = np.bincount(self._indices, terms, n)
             np.multiply(damping, sums, out=out)
-        after[0] += lift * base
+        for factor, vector in (lift, base), (holding, before[0]):
+            if factor:
+                after[0] += factor * vector
         np.multiply(after[0], self._share, out=after[1])
         return float(np.abs(after[0] - before[0]).sum()), float(after[0][self._share > 0].sum())

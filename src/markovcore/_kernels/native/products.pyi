@@ -14,5 +14,6 @@ class Product:
         damping: float,
         base: Floats,
         lift: float,
+        holding: float,
         exact: bool,
     ) -> tuple[float, float]: ...
