@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from markovcore._core.cached import Cached
 from markovcore._core.limits import require_cells
 from markovcore._core.stretches import Survey, by_length, by_stretch, copied, divided, survey
-from markovcore._core.threads import spread, threads_for
+from markovcore._core.threads import by_chunk, spread, threads_for
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous, sums_at
 
@@ -143,8 +143,16 @@ class Sparse(Cached):
 
     def at(self, rows: Ints | Indices, columns: Ints | Indices) -> Floats:
         """The value of a tidy matrix at each (row, column)."""
-        slots = self.slots(rows, columns)
-        return np.where(slots >= 0, self.data[slots], 0.0) if self.size else np.zeros(len(slots))
+        if not self.size:
+            return np.zeros(len(rows))
+        data, out = self.data, np.empty(len(rows))
+
+        def job(first: int, last: int) -> None:
+            slots = self.slots(rows[first:last], columns[first:last])
+            out[first:last] = np.where(slots >= 0, data.take(slots), 0.0)
+
+        by_chunk(job, len(out), 5)
+        return out
 
     def entry(self, row: int, column: int, absent: float = 0.0) -> float:
         """The value of a tidy matrix at one place."""
