@@ -94,7 +94,7 @@ def pagerank(
 
 
 def _may_be_edges(matrix: Any) -> bool:
-    """Two pairs or three triples that start with whole numbers, and are no matrix of 0 and 1."""
+    """Two pairs or three triples whose first two items are whole numbers, not all below 2."""
     return (
         type(matrix) is list
         and len(matrix) in (2, 3)

@@ -95,6 +95,18 @@ print({"scipy", "pandas", "networkx", "matplotlib", "tqdm"} & set(sys.modules))
 
 
 @once
+def test_the_solvers_load_only_when_they_are_needed():
+    code = """
+import sys, markovcore as mc
+chain = mc.Chain([[0, 1], [1, 0]])
+for call in lambda: chain.simulate(0, 9), chain.stationary:
+    call()
+    print("markovcore._algorithms.solver.elimination" in sys.modules, end=" ")
+"""
+    assert run(code) == "False True"
+
+
+@once
 def test_a_busy_pool_does_not_hold_up_another_caller():
     started, finished = threading.Barrier(3), threading.Event()
 

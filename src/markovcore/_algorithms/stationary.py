@@ -3,11 +3,11 @@
 import numpy as np
 
 from markovcore._algorithms.classes import classes, members
-from markovcore._algorithms.solver.closed import balance, balance_apart
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.linear import dot
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
+lazy from markovcore._algorithms.solver.closed import balance, balance_apart
 
 # Classes up to this size are solved together, since one call for each would cost more than they.
 _SMALL_CLASS = 400

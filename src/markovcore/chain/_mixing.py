@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._algorithms import mixing
-from markovcore._algorithms.spectrum import modes
 from markovcore._core.scalars import real_number, whole_number
 from markovcore._core.vectors import Start, start_vector
 from markovcore._kernels.arrays import Floats
 from markovcore.chain._passage import Passage
 from markovcore.errors import ConvergenceError
+lazy from markovcore._algorithms import mixing
+lazy from markovcore._algorithms.spectrum import modes
 
 
 class Mixing[S: Hashable](Passage[S]):

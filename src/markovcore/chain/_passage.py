@@ -4,7 +4,6 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from markovcore._algorithms import hitting, horizons
 from markovcore._core.labels import brief
 from markovcore._core.scalars import real_number, whole_number
 from markovcore._core.tables import Matrix, Vector
@@ -12,6 +11,7 @@ from markovcore._core.vectors import Function, Start, Targets, as_function, as_t
 from markovcore._kernels.arrays import Mask
 from markovcore.chain._structure import Structure
 from markovcore.errors import InputError
+lazy from markovcore._algorithms import hitting, horizons
 
 
 class Passage[S: Hashable](Structure[S]):

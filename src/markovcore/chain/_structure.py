@@ -6,8 +6,7 @@ from typing import NamedTuple, overload
 
 import numpy as np
 
-from markovcore._algorithms import classes, fluctuations, hitting
-from markovcore._algorithms.solver.reversible import detailed_balance
+from markovcore._algorithms import classes
 from markovcore._algorithms.stationary import entropy_rate, equilibrium
 from markovcore._algorithms.transforms import SAME
 from markovcore._core.labels import listing
@@ -18,6 +17,8 @@ from markovcore._kernels.arrays import Ints
 from markovcore.chain._motion import Motion
 from markovcore.distribution import Distribution
 from markovcore.errors import NotUniqueError
+lazy from markovcore._algorithms import fluctuations, hitting
+lazy from markovcore._algorithms.solver.reversible import detailed_balance
 
 _PRINTED = 5
 
