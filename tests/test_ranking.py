@@ -128,3 +128,9 @@ def test_a_square_list_of_links_is_not_taken_for_a_matrix(links):
 
 def test_tuples_of_zeros_and_ones_are_a_matrix():
     close(mc.pagerank([(0, 1, 0), (0, 0, 1), (1, 0, 0)]).probs, [1 / 3] * 3)
+
+
+def test_tiny_weights_raise_no_floating_point_error():
+    with np.errstate(all="raise"):
+        ranks = mc.pagerank(np.array([[0, 1e-200, 1], [1e-200, 0, 1], [1, 1, 0]]), 0.5)
+    close(ranks, np.array([5, 5, 8]) / 18, 1e-9)

@@ -199,6 +199,13 @@ def test_tuned_steps_do_not_hide_a_weak_link(coupling, drift):
     assert not found or worst_error(found.shares(), expected) < 4e-10
 
 
+def test_runs_that_stand_still_apart_are_soon_given_up(monkeypatch):
+    taken, step = [], power.Iterate.step
+    monkeypatch.setattr(power.Iterate, "step", lambda *a, **k: taken.append(1) or step(*a, **k))
+    assert power.balance(two_way_clusters(1e-20, sizes=(2500, 60))[0]) is None
+    assert 20 < len(taken) < 150
+
+
 @once
 def test_tuned_steps_are_fewer_where_links_run_both_ways(monkeypatch, caplog):
     rates, expected = two_way_clusters(1, sizes=[5000])

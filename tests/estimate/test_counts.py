@@ -13,12 +13,16 @@ def shard(rng, kind, size):
     path = rng.integers(400, size=size).tolist()
     if kind == "unsortable":
         return count([k if k % 2 else str(k) for k in [0, 1, *path]])
+    if kind == "later unsortable" and size < 10 and rng.random() < 0.3:
+        return count([str(k) for k in path])
     if kind == "given" or (kind == "mixed" and rng.random() < 0.2):
         return count(path, states=list(dict.fromkeys(path)))
     return count(path, order=2 if kind == "pairs" else 1)
 
 
-@pytest.mark.parametrize("kind", ["sorted", "given", "mixed", "unsortable", "pairs"])
+@pytest.mark.parametrize(
+    "kind", ["sorted", "given", "mixed", "unsortable", "later unsortable", "pairs"]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_a_sum_is_the_same_whether_or_not_it_is_read_on_the_way(kind, seed):
     rng = np.random.default_rng(seed)
@@ -29,6 +33,11 @@ def test_a_sum_is_the_same_whether_or_not_it_is_read_on_the_way(kind, seed):
         assert len(stepwise) >= len(part)
     assert sum(parts) == stepwise
     assert pickle.loads(pickle.dumps(sum(parts))) == stepwise
+
+
+def test_labels_are_sorted_up_to_the_first_that_does_not_compare():
+    parts = [count(list(range(5, 500))), count([4]), count([2]), count(["x"]), count([3])]
+    assert list(sum(parts).states) == [2, 4, *range(5, 500), "x", 3]
 
 
 def test_sums_that_share_a_beginning_stay_apart():

@@ -99,7 +99,8 @@ def tuned_round(matrix: Sparse, sums: Floats, steps: int, damping: float = 1) ->
     there, back = matrix.data[sample], matrix.at(columns, rows)
     if np.count_nonzero(both := np.minimum(there, back) > 0) <= 0.9 * len(sample):
         return (0.0,) * steps
-    returns = (there[both] / sums[rows[both]]) @ (back[both] / sums[columns[both]])
+    with np.errstate(under="ignore"):
+        returns = (there[both] / sums[rows[both]]) @ (back[both] / sums[columns[both]])
     chance = min(float(returns) / len(sample) * matrix.size / matrix.n, 0.25)
     focus = 2 * damping * sqrt(chance * (1 - chance))
     # Each root below 0 goes before its opposite, which alone would magnify the modes near it.

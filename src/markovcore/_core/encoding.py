@@ -17,12 +17,17 @@ from markovcore.errors import InputError
 MISSING = -1
 
 
+def sorted_or_none(labels: Iterable[Any]) -> list[Any] | None:
+    """The labels sorted, or None if they do not compare."""
+    with suppress(TypeError, OverflowError):
+        return sorted(labels)
+    return None
+
+
 def in_order(labels: Iterable[Any]) -> list[Any]:
     """Labels sorted if they can be, and else as they come."""
     found = list(labels)
-    with suppress(TypeError, OverflowError):
-        found = sorted(found)
-    return found
+    return sorted_or_none(found) or found
 
 
 def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:

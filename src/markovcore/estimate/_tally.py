@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markovcore._core.codes import ranked_rows
-from markovcore._core.encoding import in_order
+from markovcore._core.encoding import in_order, sorted_or_none
 from markovcore._core.labels import is_missing
 from markovcore._core.scalars import whole_number
 from markovcore._core.sparse import Sparse
@@ -140,7 +140,16 @@ class RunningSum(NamedTuple):
         while waiting:
             waiting, tally = waiting
             tallies.append(tally)
-        return added([self.first, *reversed(tallies)])
+        return _in_turn([self.first, *reversed(tallies)])
+
+
+def _in_turn(tallies: list[Tally]) -> Tally:
+    """The sum, whose labels are sorted up to the tally that makes that impossible."""
+    total, first, half = added(tallies), tallies[0].alphabet, len(tallies) // 2 + 1
+    has_grown = len(tallies) > 2 and len(total.alphabet) > len(first)
+    if has_grown and sorted_or_none(total.alphabet) is None and sorted_or_none(first):
+        return _in_turn([_in_turn(tallies[:half]), *tallies[half:]])
+    return total
 
 
 def _weight(tally: Tally) -> int:

@@ -72,8 +72,9 @@ def balance(rates: Sparse) -> Scaled | None:
         earlier, gap = gap, max(motion, disagreement(runs.mass[::2], flows := runs.mass[1::2]))
         if gap <= AGREEMENT:
             break
-        # A far tail stays wrong until the flow gets there, and then converges like the rest.
-        if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2:
+        # A far tail stays wrong until the flow gets there, and then converges like the rest. But
+        # the motion never grows, so runs that stand still far apart will not meet.
+        if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2 or gap > 1000 * motion:
             return None
     return _masses(rates, flows, survey.sums, steps, gap)
 
