@@ -45,6 +45,14 @@ def power_law(n):
     return weighted(n, np.append(sources, targets), np.append(targets, sources))
 
 
+def fringed(n):
+    """A social graph: most links join a busy few, and the rest hang on in ones and twos."""
+    rng, states = np.random.default_rng(0), np.arange(1, n)
+    parents = np.where(rng.random(n - 1) < 0.02, states - 1, states * rng.random(n - 1) ** 3)
+    ends = np.hstack([n // 2 * rng.random((2, 10 * n)) ** 3, [states, parents]]).astype(int)
+    return weighted(n, ends.ravel(), ends[::-1].ravel())
+
+
 def lattice(n):
     cells = np.arange(round(n ** (1 / 3)) ** 3).reshape([round(n ** (1 / 3))] * 3)
     near = np.stack([np.roll(cells, way, axis) for axis in range(3) for way in (1, -1)], -1)
@@ -85,7 +93,12 @@ def eliminated_times(d):
     return spsolve(less(d.matrix[:-1, :-1]), np.ones(d.size - 1))
 
 
-for shape, make in ("communities", communities), ("power law", power_law), ("3-D lattice", lattice):
+for shape, make in (
+    ("communities", communities),
+    ("power law", power_law),
+    ("hubs and a fringe", fringed),
+    ("3-D lattice", lattice),
+):
     add = rows_for(shaped(make), FILLING, shape)
     add("Chain.stationary", lambda d: d.it.stationary(), lambda d: leading(d.matrix), True)
     add(

@@ -206,6 +206,22 @@ def test_runs_that_stand_still_apart_are_soon_given_up(monkeypatch):
     assert 20 < len(taken) < 150
 
 
+@pytest.mark.parametrize("leaves", [300, 800])
+def test_a_wide_fringe_is_thinned_first(leaves, caplog):
+    rng, core, n = np.random.default_rng(0), np.arange(700), 700 + leaves
+    rows = np.concatenate([np.tile(core, 4), np.arange(700, n)])
+    columns = np.append(np.roll(core, 1), rng.integers(700, size=len(rows) - 700))
+    weights = np.zeros((n, n))
+    weights[rows, columns], weights[columns, rows] = rng.uniform(1, 2, (2, len(rows)))
+    steps, chain = weights / weights.sum(axis=1, keepdims=True), mc.Chain.from_weights(weights)
+    system = np.eye(n) - steps
+    with caplog.at_level("INFO", "markovcore"):
+        close(chain.stationary(), np.linalg.solve(system.T + 1, np.ones(n)), 1e-9)
+        times = np.asarray(chain.hitting_time(0))
+    close(times[1:], np.linalg.solve(system[1:, 1:], np.ones(n - 1)), 1e-9)
+    assert sum(text.startswith("thinning") for text in caplog.messages) == 2
+
+
 @once
 def test_tuned_steps_are_fewer_where_links_run_both_ways(monkeypatch, caplog):
     rates, expected = two_way_clusters(1, sizes=[5000])

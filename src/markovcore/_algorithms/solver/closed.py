@@ -26,7 +26,8 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
         return found
     if (steps := costs.rival_steps(rates)) and (found := power.balance_of_full(rates, steps)):
         return found
-    if not is_core and costs.has_thin_parts(rates) and (thin := thinned(rates, np.zeros(rates.n))):
+    is_thin = not is_core and costs.is_worth_thinning(rates)
+    if is_thin and (thin := thinned(rates, np.zeros(rates.n))):
         return thin.extended(balance(thin.rates, is_core=True))
     if not costs.fills_in(rates):
         methods = _eliminated, _iterated, _without_necks

@@ -62,6 +62,17 @@ def patience(rates: Sparse) -> int:
     return int(40 + (1 if is_small_world(rates) else 3) * rates.n ** (1 / 3))
 
 
+def is_worth_thinning(rates: Sparse) -> bool:
+    """Whether there are thin parts, or a fringe of short rows, in which slow modes hide.
+
+    Thinning costs some 50 steps. Where links run one way it gains less, so they must be few.
+    """
+    fringe = int(np.count_nonzero(rates.lengths() <= 2)) / rates.n
+    if fringe > 0.5 and rates.size < 6 * rates.n:
+        return True
+    return has_thin_parts(rates) or (fringe > 0.25 and runs_both_ways(rates))
+
+
 def has_thin_parts(rates: Sparse) -> bool:
     """Whether this is like a tree, or a sample of its short rows finds a long narrow stretch."""
     if rates.size <= rates.n or _is_like_a_tree(rates):

@@ -74,7 +74,7 @@ def balance(rates: Sparse) -> Scaled | None:
             break
         # A far tail stays wrong until the flow gets there, and then converges like the rest. But
         # the motion never grows, so runs that stand still far apart will not meet.
-        if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2 or gap > 1000 * motion:
+        if steps > 2 * _MOST_STEPS or 0.8 * earlier < gap < 1e-2 or 1000 * motion < min(gap, 1):
             return None
     return _masses(rates, flows, survey.sums, steps, gap)
 

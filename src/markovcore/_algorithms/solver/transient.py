@@ -58,7 +58,7 @@ def _stages(rates: Sparse, exits: Floats, left: bool, skipped: _Stage) -> list[_
         stages += [_Stage.ELIMINATION, *iterations]
     else:
         leaky = costs.leaks_fast(rates, exits)
-        thin = not (leaky or _Stage.THINNING in skipped) and costs.has_thin_parts(rates)
+        thin = not (leaky or _Stage.THINNING in skipped) and costs.is_worth_thinning(rates)
         stages = [_Stage.THINNING] * thin
         if leaky or costs.fills_in(rates):
             stages += [_Stage.SERIES] * (not left and (leaky or costs.may_mix_fast(rates)))
