@@ -71,8 +71,9 @@ Public calls with no row: {missing}.
 ### Where plain code still wins
 
 These {losing} of {compared} compared rows take over a tenth longer than plain code on the usual or
-the large input, once their time on the tiny input is set aside as a fixed cost. Two do so by
-design. `eigenvalues` solves a matrix that is not reversible twice, to judge its error. `save` waits
+the large input, once their time on the tiny input is set aside as a fixed cost. Some do so by
+design. The spectrum of a chain that is not reversible is solved twice, to judge its error, and
+ARPACK is asked for more eigenvalues than are wanted, since it may miss the largest. `save` waits
 for the disk, so that a crash leaves a whole file; a further row times it beside code that waits
 too. The others mostly check their input or prove their answer, as plain code does not, and which of
 them are listed changes from run to run.

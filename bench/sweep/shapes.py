@@ -4,7 +4,7 @@ import inputs
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import eigsh, spsolve, spsolve_triangular
+from scipy.sparse.linalg import eigs, eigsh, spsolve, spsolve_triangular
 from support import hard_chains
 from support.checks import sparse_of
 
@@ -132,6 +132,13 @@ for shape, make, stationary, times in (
         lambda d: mc.pagerank(d.matrix),
         lambda d: solved(rescaled(d.matrix).T, np.full(d.size, 1 / d.n), 0.85),
     )
+
+rows_for(shaped(communities), (8, 6000, 60_000), "communities")(
+    "Chain.spectral_gap",
+    lambda d: d.it.spectral_gap(),
+    lambda d: eigs(d.matrix.T, 2, tol=1e-11),
+    True,
+)
 
 add = rows_for(
     shaped(lambda n: mc.models.birth_death([0.25] * n, [0.25] * n).to_scipy()),

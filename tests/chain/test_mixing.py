@@ -8,6 +8,7 @@ from support import exact, hard_chains
 from support.checks import chain_of, close, digits, once, random_matrix
 
 import markovcore as mc
+from markovcore._algorithms.spectrum import modes
 
 PAGES = mc.Chain.from_weights(mc.Edges("abccde", "bcaded"))
 
@@ -106,6 +107,37 @@ def test_arpack_on_a_product_of_chains_that_are_not_reversible():
         sp.kron(sp.kron(sp.csr_array(parts[0]), parts[1], "csr"), sp.csr_array(parts[2]), "csr")
     )
     close(abs(chain.eigenvalues(6)), expected[:6], 1e-9)
+
+
+@once
+@pytest.mark.parametrize("lengths", [[12, 8], [20, 12]])
+@pytest.mark.parametrize("seed", range(3))
+def test_arpack_misses_none_in_the_ring_of_a_slow_cycle(lengths, seed, monkeypatch):
+    pytest.importorskip("scipy")
+    monkeypatch.setattr(modes, "MOST_DENSE", 100)
+    rng, first, n = np.random.default_rng(seed), 300, 300 + sum(lengths)
+    weights = np.zeros((n, n))
+    weights[:300, :300] = random_matrix(300, 0.02, seed)
+    for length in lengths:
+        cycle, first = np.arange(first, first + length), first + length
+        weights[cycle, np.roll(cycle, 1)] = weights[cycle[0], rng.integers(300)] = 1
+        weights[rng.integers(300), cycle[length // 2]] = 0.001
+    chain = mc.Chain.from_weights(weights)
+    expected = np.sort(abs(np.linalg.eigvals(chain.to_numpy())))[::-1]
+    for k in 2, 4:
+        close(abs(chain.eigenvalues(k)), expected[:k], 1e-9)
+
+
+@once
+def test_a_gap_is_found_though_all_other_eigenvalues_crowd():
+    pytest.importorskip("scipy")
+    rng, n = np.random.default_rng(0), 6000
+    rows = np.repeat(np.arange(2 * n), 7)
+    inside = rows // n * n + rng.integers(n, size=len(rows))
+    inside[1::7] = rows[1::7] // n * n + (rows[1::7] + 1) % n
+    inside[::7] = (inside[::7] + n) % (2 * n)
+    weights = np.tile([0.03, *[0.97 / 6] * 6], 2 * n)
+    close(mc.Chain(mc.Edges(rows, inside, weights)).spectral_gap(), 0.06, 1e-9)
 
 
 def test_a_long_period_counts_towards_the_limit_on_eigenvalues():

@@ -1,22 +1,18 @@
 """The largest eigenvalues of a large class, by SciPy's ARPACK, or on a line by bisection."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from markovcore._algorithms.solver import costs
-from markovcore._algorithms.solver.evidence import random_factors
-from markovcore._algorithms.spectrum.blocks import ACCURACY, EPS, Block, Complexes, Modes, nearest
+from markovcore._algorithms.spectrum.blocks import ACCURACY, EPS, Block, Modes, nearest
+from markovcore._algorithms.spectrum.deflation import leading_values
 from markovcore._algorithms.spectrum.inverse import Inverse
-from markovcore._core.linear import norm
 from markovcore._core.optional import optional
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
 
-# The work after which ARPACK is given up, counted in entries of products.
-_MOST_WORK = 1e10
 # Powers of two that the masses may span, for their roots to scale vectors safely.
 _NARROW = 900
 _LEAK = 1e-8
@@ -56,10 +52,10 @@ def _of_a_line(block: Block, matrix: Any, count: int) -> Modes:
 
 def _by_products(block: Block, matrix: Any, count: int) -> Modes:
     wanted = count + max(block.period - 1, 0)
-    values, errors = _deflating(block, matrix.dot, matrix.nnz, wanted, 30)
+    values, errors = leading_values(block, matrix.dot, matrix.nnz, wanted, 30)
     if not block.symmetric:
         # The transpose has the same eigenvalues, and other rounding errors.
-        others = _deflating(block, matrix.T.tocsr().dot, matrix.nnz, wanted, 30)[0]
+        others = leading_values(block, matrix.T.tocsr().dot, matrix.nnz, wanted, 30)[0]
         errors += 4 * nearest(values, np.append(others, others.conj()))
     if block.period:
         values, errors = np.append(values, 1), np.append(errors, 0)
@@ -92,7 +88,7 @@ def _nearest_end(block: Block, sign: int, count: int) -> tuple[Floats, Floats]:
     for leak in -shift, _LEAK - shift:
         if not (inverse := Inverse(block, sign, leak)).error < 1e-6:
             continue
-        values, residuals = _deflating(block, inverse.apply, 100 * block.rates.size, count, 10)
+        values, residuals = leading_values(block, inverse.apply, 100 * block.rates.size, count, 10)
         leading = np.argsort(-values.real)[:count]
         sizes = values.real[leading]
         found = 1 / (sizes * inverse.scale)
@@ -104,60 +100,3 @@ def _nearest_end(block: Block, sign: int, count: int) -> tuple[Floats, Floats]:
     if not errors.max() <= ACCURACY:
         raise ConvergenceError("the inverse does not resolve these modes")
     return gaps, errors
-
-
-def _deflating(
-    block: Block, apply: Callable[[Any], Any], cost: int, count: int, least_width: int
-) -> tuple[Complexes, Floats]:
-    """Krylov methods see one copy of a multiple eigenvalue, so what is found is projected out,
-    and the search goes on until it finds nothing larger."""
-    linalg = optional("scipy.sparse.linalg", "ARPACK")
-    n = block.rates.n
-    basis: Floats = np.sqrt(block.mass.shares())[:, None] if block.period else np.empty((n, 0))
-    values, errors = np.zeros(0, complex), np.zeros(0)
-
-    def project(x: Any) -> Any:
-        if x.ndim == 2 and basis.shape[1] > 1:
-            return x - basis @ (basis.T @ x)
-        # The threads of NumPy's BLAS would spin against those of SciPy's.
-        return x - np.einsum("ik,k...->i...", basis, np.einsum("ik,i...->k...", basis, x))
-
-    operator = linalg.LinearOperator((n, n), lambda x: project(apply(project(x))), dtype=float)
-    for run in range(count + 1):
-        k = count if run == 0 else 1
-        k += 0 if block.symmetric else 3
-        start = project(random_factors(n, run) - 1)
-        if norm(operator @ start) <= 1e-13 * norm(start):
-            # Nothing is left but zeros, which ARPACK cannot tell from what was projected out.
-            return np.append(values, np.zeros(count)), np.append(errors, np.zeros(count)) + 1e-12
-        width = min(max(2 * k + 1, least_width), n - 1)
-        try:
-            found, vectors = (linalg.eigsh if block.symmetric else linalg.eigs)(
-                operator,
-                k,
-                v0=start,
-                ncv=width,
-                tol=1e-12,
-                maxiter=int(_MOST_WORK / (width * (cost + width * n))) + 10,
-            )
-        except linalg.ArpackError as error:
-            raise ConvergenceError(
-                f"ARPACK does not separate the leading eigenvalues of a class of {n:,} states. "
-                "Lump the chain, or use hitting times or distance_to_stationarity."
-            ) from error
-        genuine = abs(found) > 1e-12
-        found, vectors = found[genuine], vectors[:, genuine]
-        if (
-            len(values) >= count
-            and abs(found).max(initial=0) <= np.sort(abs(values))[-count] + 1e-11
-        ):
-            break
-        residuals = np.linalg.norm(project(apply(vectors)) - vectors * found, axis=0)
-        lone = (found.imag != 0) & (nearest(found.conj(), found) > 0)
-        values = np.concatenate([values, found, found[lone].conj()])
-        errors = np.concatenate([errors, residuals, residuals[lone]])
-        if count == 1 and len(values):
-            break
-        spanned, _, _ = np.linalg.svd(project(np.hstack([vectors.real, vectors.imag])), False)
-        basis = np.asfortranarray(np.hstack([basis, spanned[:, : len(found) + int(lone.sum())]]))
-    return values, errors + 16 * EPS
