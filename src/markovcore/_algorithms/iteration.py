@@ -94,14 +94,13 @@ def tuned_round(matrix: Sparse, sums: Floats, steps: int, damping: float = 1) ->
     make Chebyshev's polynomial between those. It would magnify the modes of a part whose links run
     one way, so then all are plain. The last always is. A caller must be able to drop this guess.
     """
-    sample = np.arange(0, matrix.size, matrix.size // 200 + 1)
-    rows, columns = matrix.rows_of(sample), matrix.indices[sample]
-    there, back = matrix.data[sample], matrix.at(columns, rows)
-    if np.count_nonzero(both := np.minimum(there, back) > 0) <= 0.9 * len(sample):
+    rows, columns, there = matrix.sample()
+    back = matrix.at(columns, rows)
+    if np.count_nonzero(both := np.minimum(there, back) > 0) <= 0.9 * len(rows):
         return (0.0,) * steps
     with np.errstate(under="ignore"):
         returns = (there[both] / sums[rows[both]]) @ (back[both] / sums[columns[both]])
-    chance = min(float(returns) / len(sample) * matrix.size / matrix.n, 0.25)
+    chance = min(float(returns) / len(rows) * matrix.size / matrix.n, 0.25)
     focus = 2 * damping * sqrt(chance * (1 - chance))
     # Each root below 0 goes before its opposite, which alone would magnify the modes near it.
     roots = [s * focus * cos(pi * k / (2 * steps)) for k in range(1, steps, 2) for s in (-1, 1)]

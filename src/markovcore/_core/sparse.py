@@ -98,6 +98,11 @@ class Sparse(Cached):
         """The rows of some stored entries."""
         return self.indptr.searchsorted(slots, "right") - 1
 
+    def sample(self) -> tuple[Ints, Indices, Floats]:
+        """The rows, columns and values of up to 200 entries, evenly spaced."""
+        slots = np.arange(0, self.size, self.size // 200 + 1)
+        return self.rows_of(slots), self.indices[slots], self.data[slots]
+
     def with_data(self, data: Floats) -> Sparse:
         """Other values in the same places."""
         return Sparse(self.indptr, self.indices, data)

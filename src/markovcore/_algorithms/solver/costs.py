@@ -102,8 +102,8 @@ def may_mix_fast(rates: Sparse) -> bool:
 
 def runs_both_ways(rates: Sparse) -> bool:
     """Whether each link of a sample has one back."""
-    sample = np.arange(0, rates.size, rates.size // 200 + 1)
-    return bool(rates.slots(rates.indices[sample], rates.rows_of(sample)).min() >= 0)
+    rows, columns, _ = rates.sample()
+    return bool(rates.slots(columns, rows).min() >= 0)
 
 
 def leaks_fast(rates: Sparse, exits: Floats) -> bool:

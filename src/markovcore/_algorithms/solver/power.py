@@ -7,7 +7,7 @@ link. But two random starts put different masses there, and then never agree.
 A few slow modes, such as those between communities, are removed by extrapolation. An iterate then
 has an age, the number of plain steps that it stands for. No mode that is gone was slower than that.
 Where walks often turn back, a whole band of modes is slow, and Chebyshev's polynomial damps it.
-Neither has a say in the evidence, which comes from plain steps at the end.
+The last steps, over which the runs are judged, use neither.
 """
 
 from itertools import cycle

@@ -81,14 +81,16 @@ class _Rest:
         residuals: Floats = np.linalg.norm(misses, axis=0)
         return residuals
 
-    def take_out(self, values: Complexes, vectors: Complexes) -> tuple[Complexes, Floats]:
+    def completed(self, values: Complexes, vectors: Complexes) -> tuple[Complexes, Floats]:
         """The eigenvalues with any conjugates that they lack, and their residuals."""
         residuals = self._residuals(values, vectors)
         lone = (values.imag != 0) & (nearest(values.conj(), values) > 0)
-        spanned = np.linalg.svd(self._projected(np.hstack([vectors.real, vectors.imag])), False)[0]
-        further = spanned[:, : len(values) + int(lone.sum())]
-        self._basis = np.asfortranarray(np.hstack([self._basis, further]))
         return np.append(values, values[lone].conj()), np.append(residuals, residuals[lone])
+
+    def take_out(self, vectors: Complexes, rank: int) -> None:
+        """Project out eigenvectors which, with their conjugates, span `rank` dimensions."""
+        spanned = np.linalg.svd(self._projected(np.hstack([vectors.real, vectors.imag])), False)[0]
+        self._basis = np.asfortranarray(np.hstack([self._basis, spanned[:, :rank]]))
 
     def is_below(self, modulus: float) -> bool:
         """Whether products shrink a random vector too fast for so large an eigenvalue to be left.
@@ -127,12 +129,12 @@ def leading_values(
         if is_trusted and abs(found).max() <= _least_of(values, count) + 1e-11:
             break
         if (genuine := abs(found) > 1e-12).any():
-            more, residuals = rest.take_out(found[genuine], vectors[:, genuine])
+            more, residuals = rest.completed(found[genuine], vectors[:, genuine])
             values, errors = np.append(values, more), np.append(errors, residuals)
-        if len(values) >= count and (
-            (is_trusted and count == 1)
-            or (not block.symmetric and rest.is_below(_least_of(values, count)))
-        ):
+            if is_trusted and count == 1:
+                break
+            rest.take_out(vectors[:, genuine], len(more))
+        if not block.symmetric and len(values) >= count and rest.is_below(_least_of(values, count)):
             break
         if not (is_whole or quick):
             raise _crowded(rest.n)
