@@ -110,7 +110,7 @@ def test_arpack_on_a_product_of_chains_that_are_not_reversible():
 
 
 @once
-@pytest.mark.parametrize("lengths", [[12, 8], [20, 12]])
+@pytest.mark.parametrize("lengths", [[12, 8], [20, 12], [7, 14]])
 @pytest.mark.parametrize("seed", range(3))
 def test_arpack_misses_none_in_the_ring_of_a_slow_cycle(lengths, seed, monkeypatch):
     pytest.importorskip("scipy")
@@ -126,6 +126,37 @@ def test_arpack_misses_none_in_the_ring_of_a_slow_cycle(lengths, seed, monkeypat
     expected = np.sort(abs(np.linalg.eigvals(chain.to_numpy())))[::-1]
     for k in 2, 4:
         close(abs(chain.eigenvalues(k)), expected[:k], 1e-9)
+
+
+@once
+@pytest.mark.parametrize("period", [1, 7, 31])
+def test_arpack_on_a_round_spectrum_whose_powers_may_merge(period, monkeypatch):
+    monkeypatch.setattr(modes, "MOST_DENSE", 100)
+    layers = np.kron(np.roll(np.eye(period), 1, 1), np.ones((434 // period,) * 2))
+    links = random_matrix(434, min(0.02 * period, 0.5)) + np.roll(np.eye(434), 434 // period, 1)
+    chain = mc.Chain.from_weights(layers * links)
+    expected = np.sort(abs(np.linalg.eigvals(chain.to_numpy())))[::-1]
+    close(abs(chain.eigenvalues(period + 3)), expected[: period + 3], 1e-9)
+
+
+@once
+def test_a_small_eigenvalue_is_not_lost_behind_many_zeros(monkeypatch):
+    monkeypatch.setattr(modes, "MOST_DENSE", 10)
+    runs = mc.Chain.from_rule(0, lambda run: {0: 0.5, min(run + 1, 20): 0.5}).to_numpy()
+    chain = mc.Chain(np.kron(runs, [[0.505, 0.495], [0.495, 0.505]]))
+    with pytest.raises(mc.ConvergenceError):
+        chain.spectral_gap()
+
+
+@once
+@pytest.mark.parametrize(("letters", "length"), [(3, 5), (6, 3)])
+def test_windows_on_independent_letters_forget_all(letters, length):
+    n = letters**length
+    windows, weights = np.arange(n)[:, None], np.zeros((n, n))
+    for seed in range(25):
+        chances = np.random.default_rng(seed).random(letters) + 0.1
+        weights[windows, (windows * letters + np.arange(letters)) % n] = chances
+        close(mc.Chain.from_weights(weights).eigenvalues(2), [1, 0], 0, 1e-9)
 
 
 @once

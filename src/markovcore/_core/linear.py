@@ -10,6 +10,9 @@ from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, contiguous
 
+# A kernel takes at most 32 vectors.
+_BATCH = 24
+
 
 def inner(vectors: Sequence[Floats], other: Floats) -> list[float]:
     """The inner product of each contiguous vector with `other`."""
@@ -65,3 +68,12 @@ def combine(weights: Sequence[float], vectors: Sequence[Floats], out: Floats) ->
     kernel, n = kernels.vectors.combine, len(out)
     by_chunk(partial(kernel, weights, vectors, out), n, len(vectors) / 4)
     return out
+
+
+def take_out(basis: Sequence[Floats], vector: Floats) -> list[float]:
+    """Rid a vector of its parts along an orthonormal basis, and give their sizes."""
+    sizes: list[float] = []
+    for first in range(0, len(basis), _BATCH):
+        sizes += (found := inner(batch := basis[first : first + _BATCH], vector))
+        combine([1, *(-size for size in found)], [vector, *batch], vector)
+    return sizes

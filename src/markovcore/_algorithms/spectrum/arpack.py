@@ -1,15 +1,17 @@
 """The largest eigenvalues of a large class, by SciPy's ARPACK, or on a line by bisection."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
+from markovcore._algorithms.classes import ball
 from markovcore._algorithms.solver import costs
-from markovcore._algorithms.spectrum.blocks import ACCURACY, EPS, Block, Modes, nearest
+from markovcore._algorithms.spectrum.blocks import ACCURACY, EPS, Block, Complexes, Modes
 from markovcore._algorithms.spectrum.deflation import leading_values
 from markovcore._algorithms.spectrum.inverse import Inverse
 from markovcore._core.optional import optional
+from markovcore._core.sparse import Sparse
+from markovcore._core.threads import spread
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
 
@@ -20,43 +22,42 @@ _LEAK = 1e-8
 
 def largest_modes(block: Block, count: int) -> Modes:
     """The `count` eigenvalues inside the unit circle that have the largest modulus."""
-    sparse = optional("scipy.sparse", f"the spectrum of a class of {block.rates.n:,} states")
+    optional("scipy.sparse", f"the spectrum of a class of {block.rates.n:,} states")
     modes = None
     if block.symmetric and np.ptp(block.mass.span()) < _NARROW and not costs.fills_in(block.rates):
         with np.errstate(all="ignore"), suppress(ConvergenceError):
             modes = _by_inverses(block, count)
     if modes is None:
-        rates = block.scaled
-        matrix = sparse.csr_array((rates.data, rates.indices, rates.indptr), (rates.n, rates.n))
-        if block.symmetric and rates.size == 2 * (rates.n - 1) and rates.longest() == 2:
-            modes = _of_a_line(block, matrix, count)
-        else:
-            modes = _by_products(
-                block, (matrix + sparse.diags_array(1 - block.leaving)).tocsr(), count
-            )
+        rates = block.rates
+        is_line = block.symmetric and rates.size == 2 * (rates.n - 1) and rates.longest() == 2
+        modes = _of_a_line(block, count) if is_line else _by_products(block, count)
     order = np.argsort(modes.gaps())
     pair = np.count_nonzero(modes.gaps() <= modes.gaps()[order[:count]].max() + 4 * EPS)
     return modes.take(order[: max(count, int(pair))])
 
 
-def _of_a_line(block: Block, matrix: Any, count: int) -> Modes:
+def _of_a_line(block: Block, count: int) -> Modes:
     """Both ends of the spectrum of a tridiagonal matrix, however crowded they are."""
-    search = optional("scipy.sparse.csgraph", "the order of a line").breadth_first_order
-    bisect = optional("scipy.linalg", "bisection").eigvalsh_tridiagonal
-    order, last = search(matrix, int(block.rates.lengths().argmin()))[0], block.rates.n - 1
+    bisect, last = optional("scipy.linalg", "bisection").eigvalsh_tridiagonal, block.rates.n - 1
+    order = ball(block.rates, int(block.rates.lengths().argmin()), last, last).states
     bands = -block.leaving[order], block.scaled.at(order[:-1], order[1:])
     shifts = np.append(*(bisect(*bands, "i", ends) for ends in ((0, count), (last - count, last))))
     errors = np.full(len(shifts), 16 * EPS * block.leaving.max())
     return block.without_units(Modes(shifts.astype(complex), errors))
 
 
-def _by_products(block: Block, matrix: Any, count: int) -> Modes:
+def _by_products(block: Block, count: int) -> Modes:
+    matrix = Sparse.sum([block.scaled, Sparse.diagonal(1 - block.leaving)])
     wanted = count + max(block.period - 1, 0)
-    values, errors = leading_values(block, matrix.dot, matrix.nnz, wanted, 30)
-    if not block.symmetric:
-        # The transpose has the same eigenvalues, and other rounding errors.
-        others = leading_values(block, matrix.T.tocsr().dot, matrix.nnz, wanted, 30)[0]
-        errors += 4 * nearest(values, np.append(others, others.conj()))
+
+    def search(run: int) -> tuple[Complexes, Floats]:
+        times = (matrix.transposed() if run else matrix).times
+        return leading_values(block, times, matrix.size, wanted)
+
+    (values, errors), *again = spread(search, 1 if block.symmetric else 2, 100 * matrix.size)
+    for others, _ in again:
+        # The transpose has the same eigenvalues, but other rounding errors and other ones to miss.
+        errors += 4 * abs(abs(values) - abs(others))
     if block.period:
         values, errors = np.append(values, 1), np.append(errors, 0)
     return block.without_units(Modes(values - 1, errors))

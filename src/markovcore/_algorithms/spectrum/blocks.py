@@ -102,7 +102,7 @@ class Block(Cached):
         return modes
 
 
-def nearest(values: Complexes, others: Complexes) -> Floats:
+def _nearest(values: Complexes, others: Complexes) -> Floats:
     """The distance from each value to the nearest of the others."""
     parts = np.array_split(values, len(values) // 256 + 1)
     return np.concatenate([abs(part[:, None] - others).min(axis=1) for part in parts])
@@ -113,11 +113,15 @@ def _perturbed(dense: Floats, noise: float) -> Modes:
     n = len(dense)
     change = np.random.default_rng(0).standard_normal((n, n)) * (noise / n**0.5)
     values, moved = (np.linalg.eigvals(m).astype(complex) for m in (dense, dense + change))
-    errors = noise + 4 * nearest(values, moved)
-    for k in np.flatnonzero((errors > ACCURACY) & (errors < _CLUSTER))[:50]:
+    errors = noise + 4 * _nearest(values, moved)
+    scattered = np.flatnonzero((errors > ACCURACY) & (errors < _CLUSTER))
+    for k in scattered[np.argsort(-errors[scattered])][:50]:
         # Rounding scatters a multiple eigenvalue, but hardly changes the scatter's polynomial.
         for reach in (4, 16) if errors[k] > ACCURACY else ():
             near = (errors > ACCURACY) & (abs(values - values[k]) <= reach * errors[k])
+            # At its dense middle, some lie beside a moved value by chance, and only seem sure.
+            spreads = abs(values - values[near].mean())
+            near |= spreads < 10 * min(spreads[near].max(), noise**0.5)
             mean = values[near].mean()
             if near.sum() > 1 and abs(np.poly(values[near] - mean)[1:]).max() <= 100 * noise:
                 values[near] = mean if abs(mean.imag) > ACCURACY else mean.real

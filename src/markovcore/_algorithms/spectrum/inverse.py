@@ -41,11 +41,9 @@ class Inverse:
         size = np.float64(norm(vector))
         self.scale, self.error = float(self.scale * size), float(self._solver.accuracy / size)
 
-    def apply(self, vectors: Floats) -> Floats:
-        """The image of a vector, or of each column."""
-        if vectors.ndim == 2:
-            return np.column_stack([self.apply(vector) for vector in vectors.T])
-        given = (self._signs * (vectors / self.scale / self._roots)).ravel()
+    def apply(self, vector: Floats) -> Floats:
+        """The image of a vector."""
+        given = (self._signs * (vector / self.scale / self._roots)).ravel()
         solved = np.zeros(len(given))
         solved[self._free] = self._solver.difference(given[self._free])
         image: Floats = (self._signs * solved.reshape(len(self._signs), -1)).mean(axis=0)
