@@ -1,16 +1,16 @@
 """Putting the rows of an event log in order."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
-lazy from datetime import datetime
+lazy from datetime import UTC, datetime
 
 import numpy as np
 
 from markovcore._core.codes import stable_order
 from markovcore._core.encoding import MISSING, encode, is_ordered
-from markovcore._core.labels import brief
+from markovcore._core.labels import as_list, brief
 from markovcore._kernels.arrays import Ints
 from markovcore.errors import InputError
 
@@ -65,7 +65,11 @@ def _time_keys(times: Any) -> Ints:
             places = np.unique(array, return_inverse=True)[1]
             known: Ints = np.where(np.isnan(array), MISSING, places)
             return known
+    times = list(times) if isinstance(times, Iterator) else times
     labels, (codes,) = encode({"times": times})
+    if len(labels) and getattr(labels[0], "tzinfo", None):
+        # Python compares the times of one zone by the clock, which autumn sets back.
+        labels, (codes,) = encode({"times": list(map(_universal, as_list(times)))})
     moments = list(labels)
     with suppress(TypeError, ValueError):
         if moments and isinstance(moments[0], str):
@@ -79,3 +83,7 @@ def _time_keys(times: Any) -> Ints:
         f"times holds {labels[:3]}, whose order in time is not certain. Give numbers, dates or "
         "ISO text; pd.to_datetime converts other text."
     )
+
+
+def _universal(moment: Any) -> Any:
+    return moment.astimezone(UTC) if isinstance(moment, datetime) and moment.tzinfo else moment
