@@ -1,4 +1,5 @@
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from support import exact, hard_chains
 from support.checks import chain_of, close, digits, random_matrix
 
 import markovcore as mc
+from markovcore._algorithms import horizons
 
 OZ = mc.Chain([[0.5, 0.25, 0.25], [0.5, 0, 0.5], [0.25, 0.25, 0.5]], ["rain", "nice", "snow"])
 FORK = mc.Chain([[0, 0.25, 0.75], [0, 1, 0], [0, 0, 1]])
@@ -150,3 +152,20 @@ def test_a_mapping_that_is_a_state_is_a_target():
 def test_discounted_gains_and_losses_past_float64_name_the_cause():
     with pytest.raises(mc.InputError, match="Scale f down"):
         mc.Chain([[0.5, 0.5], [0.5, 0.5]]).expected_reward([1e308, -1e308], discount=0.9)
+
+
+@pytest.mark.parametrize("until", [None, 3, 8])
+@pytest.mark.parametrize("discount", [1, 1 - 1e-6])
+def test_a_long_horizon_jumps_to_where_squaring_comes(until, discount, monkeypatch):
+    """Two states feed classes of periods 2 and 3, and a state that absorbs."""
+    rng, weights = np.random.default_rng(0), np.zeros((13, 13))
+    weights[:2], weights[12, 12] = 1, 1
+    for first, period in (2, 2), (6, 3):
+        inside = slice(first, first + 2 * period)
+        weights[inside, inside] = np.kron(np.roll(np.eye(period), 1, 1), np.ones((2, 2)))
+    chain = mc.Chain.from_weights(weights * rng.random((13, 13)))
+    total = partial(chain.expected_reward, rng.random(13), until=until, discount=discount)
+    horizons_of = 10**6 + 1, 10**12 + 4
+    expected = [np.asarray(total(steps=steps)) for steps in horizons_of]
+    monkeypatch.setattr(horizons, "squaring_cost", lambda n: np.inf)
+    close([np.asarray(total(steps=steps)) for steps in horizons_of], expected, 1e-9)

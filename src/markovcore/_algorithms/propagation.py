@@ -9,6 +9,8 @@ from markovcore._algorithms.iteration import Iterate, Operator
 from markovcore._algorithms.powers import by_squaring
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._algorithms.step_costs import (
+    LONG,
+    SETTLED,
     TOO_LONG,
     WATCHING,
     squaring_cost,
@@ -21,11 +23,6 @@ from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect
 from markovcore._kernels.arrays import Floats, sums_at
 from markovcore.errors import TooLargeError
-
-# Past this cost, `advance` watches for the walk to settle.
-_LONG = 3e9
-# The L1 distance from its limit at which a distribution counts as settled.
-_SETTLED = 1e-10
 
 
 def _full(matrix: Sparse) -> Floats:
@@ -75,7 +72,7 @@ def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     """The distribution after `steps`, by stepping or by squaring, whichever costs less."""
     stepping = min(steps, 1e30) * step_cost(matrix)
     squaring = steps.bit_length() * squaring_cost(matrix.n)
-    if min(stepping, squaring) > _LONG:
+    if min(stepping, squaring) > LONG:
         budget = stepping if stepping <= min(squaring, TOO_LONG) else min(squaring / 8, WATCHING)
         mass, steps = _until_settled(matrix, mass, steps, int(budget / step_cost(matrix)) + 1)
         if steps and squaring == np.inf:
@@ -111,7 +108,7 @@ def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple
 
     def settled(step: int, now: Floats) -> bool:
         return step % 64 == 0 and bool(
-            abs(held(now)[phase] * shape - now / now.sum()).sum() <= _SETTLED
+            abs(held(now)[phase] * shape - now / now.sum()).sum() <= SETTLED
         )
 
     taken, now = follow(matrix, mass, min(most, steps), settled)

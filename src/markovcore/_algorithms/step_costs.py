@@ -7,6 +7,8 @@ from markovcore._core.sparse import Sparse
 
 # No job is begun that takes longer than the first. The second is then spent on watching it settle.
 TOO_LONG, WATCHING = 1e13, 2e10
+# A job that takes longer than the first watches for the walk to come this near its limit.
+LONG, SETTLED = 3e9, 1e-10
 
 
 def steps_densely(matrix: Sparse) -> bool:
