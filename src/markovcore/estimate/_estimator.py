@@ -48,7 +48,7 @@ def possible(tally: Tally) -> Sparse:
     ends = offsets(heads, len(kinds) + 1)
     require_cells(int(np.diff(ends)[tails].sum()), "a count for every possible transition", _FEWER)
     rows, slots = entries_of(ends, tails)
-    columns = np.argsort(heads, kind="stable")[slots].astype(np.int32)
+    columns = np.argsort(heads, kind="stable").astype(np.int32)[slots]
     if len(ended := tally.ended()):
         # Where windows do not overlap, nothing else says that an ended sequence stays ended.
         allowed = (contents[rows, -1] != contents[ended[0], 0]) | (columns == ended[0])

@@ -26,10 +26,7 @@ def intervals[S: Hashable](
     tally: Tally, matrix: Sparse, states: States[S], risk: float
 ) -> Intervals[S]:
     """Intervals round the fitted `matrix`, which miss on each side with at most this chance."""
-    cells, n = [tally.matrix, matrix], matrix.n
-    if tally.scheme.order > 1:
-        cells.append(possible(tally))
-    pattern = Sparse.sum(cells)
+    pattern, n = Sparse.sum([tally.matrix, matrix]), matrix.n
     rows, totals = pattern.sources(), tally.matrix.survey().sums
     if not totals.max() <= 1e300:
         raise InputError(
@@ -47,12 +44,11 @@ def intervals[S: Hashable](
     certain = np.isin(rows, tally.ended())
     lower[certain] = upper[certain] = fitted[certain]
     unseen[tally.ended()] = 0
-    return Intervals(
-        Matrix(pattern.with_data(lower), states, states),
-        Matrix(
-            pattern.with_data(upper),
-            states,
-            states,
-            unseen if tally.scheme.order == 1 else None,
-        ),
-    )
+    lowers = Matrix(pattern.with_data(lower), states, states)
+    if tally.scheme.order == 1:
+        return Intervals(lowers, Matrix(pattern.with_data(upper), states, states, unseen))
+    # Only windows that overlap can follow one another.
+    cells = Sparse.sum([possible(tally), pattern])
+    uppers = cells.per_entry(unseen)
+    uppers[cells.slots(rows, pattern.indices)] = upper
+    return Intervals(lowers, Matrix(cells.with_data(uppers), states, states))
