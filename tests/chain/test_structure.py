@@ -168,8 +168,12 @@ def test_knuth_and_yao_die():
 def test_bad_rules():
     with pytest.raises(mc.TooLargeError, match="more than 100 states"):
         mc.Chain.from_rule(0, lambda k: {k + 1: 1}, max_states=100)
-    with pytest.raises(mc.InputError, match=r"row 1 sums to 0\.5"):
+    with pytest.raises(mc.InputError, match=r"rule\(1\) gave \{1: 0\.5\}.*add them up"):
         mc.Chain.from_rule(0, lambda k: {1: 1 / (k + 1), 2: 0})
+    with pytest.raises(mc.InputError, match=r"rule\(2\) gave \{\}.*at an end"):
+        mc.Chain.from_rule(0, lambda k: {k + 1: 1} if k < 2 else {})
+    with pytest.raises(mc.InputError, match="only rounding"):
+        mc.Chain.from_rule(0, lambda k: {0: 0.8, 1: 0.2, 2: 1 - 0.8 - 0.2})
     with pytest.raises(mc.InputError, match=r"rule\(0\) gave None"):
         mc.Chain.from_rule(0, lambda k: None)
 

@@ -2,6 +2,8 @@ import pickle
 import tracemalloc
 import warnings
 from collections import Counter
+from datetime import datetime, timedelta, tzinfo
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -349,5 +351,22 @@ def test_a_multi_index_is_a_sequence_of_tuples():
 
 
 def test_a_series_of_lists_after_a_gap_is_refused():
-    with pytest.raises(mc.InputError, match="cannot be a label"):
+    with pytest.raises(mc.InputError, match=r"cannot be a label.*none missing"):
         mc.fit(pd.Series([None, [0, 1], [1, 0]]))
+
+
+def test_several_columns_of_groups_are_refused_with_the_remedy():
+    with pytest.raises(mc.InputError, match="zip"):
+        mc.fit("ab", groups=[pd.Series([1, 1]), pd.Series([2, 2])])
+
+
+@pytest.mark.parametrize("form", [list, iter, partial(pd.Series, dtype=object)])
+def test_times_are_in_order_when_the_clocks_go_back(form):
+    class Autumn(tzinfo):
+        def utcoffset(self, moment):
+            return timedelta(hours=2 - moment.fold)
+
+    zone, clock = Autumn(), [(30, 1), (45, 0), (30, 0), (5, 1)]
+    times = [datetime(2024, 10, 27, 2, minute, tzinfo=zone, fold=fold) for minute, fold in clock]
+    counts = mc.estimate.count(list("dbac"), times=form(times))
+    assert np.array_equal(counts.to_numpy(), np.eye(4, k=1))

@@ -15,6 +15,10 @@ from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError
 
 MISSING = -1
+_OR_ELSE = {
+    "data": "; for many sequences, a list of lists with none missing, or one column and groups=",
+    "groups": "; for several columns, list(zip(first, second))",
+}
 
 
 def sorted_or_none(labels: Iterable[Any]) -> list[Any] | None:
@@ -91,7 +95,9 @@ def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> _Numbered:
         or not isinstance(column, Iterable)
         or getattr(column, "ndim", 1) != 1
     ):
-        raise InputError(f"{name} is {brief(column)}. Give one list or column of labels.")
+        raise InputError(
+            f"{name} is {brief(column)}. Give one list or column of labels{_OR_ELSE.get(name, '')}."
+        )
     if (found := _categories(column)) is not None:
         return _Numbered(kernels.lists.number([None, *found[0]], numbers), found[1])
     items = column if type(column) is list else as_list(column)
@@ -100,7 +106,8 @@ def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> _Numbered:
     except TypeError as error:
         raise InputError(
             f"{name} holds something that cannot be a label ({error}): it starts "
-            f"{brief(items[:3])}. Use numbers, strings or tuples."
+            f"{brief(items[:3])}. Use numbers, strings or tuples"
+            f"{_OR_ELSE.get(name, '')}."
         ) from None
 
 

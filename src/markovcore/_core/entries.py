@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
+from math import fsum, inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from markovcore._core.labels import brief
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
-from markovcore._core.vectors import is_labelled
+from markovcore._core.vectors import TOLERANCE, is_labelled
 from markovcore._kernels.arrays import Floats, Indices, Ints
 from markovcore.errors import InputError, TooLargeError
 
@@ -111,6 +112,12 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
                 "probability; at an end, {state: 1}."
             )
         rows[state] = row = {target: p for target, p in moves.items() if p != 0}
+        if _is_off(row.values()):
+            raise InputError(
+                f"rule({brief(state)}) gave {brief(row)}, which does not sum to 1. Return "
+                "probabilities, not rates; at an end, {state: 1}. Where two moves lead to one "
+                "state, add them up: a dict keeps only the last."
+            )
         for target in row:
             if target not in found:
                 found.add(target)
@@ -121,3 +128,10 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
                 "Bound the states in the rule, or raise max_states."
             )
     return rows
+
+
+def _is_off(chances: Iterable[Any]) -> bool:
+    """Whether the sum is not 1. What has no finite sum is left for the checks on a matrix."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return TOLERANCE < abs(fsum(chances) - 1) < inf
+    return False

@@ -13,7 +13,11 @@ from markovcore._kernels.arrays import Ints
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 60
-brief = _brief.repr
+
+
+def brief(value: object) -> str:
+    """A short `repr`, on one line."""
+    return " ".join(_brief.repr(value).splitlines())
 
 
 def listing(labels: Iterable[object], count: int, most: int = 5) -> str:

@@ -29,6 +29,8 @@ def surveyed(table: Table) -> Survey:
     row = int(matrix.rows_of(slot))
     value = matrix.data[slot]
     hint = " If an empty cell means no transition, fill it with 0." if np.isnan(value) else ""
+    if -ROUNDING <= value < 0:
+        hint = " If it is only rounding, as in 1 - 0.8 - 0.2, take max(p, 0)."
     raise InputError(
         f"row {brief(states[row])}, column {brief(states[matrix.indices[slot]])} is "
         f"{'NaN' if np.isnan(value) else format(value, 'g')}. "

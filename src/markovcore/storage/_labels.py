@@ -22,7 +22,8 @@ def to_json(label: Any) -> Any:
     if kind not in _TAGGED or getattr(label, "tzinfo", None) is not None:
         raise InputError(
             f"the label {brief(label)}, a {kind.__name__}, cannot be saved exactly. Use text, "
-            "numbers, bytes, Python's or NumPy's dates without a time zone, or tuples of those."
+            "numbers, bytes, Python's or NumPy's dates without a time zone, or tuples of those. "
+            "pandas' own labels must be converted first, as by astype(str)."
         )
     return {kind.__name__: _TAGGED[kind][0](label)}
 
