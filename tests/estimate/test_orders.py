@@ -70,3 +70,12 @@ def test_orders_are_compared_on_the_same_transitions():
     close(table.aic, 2 * table.parameters - 2 * table.log_likelihood)
     with pytest.raises(mc.InputError, match="never has 5 labels"):
         compare_orders("abab", 4)
+
+
+@pytest.mark.parametrize(("skew", "reliable"), [(0, True), (0.5, True), (3, False)])
+def test_rare_labels_make_the_p_value_unreliable(skew, reliable):
+    """The mean count is 50 each time. Of 200 true nulls, 10 +- 3 should be rejected at 5%."""
+    labels = mc.Distribution.from_weights(np.arange(1.0, 21) ** -skew)
+    tests = [mc.estimate.order_test(labels.sample(20_000, rng=seed), 0) for seed in range(200)]
+    assert {test.is_reliable for test in tests} == {reliable}
+    assert (2 <= sum(test.pvalue < 0.05 for test in tests) <= 20) == reliable

@@ -1,6 +1,7 @@
 """How much of the past matters."""
 
 from collections.abc import Hashable, Iterable
+from math import prod
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -46,8 +47,8 @@ def _runs(data: Any, groups: Any, times: Any, length: int) -> _Runs:
 class OrderTest:
     """The result of `order_test`: `statistic`, `dof` and `pvalue`, and the counts behind them.
 
-    The p-value is that of large samples. `mean_count`, the mean of the cells that can occur,
-    should be about 5 or more.
+    The p-value is that of large samples. `is_reliable` says whether the counts are enough for it.
+    With rare labels they are not: merge those into one, or use `compare_orders`.
     """
 
     def __init__(self, runs: _Runs, statistic: str) -> None:
@@ -65,7 +66,14 @@ class OrderTest:
         self.statistic = max(float(value), 0.0)
         self.dof = int((rows - 1) @ (columns - 1))
         self.pvalue = chi_squared_tail(self.statistic, self.dof)
-        self.mean_count = float(observed.sum() / (rows @ columns))
+        # Williams (1976): small expected counts add this to the mean of G, and up to six times as
+        # much to the variance of Pearson's statistic.
+        rarities = (
+            sums_at(places, middle.counts[places] / part.counts) - 1
+            for places, part in ((ends, before), (begins, after))
+        )
+        excess = (prod(rarities) / (6 * middle.counts)).sum()
+        self.is_reliable = bool(excess <= min(self.dof / 10, self.dof**0.5 / 5))
 
     def _table(self) -> tuple[Floats, Indices]:
         (_, pasts, _), rows = self._runs.margin(slice(-1))
@@ -98,7 +106,7 @@ class OrderTest:
         return self._labelled(pooled[ranks] * table.sum(axis=1, keepdims=True), pasts)
 
     def __repr__(self) -> str:
-        doubt = "; too few counts for that p-value" if self.mean_count < 5 else ""
+        doubt = "" if self.is_reliable else "; too few counts for that p-value"
         figures = f"{self.statistic:.6g} on {self.dof:,} degrees, p = {self.pvalue:.3g}"
         return f"<OrderTest: {figures}{doubt}>"
 
