@@ -77,3 +77,12 @@ def test_each_chain_has_its_own_scale_in_autocorrelation():
     x = np.random.default_rng(0).normal(size=50)
     found = mc.mcmc.autocorrelation([x * 1e150, x * 1e-150])
     assert abs(found - mc.mcmc.autocorrelation(x)).max() < 1e-14
+
+
+@pytest.mark.parametrize(("chance", "draws"), [(0.02, 1000), (0.002, 10_000), (0.001, 5000)])
+def test_the_indicator_of_a_rare_event_is_not_stuck(chance, draws):
+    for seed in range(10):
+        x = np.random.default_rng(seed).random((4, draws)) < chance
+        close(mcmc.mcse(x), (x.mean() / x.size) ** 0.5, 0.15)
+    x[0, 15:], x[1:] = 0, np.arange(draws) % 7 == 0
+    assert mcmc.ess(x) < 20

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from support.checks import close, once, random_matrix
@@ -100,3 +102,20 @@ def test_refusals():
             mcmc.metropolis(density, [0, 0], 100, rng=0)
     with pytest.raises(mc.InputError, match="propose gave"):
         mcmc.metropolis(lambda x: 0, [0, 0], 100, propose=lambda x, rng: (1.0, 2.0))
+
+
+def test_a_proposal_may_not_lose_fractions_in_a_start_of_integers():
+    def propose(point, rng, step):
+        assert {point.sum(): 1}[point[0] + point[1]]
+        point[rng.integers(2)] += step(rng)
+        return point
+
+    def run(start, step):
+        moves = partial(propose, step=step)
+        return mc.mcmc.metropolis(lambda x: -(x @ x) / 2, start, 50, propose=moves, rng=0).samples
+
+    with pytest.raises(mc.InputError, match="start as floats"):
+        run([0, 0], lambda rng: rng.normal())
+    whole, real = (run(start, lambda rng: rng.choice([-1.0, 1])) for start in ([0, 0], [0.0, 0]))
+    assert whole.dtype.kind == "i"
+    assert np.array_equal(whole, real)

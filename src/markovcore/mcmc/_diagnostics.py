@@ -118,7 +118,8 @@ def ess(x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk") -> fl
 
     `"bulk"` is that of the ranks, `"mean"` that of the values, and `"tail"` that of the 5% and 95%
     quantiles. If some chain stands still for a tenth of its draws and 50 or more, or for all of
-    them, each stretch of equal values counts as one draw at most: a constant is worth 1.
+    them, each stretch of equal values counts as one draw at most: a constant is worth 1. That is
+    waived where five like stretches have ended, as in the indicator of a rare event.
 
     >>> mc.mcmc.ess(np.ones(1000))
     1.0
@@ -132,12 +133,23 @@ def _ess(draws: Floats, method: str) -> float:
         size = min(_effective_size(_halves(part)) for part in below)
     else:
         size = _effective_size((_normal_scores if method == "bulk" else _standard)(_halves(draws)))
-    fresh = np.ones(draws.shape, np.bool_)
+    return min(size, _worth_if_stuck(draws))
+
+
+def _worth_if_stuck(draws: Floats) -> float:
+    """The effective number of stretches of equal values, or infinity if none is oddly long."""
+    fresh, length = np.ones(draws.shape, np.bool_), draws.shape[1]
     np.not_equal(draws[:, 1:], draws[:, :-1], out=fresh[:, 1:])
-    stays, length = np.diff(np.flatnonzero(fresh), append=draws.size), draws.shape[1]
-    if stays.max() < min(max(length / 10, 50), length):
-        return size
-    return min(size, 1 / float(np.square(stays / draws.size).sum()))
+    stays = np.diff(starts := np.flatnonzero(fresh), append=draws.size)
+    if stays[longest := stays.argmax()] < min(max(length / 10, 50), length):
+        return np.inf
+    # The waits for a rare event are long too, but many of them end.
+    values = draws.ravel()[starts]
+    ended = (values == values[longest]) & ((starts + stays) % length > 0)
+    waits = np.delete(stays * ended, longest)
+    if np.count_nonzero(waits) >= 5 and stays[longest] * waits.sum() <= 10.0 * (waits @ waits):
+        return np.inf
+    return 1 / float(np.square(stays / draws.size).sum())
 
 
 def _reduction(halves: Floats) -> float:

@@ -55,7 +55,8 @@ def metropolis(
     then fixed. The warm-up is half of `steps`, and at least 1,000 and 200 for each dimension.
 
     `propose(point, rng)` replaces that walk. It returns the new point if it is symmetric, and else
-    the pair of that and Hastings' correction, ln q(old | new) - ln q(new | old).
+    the pair of that and Hastings' correction, ln q(old | new) - ln q(new | old). It may change
+    the point in place, which holds integers if `start` does.
 
     >>> run = mc.mcmc.metropolis(lambda x: -((x - 3) ** 2) / 2, 0.0, 5000, rng=0)
     >>> run.samples.shape, round(float(run.samples.mean()))
