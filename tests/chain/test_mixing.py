@@ -8,6 +8,7 @@ from support import exact, hard_chains
 from support.checks import chain_of, close, digits, once, random_matrix
 
 import markovcore as mc
+from markovcore._algorithms import mixing
 from markovcore._algorithms.spectrum import modes
 
 PAGES = mc.Chain.from_weights(mc.Edges("abccde", "bcaded"))
@@ -291,3 +292,13 @@ def test_the_worst_start_may_change_on_the_way(seed):
         rows, distances = rows @ matrix, [*distances, distance]
     for eps in 0.99, 0.9, 0.5, 0.25, 0.01, 1e-4:
         assert chain.mixing_time(eps) == sum(distance > eps for distance in distances)
+
+
+@once
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sparse_chain_that_mixes_fast_is_not_squared(seed, monkeypatch):
+    chain = mc.Chain(random_matrix(200, 0.02, seed))
+    expected = [chain.mixing_time(eps) for eps in (1, 0.9, 0.25, 1e-6)]
+    monkeypatch.setattr(mixing, "squaring_cost", lambda n: 1e9)
+    monkeypatch.delattr(mixing, "_by_doubling")
+    assert [chain.mixing_time(eps) for eps in (1, 0.9, 0.25, 1e-6)] == expected

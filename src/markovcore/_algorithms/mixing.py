@@ -98,7 +98,8 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
     eps *= 1 + 1e-14
     if start is None:
         require_cells(n * n, "the mixing time from the worst start", _FOR_ONE_START)
-        return _by_doubling(matrix.dense_view(), None, target, eps)
+        steps = _start_by_start(matrix, target, eps)
+        return _by_doubling(matrix.dense_view(), None, target, eps) if steps is None else steps
     patience = min(10 * squaring_cost(n), _PATIENCE) / _measured_step_cost(matrix)
     earlier = np.inf
 
@@ -120,6 +121,22 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
             "many states to square. Lump it into fewer."
         )
     return step + _by_doubling(matrix.dense_view(), now / now.sum(), target, eps)
+
+
+def _start_by_start(matrix: Sparse, target: Floats, eps: float) -> int | None:
+    """The worst time, if following every start takes less than a few squarings."""
+    n, worst = matrix.n, 0
+    if (most := int(6 * squaring_cost(n) / (n * _measured_step_cost(matrix)))) < 8:
+        return None
+
+    def arrived(step: int, now: Floats) -> bool:
+        return step >= worst and _distance(now, target) <= eps
+
+    # Rare states tend to be the slowest, so a failure comes early.
+    for state in np.argsort(target).tolist():
+        if (worst := follow(matrix, np.eye(1, n, state)[0], most, arrived)[0]) == most:
+            return None
+    return worst
 
 
 def _stuck(distance: float) -> ConvergenceError:
