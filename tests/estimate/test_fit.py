@@ -370,3 +370,11 @@ def test_times_are_in_order_when_the_clocks_go_back(form):
     times = [datetime(2024, 10, 27, 2, minute, tzinfo=zone, fold=fold) for minute, fold in clock]
     counts = mc.estimate.count(list("dbac"), times=form(times))
     assert np.array_equal(counts.to_numpy(), np.eye(4, k=1))
+
+
+def test_a_bootstrap_of_a_table_matches_its_rows_too():
+    data = [list("bcbbccb")] * 5 + [list("bab"), list("ab"), list("ac")]
+    tables = mc.estimate.bootstrap(lambda c: c.to_pandas(), data, 40, rng=0, largest_class=True)
+    dropped = np.isnan(tables[:, 0]).all(axis=1)
+    assert 0 < dropped.sum() < 40
+    close(np.nansum(tables[:, 1:], axis=2), np.ones((40, 2)))

@@ -75,3 +75,14 @@ def test_one_table_gives_what_the_places_give(monkeypatch, order, prior):
     placed = answers()
     close(tabled[0], placed[0])
     assert np.array_equal(tabled[1], placed[1])
+
+
+def test_rows_of_mixed_types_keep_their_labels():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"age": [1, 2, 2], "city": ["x", "y", "x"]})
+    for rows in frame, frame.to_dict("records"), frame.to_dict("list"):
+        model = mc.sequence.Autoregressive.fit(rows)
+        assert set(model.states) == {1, 2, "x", "y"}
+        close(model.log_prob({"city": "y", "age": 2}), np.log(1 / 3))
+    ids = pd.DataFrame({"id": [2**60 + 1, 2**60 + 2], "size": [0.5, 1.5]})
+    assert len(mc.sequence.Autoregressive.fit(ids).states) == 4

@@ -239,3 +239,11 @@ def test_a_model_sees_only_its_window_and_may_keep_or_change_it():
     assert seen == [[1, 2, 3], [2, 3, 4], [3, 4, 5]]
     with pytest.raises(mc.InputError, match="window"):
         mc.sequence.generate(model, [0], window=0)
+
+
+def test_lines_that_were_not_split_are_refused():
+    lines = ["to be or not", "be", "not to be"]
+    for split in str.split, list:
+        with pytest.raises(mc.InputError, match="split as the corpus was"):
+            mc.sequence.NGram.fit([split(line) for line in lines]).perplexity([*lines, "o"])
+    assert mc.sequence.NGram.fit(lines).perplexity([*lines, "or not"]) > 1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from markovcore._core.labels import listing
-from markovcore._core.numbers import as_array
+from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix, Vector
 from markovcore.errors import InputError
@@ -25,6 +25,25 @@ def last_labels(values: Any) -> States[Any] | None:
     return States.of(values.axes[-1], "the labels") if hasattr(values, "iloc") else None
 
 
+def first_labels(values: Any) -> States[Any] | None:
+    """The labels of the rows of a `Matrix` or a DataFrame."""
+    if isinstance(values, Matrix):
+        return values.rows
+    return States.of(values.index, "the index") if hasattr(values, "iterrows") else None
+
+
+def matched_table(
+    values: Any, rows: States[Any] | None, columns: States[Any] | None, name: str, absent: float
+) -> Any:
+    """`matched`, and for a table of numbers its rows too."""
+    array = matched(values, columns, name, absent)
+    if rows is None or (own := first_labels(values)) is None:
+        return array
+    out = np.full((len(rows), array.shape[1]), absent)
+    out[rows.positions(own, name)] = as_floats(array, name)
+    return out
+
+
 def matched(values: Any, labels: States[Any] | None, name: str, absent: float | None = None) -> Any:
     """`values` with their last axis in the order of `labels`, if both sides are labelled.
 
@@ -34,7 +53,7 @@ def matched(values: Any, labels: States[Any] | None, name: str, absent: float | 
         return values
     if isinstance(values, list | tuple):
         return [matched(row, labels, name, absent) for row in values]
-    array = as_array(list(values.values()) if isinstance(values, Mapping) else values, name)
+    array = _by_last_axis(values, name) if isinstance(values, Mapping) else as_array(values, name)
     if own == labels:
         return array
     places = labels.positions(own, name)
@@ -46,3 +65,10 @@ def matched(values: Any, labels: States[Any] | None, name: str, absent: float | 
     out = np.full((*array.shape[:-1], len(labels)), absent)
     out[..., places] = array
     return out
+
+
+def _by_last_axis(mapping: Mapping[Any, Any], name: str) -> Any:
+    """The values, with the keys along the last axis. Numbers beside text stay numbers."""
+    array = as_array(values := list(mapping.values()), name)
+    array = np.array(values, object) if array.dtype.kind in "SU" else array
+    return array if array.ndim == 1 else np.moveaxis(array, 0, -1)

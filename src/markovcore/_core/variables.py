@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._core.axes import last_labels, matched
+from markovcore._core.axes import last_labels, matched, matched_table
 from markovcore._core.labels import as_list, brief
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
@@ -25,10 +25,7 @@ def as_table(table: Any, variables: dict[str, States[Any]], name: str) -> Floats
             table.index.name == names[1] or table.columns.name == names[0]
         ):
             table = table.T
-        rows = table.rows if isinstance(table, Matrix) else States.of(table.index, "the index")
-        out = np.zeros(tuple(map(len, axes)))
-        out[axes[0].positions(rows, name)] = as_floats(matched(table, axes[1], name, 0.0), name)
-        return out
+        return as_floats(matched_table(table, axes[0], axes[1], name, 0.0), name)
     if is_labelled(table) and len(axes) == 1:
         return by_state(table, axes[0], name)[0]
     if last_labels(table) is not None and len(axes) > 1 and not isinstance(table, list | tuple):

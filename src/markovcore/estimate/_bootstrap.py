@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from markovcore._algorithms.counting import room
 from markovcore._algorithms.dead_ends import DeadEnds
-from markovcore._core.axes import last_labels, matched
+from markovcore._core.axes import first_labels, last_labels, matched_table
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_floats
 from markovcore._core.progress import progress
@@ -70,6 +70,7 @@ def bootstrap(
     tally = tallied(Counts._of(own), None, None, states, scheme)
     whole = statistic(FittedChain._of(*estimate(tally, estimator)))
     labels = None if isinstance(whole, list | tuple) else last_labels(whole)
+    row_labels = first_labels(whole)
 
     pieces, counts, openers = walk.data, tally.matrix, walk.openers()
     place = tally.states().positions(own.states())
@@ -91,12 +92,8 @@ def bootstrap(
             # A trace of all the counts fills empty rows, and keeps a reversible fit connected.
             filled = counts.with_data(values + 1e-9 * counts.data * (unseen | reversible)).tidied()
             resample, seen = resample._replace(matrix=filled), resample.matrix
-        return matched(
-            statistic(FittedChain._of(*estimate(resample, estimator, seen))),
-            labels,
-            "the statistic",
-            np.nan,
-        )
+        value = statistic(FittedChain._of(*estimate(resample, estimator, seen)))
+        return matched_table(value, row_labels, labels, "the statistic", np.nan)
 
     results = []
     with progress("resamples", count, count * (1e5 + len(slots))) as advance:

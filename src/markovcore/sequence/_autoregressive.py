@@ -38,8 +38,11 @@ class Place(NamedTuple):
         return self.running[self.keys.searchsorted(keys)]
 
 
-def _as_rows(rows: Any) -> NDArray[Any]:
-    """Rows as an array whose items are labels."""
+def _as_rows(rows: Any, names: States[Any] | None) -> NDArray[Any]:
+    """Rows as an array whose items are labels, with named columns in the order of `names`."""
+    if hasattr(rows, "iterrows") and rows.dtypes.nunique() > 1:
+        rows = rows.astype(object)  # one type for all would round long integers
+    rows = matched(rows, names, "rows")
     if hasattr(rows, "__array__"):
         return np.array(rows, copy=None, subok=np.ma.isMaskedArray(rows))
     rows = list(rows)
@@ -97,7 +100,7 @@ class Autoregressive(Cached):
         Rows may have several axes, as images do, which are read in C order. `prior` is added to
         every count. Only contexts that occur are stored; after any other, all states are alike.
         """
-        cells = _as_rows(matched(rows, names := last_labels(rows), "rows"))
+        cells = _as_rows(rows, names := last_labels(rows))
         if cells.ndim < 2 or cells.size == 0:
             raise InputError(
                 f"rows has shape {cells.shape}. Give a list of rows, each a list or array."
@@ -180,7 +183,7 @@ class Autoregressive(Cached):
 
     def log_prob(self, rows: Iterable[Any]) -> float | Floats:
         """The log probability of one row, or of each of several."""
-        cells = _as_rows(matched(rows, self._names, "rows"))
+        cells = _as_rows(rows, self._names)
         batch = cells.shape[: cells.ndim - len(self._shape)]
         if cells.shape[len(batch) :] != self._shape:
             raise InputError(f"rows has shape {cells.shape}. Give rows of shape {self._shape}.")

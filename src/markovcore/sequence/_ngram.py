@@ -55,6 +55,10 @@ def _cumulative(model: NGram[Any]) -> Floats:
     return _trie.cumulative(model._trie)
 
 
+def _is_line(token: object) -> bool:
+    return isinstance(token, str) and " " in token.strip()
+
+
 def _not_tokens(labels: object) -> InputError:
     return InputError(f"{brief(labels)} is not one sequence. Give a string, or a list of tokens.")
 
@@ -214,6 +218,8 @@ class NGram[S: Hashable](Cached):
                 total += score(labels)
             except TypeError:
                 raise _not_tokens(labels) from None
+            if not count:
+                self._require_split(labels)
             count += len(labels) + 1
             known = known or any(plain(token) in self._tokens for token in labels)
         if not known:
@@ -223,6 +229,15 @@ class NGram[S: Hashable](Cached):
             )
         with np.errstate(over="ignore"):
             return float(np.exp(-total / count))
+
+    def _require_split(self, labels: list[Any]) -> None:
+        """Lines of text would be scored as so many unknown tokens."""
+        lines = list(filter(_is_line, some := labels[:: len(labels) // 50 + 1]))
+        if 4 * len(lines) > len(some) and not any(map(_is_line, self._tokens)):
+            raise InputError(
+                f"{brief(lines[0])} is given as one token, but no token of the model has several "
+                "words. Give a list of tokens for each sequence, split as the corpus was."
+            )
 
     def generate(
         self,
