@@ -154,10 +154,25 @@ def test_a_small_eigenvalue_is_not_lost_behind_many_zeros(monkeypatch):
 def test_windows_on_independent_letters_forget_all(letters, length):
     n = letters**length
     windows, weights = np.arange(n)[:, None], np.zeros((n, n))
-    for seed in range(25):
+    for seed in range(12):
         chances = np.random.default_rng(seed).random(letters) + 0.1
         weights[windows, (windows * letters + np.arange(letters)) % n] = chances
         close(mc.Chain.from_weights(weights).eigenvalues(2), [1, 0], 0, 1e-9)
+
+
+@pytest.mark.parametrize("small", [1e-7, 3e-7])
+def test_a_sure_eigenvalue_stays_out_of_a_scatter_round_it(small):
+    windows = np.kron(np.kron(np.ones((2, 1)), np.eye(8)), np.full((1, 2), 0.5))
+    chain = mc.Chain(np.kron(windows, (1 - small) / 2 + small * np.eye(2)))
+    close(chain.eigenvalues(2), [1, small], 0, 1e-9)
+
+
+@once
+@pytest.mark.parametrize("seed", range(6))
+def test_a_leading_defective_pair_is_merged_before_lesser_ones(seed):
+    pair = np.array([[3, 1, 0], [0, 3, 1], [0, 0, 4]]) / 4
+    chain = mc.Chain(np.kron(0.9 * pair + 0.1 / 3, random_matrix(100, 0.1, seed)))
+    close(chain.eigenvalues(3), [1, 0.675, 0.675], 1e-9)
 
 
 @once

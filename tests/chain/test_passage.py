@@ -169,3 +169,10 @@ def test_a_long_horizon_jumps_to_where_squaring_comes(until, discount, monkeypat
     expected = [np.asarray(total(steps=steps)) for steps in horizons_of]
     monkeypatch.setattr(horizons, "squaring_cost", lambda n: np.inf)
     close([np.asarray(total(steps=steps)) for steps in horizons_of], expected, 1e-9)
+
+
+def test_a_long_horizon_takes_no_small_reward_for_settled(monkeypatch):
+    monkeypatch.setattr(horizons, "squaring_cost", lambda n: np.inf)
+    runs = mc.Chain.from_rule(0, lambda run: {0: 0.5, min(run + 1, 400): 0.5})
+    total = runs.expected_reward(lambda run: run == 400, steps=10**9)[0]
+    close(total, (10**9 - 400) / 2**400, 1e-9)

@@ -360,7 +360,7 @@ def test_several_columns_of_groups_are_refused_with_the_remedy():
         mc.fit("ab", groups=[pd.Series([1, 1]), pd.Series([2, 2])])
 
 
-@pytest.mark.parametrize("form", [list, iter, partial(pd.Series, dtype=object)])
+@pytest.mark.parametrize("form", [list, iter, zip, partial(pd.Series, dtype=object)])
 def test_times_are_in_order_when_the_clocks_go_back(form):
     class Autumn(tzinfo):
         def utcoffset(self, moment):

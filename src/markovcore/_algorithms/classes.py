@@ -86,6 +86,14 @@ def described(matrix: Sparse, number: int, alone: bool) -> tuple[Ints, int]:
     return matrix._derived(members).of(number), matrix._derived(cycles).periods.item(number)
 
 
+def subclasses(matrix: Sparse, turns: Ints | int = 0) -> Ints:
+    """A number for each state's cyclic subclass, or for the one that is `turns` steps before it."""
+    number, (periods, depths) = matrix._derived(classes).number, matrix._derived(cycles)
+    periods = np.maximum(periods, 1)
+    phases: Ints = (np.cumsum(periods) - periods)[number] + (depths - turns) % periods[number]
+    return phases
+
+
 def recurrent(matrix: Sparse) -> Mask:
     """Which states lie in a closed class."""
     number, closed = matrix._derived(classes)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.classes import classes, cycles
+from markovcore._algorithms.classes import classes, cycles, subclasses
 from markovcore._algorithms.powers import dense_product
 from markovcore._algorithms.step_costs import (
     LONG,
@@ -21,6 +21,9 @@ from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect
 from markovcore._kernels.arrays import Floats, Mask
 from markovcore.errors import TooLargeError
+
+# What underflow may take from any step.
+_UNDERFLOW = 1e-300
 
 
 class _Settled(NamedTuple):
@@ -51,8 +54,9 @@ def _total(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: 
         steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
     values, cost = np.where(stops, 0.0, values), sparse_step_cost(matrix)
     stepping, squaring = min(steps, 1e30) * cost, steps.bit_length() * squaring_cost(matrix.n)
-    if min(stepping, squaring) > LONG:
-        most = int(min(stepping / 8, squaring / 8, WATCHING) / cost)
+    # Under a discount, stepping most likely ends once the terms fall below rounding.
+    if (plain := min(stepping, squaring, 40 * cost / (1 - discount or 1e-30))) > LONG:
+        most = int(min(plain / 8, WATCHING) / cost)
         if settled := _settled(matrix, values, stops, most):
             return _with_repeats(matrix, values, stops, discount, steps, settled)
     if squaring < stepping:
@@ -86,26 +90,22 @@ def _settled(matrix: Sparse, values: Floats, stops: Mask, most: int) -> _Settled
     stopped, they stay so, and once as long again has passed, all other walks have come there too.
     """
     number, closed = matrix._derived(classes)
-    periods, depths = matrix._derived(cycles)
-    lasting = (closed & ~present(number[stops], len(closed)))[number]
-    if not values[lasting].any():
+    states = np.flatnonzero(lasting := (closed & ~present(number[stops], len(closed)))[number])
+    period = lcm(*np.unique(matrix._derived(cycles).periods[number[states]]).tolist())
+    if period > most or not values[states].any():
         return None
-    period = lcm(*np.unique(periods[number[lasting]]).tolist())
-    states = np.flatnonzero(lasting)
-    phases = (np.cumsum(periods) - periods)[number[states]] + depths[states] % periods[
-        number[states]
-    ]
+    phases = subclasses(matrix)[states]
     peers = np.empty(phases.max() + 1, np.int64)
     peers[phases] = states
     # Beside the mean goes the most that walks which are still on their way could add to it.
     largest, scale = abs(values).max(), np.where(stops, 0.0, 1.0)
     pair = np.column_stack([values, np.where(lasting | stops, 0.0, largest)])
-    for step in range(1, most // 2 if period < most else 0):
+    for step in range(1, most // 2):
         pair = matrix.times(pair, scale)
         if step % 32 == 0:
             means, doubts = pair.T.copy()
             doubts[states] = abs(means[states] - means[peers[phases]])
-            if (doubts <= SETTLED * abs(means) + 1e-40 * largest).all():
+            if (doubts <= SETTLED * abs(means) + _UNDERFLOW).all():
                 for _ in range(step):
                     means = matrix.times(means, scale)
                 return _Settled(2 * step, means, period)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from markovcore._algorithms.classes import classes, cycles, recurrent
+from markovcore._algorithms.classes import classes, cycles, recurrent, subclasses
 from markovcore._algorithms.iteration import Iterate, Operator
 from markovcore._algorithms.powers import by_squaring
 from markovcore._algorithms.stationary import equilibrium
@@ -97,10 +97,7 @@ def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple
     """
     inside = recurrent(matrix)
     number = matrix._derived(classes).number
-    periods, depths = matrix._derived(cycles)
-    periods = np.maximum(periods, 1)
-    firsts = (np.cumsum(periods) - periods)[number]
-    phase = firsts + depths % periods[number]
+    periods, phase = np.maximum(matrix._derived(cycles).periods, 1), subclasses(matrix)
     shape = matrix._derived(equilibrium) * periods[number]
 
     def held(now: Floats) -> Floats:
@@ -116,4 +113,4 @@ def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple
         return now.copy(), steps - taken
     lengths, kind = np.unique(periods, return_inverse=True)
     turns = np.array([(steps - taken) % length for length in lengths.tolist()])[kind]
-    return held(now)[firsts + (depths - turns[number]) % periods[number]] * shape, 0
+    return held(now)[subclasses(matrix, turns[number])] * shape, 0

@@ -1,9 +1,10 @@
 """A matrix as a list of entries, and the reading of mappings, graphs and rules into that."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
 from math import fsum, inf
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -130,8 +131,11 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
     return rows
 
 
-def _is_off(chances: Iterable[Any]) -> bool:
-    """Whether the sum is not 1. What has no finite sum is left for the checks on a matrix."""
+def _is_off(chances: Collection[Any]) -> bool:
+    """Whether the sum is the only fault. Any other is left for the checks on a matrix."""
     with suppress(TypeError, ValueError, OverflowError):
-        return TOLERANCE < abs(fsum(chances) - 1) < inf
+        if abs(sum(chances) - 1) > TOLERANCE and all(
+            isinstance(p, Real) and not p < 0 for p in chances
+        ):
+            return TOLERANCE < abs(fsum(chances) - 1) < inf
     return False

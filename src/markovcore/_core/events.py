@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
-lazy from datetime import UTC, datetime
+lazy from datetime import datetime, timezone
 
 import numpy as np
 
@@ -67,9 +67,9 @@ def _time_keys(times: Any) -> Ints:
             return known
     times = list(times) if isinstance(times, Iterator) else times
     labels, (codes,) = encode({"times": times})
-    if len(labels) and getattr(labels[0], "tzinfo", None):
+    if len(labels) and _has_zone(labels[0]):
         # Python compares the times of one zone by the clock, which autumn sets back.
-        labels, (codes,) = encode({"times": list(map(_universal, as_list(times)))})
+        labels, (codes,) = encode({"times": list(map(_by_offset, as_list(times)))})
     moments = list(labels)
     with suppress(TypeError, ValueError):
         if moments and isinstance(moments[0], str):
@@ -85,5 +85,13 @@ def _time_keys(times: Any) -> Ints:
     )
 
 
-def _universal(moment: Any) -> Any:
-    return moment.astimezone(UTC) if isinstance(moment, datetime) and moment.tzinfo else moment
+def _has_zone(moment: Any) -> bool:
+    if isinstance(moment, tuple):
+        return any(map(_has_zone, moment))
+    return isinstance(moment, datetime) and bool(moment.tzinfo) and moment.utcoffset() is not None
+
+
+def _by_offset(moment: Any) -> Any:
+    if isinstance(moment, tuple):
+        return tuple(map(_by_offset, moment))
+    return moment.replace(tzinfo=timezone(moment.utcoffset())) if _has_zone(moment) else moment

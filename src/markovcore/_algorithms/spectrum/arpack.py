@@ -54,10 +54,11 @@ def _by_products(block: Block, count: int) -> Modes:
         times = (matrix.transposed() if run else matrix).times
         return leading_values(block, times, matrix.size, wanted)
 
-    (values, errors), *again = spread(search, 1 if block.symmetric else 2, 100 * matrix.size)
-    for others, _ in again:
+    runs = spread(search, 1 if block.symmetric else 2, 100 * matrix.size)
+    values, errors = runs[0]
+    if not block.symmetric:
         # The transpose has the same eigenvalues, but other rounding errors and other ones to miss.
-        errors += 4 * abs(abs(values) - abs(others))
+        errors += 4 * abs(abs(values) - abs(runs[1][0]))
     if block.period:
         values, errors = np.append(values, 1), np.append(errors, 0)
     return block.without_units(Modes(values - 1, errors))

@@ -1,5 +1,6 @@
 """One class as an eigenproblem, and its solution by LAPACK."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ class Block(Cached):
         if self.symmetric:
             modes = Modes(np.linalg.eigvalsh(dense).astype(complex), np.full(len(dense), noise))
         else:
-            modes = _perturbed(dense, noise)
+            modes = _perturbed(dense, noise, -1)
         modes = self.without_units(modes)
         return self._sharpened(modes) if (modes.errors > 1e-7 * abs(modes.shifts)).any() else modes
 
@@ -108,20 +109,25 @@ def _nearest(values: Complexes, others: Complexes) -> Floats:
     return np.concatenate([abs(part[:, None] - others).min(axis=1) for part in parts])
 
 
-def _perturbed(dense: Floats, noise: float) -> Modes:
-    """Eigenvalues, with errors judged by how far a random change of norm `noise` moves them."""
+def _perturbed(dense: Floats, noise: float, origin: float = 0) -> Modes:
+    """Eigenvalues, with errors judged by how far a random change of norm `noise` moves them.
+
+    Those that are farthest from `origin` matter most.
+    """
     n = len(dense)
     change = np.random.default_rng(0).standard_normal((n, n)) * (noise / n**0.5)
     values, moved = (np.linalg.eigvals(m).astype(complex) for m in (dense, dense + change))
     errors = noise + 4 * _nearest(values, moved)
-    scattered = np.flatnonzero((errors > ACCURACY) & (errors < _CLUSTER))
-    for k in scattered[np.argsort(-errors[scattered])][:50]:
+    scattered = (k for k in np.argsort(-abs(values - origin)) if ACCURACY < errors[k] < _CLUSTER)
+    for k in islice(scattered, 50):
         # Rounding scatters a multiple eigenvalue, but hardly changes the scatter's polynomial.
-        for reach in (4, 16) if errors[k] > ACCURACY else ():
+        for reach in 4, 16:
             near = (errors > ACCURACY) & (abs(values - values[k]) <= reach * errors[k])
-            # At its dense middle, some lie beside a moved value by chance, and only seem sure.
-            spreads = abs(values - values[near].mean())
-            near |= spreads < 10 * min(spreads[near].max(), noise**0.5)
+            # At its dense middle, values lie near a moved one by chance, and only seem surer.
+            for _ in range(3):
+                spreads = abs(values - values[near].mean())
+                middle = spreads < 10 * min(spreads[near].max(), noise**0.5)
+                near |= middle & (errors > 300 * noise)
             mean = values[near].mean()
             if near.sum() > 1 and abs(np.poly(values[near] - mean)[1:]).max() <= 100 * noise:
                 values[near] = mean if abs(mean.imag) > ACCURACY else mean.real

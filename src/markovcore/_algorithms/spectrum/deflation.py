@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from markovcore._algorithms.spectrum.blocks import EPS, Block, Complexes
+from markovcore._algorithms.spectrum.blocks import Block, Complexes
 from markovcore._algorithms.spectrum.remainder import Effort, Remainder
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
@@ -42,19 +42,20 @@ def leading_values(
         if rest.is_zero():
             return _first(count, np.pad(values, (0, count)), np.pad(errors, (0, count)) + 1e-12)
         k = min(max(count - len(values), 1) + spare, block.rates.n - 2)
-        found = rest.search(k, 0 if turn else spare, efforts[0])
-        values, errors = np.append(values, found.values), np.append(errors, found.residuals)
+        found = rest.search(k, decoys := 0 if turn else spare, efforts[0])
+        values, errors = np.append(values, found.values), np.append(errors, found.errors)
         has_ring = _has_ring(values, efforts[0].power)
         if len(values) >= count and len(found.values):
             least = np.sort(abs(values))[-count]
             is_last = found.is_whole and not has_ring and abs(found.values).max() <= least + 1e-11
             if is_last or (not block.symmetric and rest.is_below(least)):
-                return _first(count, values, errors + 16 * EPS)
+                return _first(count, values, errors)
         if found.is_whole and has_ring:
             spare = min(2 * spare + 1, _MOST_SPARE)
-        # The first search may have been content with decoys.
-        is_stuck = not found.is_whole and (turn or not len(values) or block.symmetric)
-        if not (efforts := efforts[bool(is_stuck) :]):
+        # A search that gained, and may have been content with decoys, has not failed.
+        if not (found.is_whole or (decoys and len(found.values))):
+            del efforts[0]
+        if not efforts:
             break
     raise ConvergenceError(
         f"ARPACK does not separate the leading eigenvalues of a class of {block.rates.n:,} states. "

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovcore._algorithms.solver.evidence import random_factors
-from markovcore._algorithms.spectrum.blocks import Block, Complexes
+from markovcore._algorithms.spectrum.blocks import EPS, Block, Complexes
 from markovcore._core.linear import norm, take_out
 from markovcore._core.optional import optional
 from markovcore._core.threads import abandoned
@@ -36,10 +36,10 @@ class Effort(NamedTuple):
 
 
 class Found(NamedTuple):
-    """Eigenvalues, their residuals, and whether ARPACK settled on as many as it sought."""
+    """Eigenvalues, their least errors, and whether ARPACK settled on as many as it sought."""
 
     values: Complexes
-    residuals: Floats
+    errors: Floats
     is_whole: bool
 
 
@@ -137,18 +137,17 @@ class Remainder:
             values, vectors = error.eigenvalues, error.eigenvectors
         except linalg.ArpackError, OverflowError:
             return _NOTHING
-        real = np.flatnonzero(np.linalg.norm(vectors[n:], axis=0) < 0.5)
-        sizes = abs(values[real])
-        top = sizes.max(initial=0)
-        kept = real[np.argsort(-sizes)][: np.sum(sizes > _RANGE * top)]
-        return self._learn(vectors[:n, kept], radius * top ** (1 / power), len(real) >= k)
+        genuine = np.flatnonzero(np.linalg.norm(vectors[n:], axis=0) < 0.5)
+        top = (sizes := abs(values[genuine])).max(initial=0)
+        kept = genuine[np.argsort(-sizes)][: np.sum(sizes > _RANGE * top)]
+        return self._learn(vectors[:n, kept], radius * top ** (1 / power), len(genuine) >= k)
 
     def _learn(self, vectors: Complexes, largest: float, is_whole: bool) -> Found:
         """The eigenvalues of the operator itself on the span of some vectors of its power."""
         known, first = list(self._known), len(self._known)
         for part in (part.copy() for vector in vectors.T for part in (vector.real, vector.imag)):
             take_out(known, part)
-            if (length := norm(part)) > 1e-7:
+            if (length := norm(part)) > 1e-12:
                 take_out(known, part)
                 known.append(part / length)
         images = [self._apply(vector) for vector in known[first:]]
@@ -162,4 +161,7 @@ class Remainder:
         if not (is_sound or self._symmetric):
             return _NOTHING
         self._known = known
-        return Found(values.astype(complex), misses @ abs(mixes), is_whole)
+        conditions = np.linalg.norm(np.linalg.pinv(mixes, rtol=0), axis=1)
+        return Found(
+            values.astype(complex), conditions * (misses @ abs(mixes) + 16 * EPS), is_whole
+        )
