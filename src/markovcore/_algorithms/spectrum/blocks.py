@@ -114,20 +114,28 @@ def _perturbed(dense: Floats, noise: float, origin: float = 0) -> Modes:
 
     Those that are farthest from `origin` matter most.
     """
-    n = len(dense)
-    change = np.random.default_rng(0).standard_normal((n, n)) * (noise / n**0.5)
-    values, moved = (np.linalg.eigvals(m).astype(complex) for m in (dense, dense + change))
-    errors = noise + 4 * _nearest(values, moved)
+    n, source, dust = len(dense), np.random.default_rng(0), 10 * noise**0.5
+    values = np.linalg.eigvals(dense).astype(complex)
+
+    def movement() -> Floats:
+        moved = np.linalg.eigvals(dense + source.standard_normal((n, n)) * (noise / n**0.5))
+        return noise + 4 * _nearest(values, moved.astype(complex))
+
+    errors = movement()
+    # In the thick of a scatter, a value may lie near a moved one by chance, and only seem sure.
+    for _ in range(2 if (errors > ACCURACY).any() else 0):
+        suspects = values[(errors > 30 * noise) & (errors <= ACCURACY)]
+        if not (_nearest(suspects, values[errors > ACCURACY]) < dust).any():
+            break
+        errors = np.maximum(errors, movement())
     scattered = (k for k in np.argsort(-abs(values - origin)) if ACCURACY < errors[k] < _CLUSTER)
     for k in islice(scattered, 50):
         # Rounding scatters a multiple eigenvalue, but hardly changes the scatter's polynomial.
         for reach in 4, 16:
             near = (errors > ACCURACY) & (abs(values - values[k]) <= reach * errors[k])
-            # At its dense middle, values lie near a moved one by chance, and only seem surer.
             for _ in range(3):
                 spreads = abs(values - values[near].mean())
-                middle = spreads < 10 * min(spreads[near].max(), noise**0.5)
-                near |= middle & (errors > 300 * noise)
+                near |= (errors > ACCURACY) & (spreads < min(10 * spreads[near].max(), dust))
             mean = values[near].mean()
             if near.sum() > 1 and abs(np.poly(values[near] - mean)[1:]).max() <= 100 * noise:
                 values[near] = mean if abs(mean.imag) > ACCURACY else mean.real
