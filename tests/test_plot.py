@@ -94,8 +94,6 @@ def test_notebook_tables_are_escaped_and_short():
     assert len(repr(LARGE.classes())) < 200
 
 
-def test_a_long_path_is_drawn_by_its_visible_steps_or_refused():
-    slow = mc.Chain(0.999 * np.eye(3) + 0.001 * np.roll(np.eye(3), 1, 1)).evolve(0, 200_000)
-    assert 500 < len(mc.plot.simplex(slow).lines[1].get_xdata()) < 5000
+def test_a_path_that_would_hide_itself_is_refused():
     with pytest.raises(mc.TooLargeError, match="path=False"):
         mc.plot.simplex(mc.Simplex(3).sample(100_000, rng=0), path=True)

@@ -176,3 +176,9 @@ def test_a_long_horizon_takes_no_small_reward_for_settled(monkeypatch):
     runs = mc.Chain.from_rule(0, lambda run: {0: 0.5, min(run + 1, 400): 0.5})
     total = runs.expected_reward(lambda run: run == 400, steps=10**9)[0]
     close(total, (10**9 - 400) / 2**400, 1e-9)
+
+
+def test_a_long_horizon_settles_where_some_walks_earn_nothing_in_the_end(monkeypatch):
+    monkeypatch.setattr(horizons, "squaring_cost", lambda n: np.inf)
+    chain = mc.Chain([[0.9, 0.1, 0], [0, 1, 0], [0, 0, 1]])
+    close(chain.expected_reward([1, 0, 2], steps=10**15), [10, 0, 2e15])

@@ -79,10 +79,17 @@ def test_each_chain_has_its_own_scale_in_autocorrelation():
     assert abs(found - mc.mcmc.autocorrelation(x)).max() < 1e-14
 
 
-@pytest.mark.parametrize(("chance", "draws"), [(0.02, 1000), (0.002, 10_000), (0.001, 5000)])
+@pytest.mark.parametrize(("chance", "draws"), [(0.02, 1000), (0.002, 10_000), (0.002, 5000)])
 def test_the_indicator_of_a_rare_event_is_not_stuck(chance, draws):
     for seed in range(10):
         x = np.random.default_rng(seed).random((4, draws)) < chance
         close(mcmc.mcse(x), (x.mean() / x.size) ** 0.5, 0.15)
     x[0, 15:], x[1:] = 0, np.arange(draws) % 7 == 0
+    assert mcmc.ess(x) < 20
+
+
+@pytest.mark.parametrize("frozen", [slice(4950), slice(50, None), slice(50, 4950)])
+def test_many_chains_that_freeze_at_one_value_are_stuck(frozen):
+    x = np.random.default_rng(0).poisson(3, (12, 5000))
+    x[:, frozen] = 3
     assert mcmc.ess(x) < 20

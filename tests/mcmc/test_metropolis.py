@@ -106,7 +106,7 @@ def test_refusals():
 
 def test_a_proposal_may_not_lose_fractions_in_a_start_of_integers():
     def propose(point, rng, step):
-        assert {point.sum(): 1}[point[0] + point[1]]
+        point = np.copy(point)
         point[rng.integers(2)] += step(rng)
         return point
 

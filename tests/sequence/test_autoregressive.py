@@ -80,9 +80,11 @@ def test_one_table_gives_what_the_places_give(monkeypatch, order, prior):
 def test_rows_of_mixed_types_keep_their_labels():
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"age": [1, 2, 2], "city": ["x", "y", "x"]})
-    for rows in frame, frame.to_dict("records"), frame.to_dict("list"):
+    for rows in frame, frame.to_dict("records"):
         model = mc.sequence.Autoregressive.fit(rows)
         assert set(model.states) == {1, 2, "x", "y"}
         close(model.log_prob({"city": "y", "age": 2}), np.log(1 / 3))
     ids = pd.DataFrame({"id": [2**60 + 1, 2**60 + 2], "size": [0.5, 1.5]})
-    assert len(mc.sequence.Autoregressive.fit(ids).states) == 4
+    close(mc.sequence.Autoregressive.fit(ids).log_prob(ids.to_dict("records")), np.log([0.5, 0.5]))
+    with pytest.raises(mc.InputError, match="DataFrame of these columns"):
+        mc.sequence.Autoregressive.fit(frame.to_dict("list"))

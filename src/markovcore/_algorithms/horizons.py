@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.classes import classes, cycles, subclasses
+from markovcore._algorithms.classes import classes, cycles, reaching, subclasses
 from markovcore._algorithms.powers import dense_product
 from markovcore._algorithms.step_costs import (
     LONG,
@@ -54,28 +54,18 @@ def _total(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: 
         steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
     values, cost = np.where(stops, 0.0, values), sparse_step_cost(matrix)
     stepping, squaring = min(steps, 1e30) * cost, steps.bit_length() * squaring_cost(matrix.n)
-    # Under a discount, stepping most likely ends once the terms fall below rounding.
-    if (plain := min(stepping, squaring, 40 * cost / (1 - discount or 1e-30))) > LONG:
-        most = int(min(plain / 8, WATCHING) / cost)
-        if settled := _settled(matrix, values, stops, most):
-            return _with_repeats(matrix, values, stops, discount, steps, settled)
+    if min(stepping, squaring) > LONG:
+        most = int(min(stepping / 8, squaring / 8, WATCHING) / cost)
+        if (total := _by_settling(matrix, values, stops, discount, steps, most)) is not None:
+            return total
     if squaring < stepping:
         power = matrix.dense()
         power[stops] = 0
         power[stops, stops] = 1
         return _by_squaring(power, values, discount, steps)
     most = steps if stepping <= TOO_LONG else int(WATCHING / cost)
-    scale = np.where(stops, 0.0, discount)
-    total, spare = np.zeros((2, matrix.n))
-    expect(most * matrix.size)
-    with progress("steps", most, most * cost) as advance:
-        for step in range(most):
-            total, spare = matrix.times(total, scale, values, spare), total
-            advance(1)
-            # A total that one step leaves as it is stays so for ever.
-            if step % 64 == 63 and np.array_equal(total, spare):
-                return total
-    if most < steps:
+    total, is_final = _by_stepping(matrix, values, stops, discount, most)
+    if most < steps and not is_final:
         raise TooLargeError(
             f"{steps:,} steps are too many to take one by one, and the chain has too many states "
             "to square. Take fewer; for an endless horizon, leave it out."
@@ -83,23 +73,58 @@ def _total(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: 
     return total
 
 
-def _settled(matrix: Sparse, values: Floats, stops: Mask, most: int) -> _Settled | None:
+def _by_stepping(
+    matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int
+) -> tuple[Floats, bool]:
+    """The total, and whether further steps would leave it as it is."""
+    scale = np.where(stops, 0.0, discount)
+    total, spare = np.zeros((2, matrix.n))
+    expect(steps * matrix.size)
+    with progress("steps", steps, steps * sparse_step_cost(matrix)) as advance:
+        for step in range(steps):
+            total, spare = matrix.times(total, scale, values, spare), total
+            advance(1)
+            if step % 64 == 63 and np.array_equal(total, spare):
+                return total, True
+    return total, False
+
+
+def _by_settling(
+    matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int, most: int
+) -> Floats | None:
+    """The total, if within `most` steps some rewards die out and the others come to repeat."""
+    number, closed = matrix._derived(classes)
+    lasting = (closed & ~present(number[stops], len(closed)))[number]
+    paid, later = np.where(lasting, values, 0.0), np.zeros(matrix.n)
+    if paid.any():
+        idle = stops | ~reaching(matrix, paid != 0, stops)
+        # A discount soon ends plain stepping too, once its powers fall below rounding.
+        patience = min(most, int(5 / (1 - discount))) if discount < 1 else most
+        if not (settled := _settled(matrix, paid, idle, lasting & ~idle, patience)):
+            return None
+        later = _with_repeats(matrix, paid, idle, discount, steps, settled)
+    total, is_final = _by_stepping(matrix, values - paid, stops, discount, most)
+    return total + later if is_final else None
+
+
+def _settled(
+    matrix: Sparse, values: Floats, stops: Mask, lasting: Mask, most: int
+) -> _Settled | None:
     """When and how the mean values at a step come to repeat, if that is in `most` steps.
 
-    A step only averages. So once they are level on each cyclic subclass of a class that is never
-    stopped, they stay so, and once as long again has passed, all other walks have come there too.
+    A step only averages. So once they are level on each cyclic subclass of the `lasting` states,
+    they stay so, and once as long again has passed, all other walks have come there too.
     """
-    number, closed = matrix._derived(classes)
-    states = np.flatnonzero(lasting := (closed & ~present(number[stops], len(closed)))[number])
-    period = lcm(*np.unique(matrix._derived(cycles).periods[number[states]]).tolist())
-    if period > most or not values[states].any():
+    states = np.flatnonzero(lasting)
+    periods = matrix._derived(cycles).periods[matrix._derived(classes).number[states]]
+    if (period := lcm(*np.unique(periods).tolist())) > most:
         return None
     phases = subclasses(matrix)[states]
     peers = np.empty(phases.max() + 1, np.int64)
     peers[phases] = states
     # Beside the mean goes the most that walks which are still on their way could add to it.
-    largest, scale = abs(values).max(), np.where(stops, 0.0, 1.0)
-    pair = np.column_stack([values, np.where(lasting | stops, 0.0, largest)])
+    scale = np.where(stops, 0.0, 1.0)
+    pair = np.column_stack([values, np.where(lasting | stops, 0.0, abs(values).max())])
     for step in range(1, most // 2):
         pair = matrix.times(pair, scale)
         if step % 32 == 0:
@@ -121,9 +146,12 @@ def _with_repeats(
     count = float(rounds) if rounds < 1e308 else inf
     if discount < 1:
         count = expm1(rounds * period * log(discount)) / expm1(period * log(discount))
-    later = count * _total(matrix, means, stops, discount, period)
-    later += discount ** min(rounds * period, 1e300) * _total(matrix, means, stops, discount, rest)
-    return _total(matrix, values, stops, discount, start) + discount**start * later
+    first, each, last = (
+        _by_stepping(matrix, part, stops, discount, span)[0]
+        for part, span in ((values, start), (means, period), (means, rest))
+    )
+    later: Floats = count * each + discount ** min(rounds * period, 1e300) * last
+    return first + discount**start * later
 
 
 def _by_squaring(power: Floats, values: Floats, discount: float, steps: int) -> Floats:

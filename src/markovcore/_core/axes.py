@@ -53,7 +53,7 @@ def matched(values: Any, labels: States[Any] | None, name: str, absent: float | 
         return values
     if isinstance(values, list | tuple):
         return [matched(row, labels, name, absent) for row in values]
-    array = _by_last_axis(values, name) if isinstance(values, Mapping) else as_array(values, name)
+    array = _values_of(values, name) if isinstance(values, Mapping) else as_array(values, name)
     if own == labels:
         return array
     places = labels.positions(own, name)
@@ -67,8 +67,11 @@ def matched(values: Any, labels: States[Any] | None, name: str, absent: float | 
     return out
 
 
-def _by_last_axis(mapping: Mapping[Any, Any], name: str) -> Any:
-    """The values, with the keys along the last axis. Numbers beside text stay numbers."""
+def _values_of(mapping: Mapping[Any, Any], name: str) -> Any:
+    """The values as an array. Those of several types stay as they are, for they may be labels."""
     array = as_array(values := list(mapping.values()), name)
-    array = np.array(values, object) if array.dtype.kind in "SU" else array
-    return array if array.ndim == 1 else np.moveaxis(array, 0, -1)
+    if array.ndim > 1:
+        raise InputError(
+            f"{name} has several values for each key. Give one, or a DataFrame of these columns."
+        )
+    return np.array(values, object) if len(set(map(type, values))) > 1 else array

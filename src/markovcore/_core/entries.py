@@ -134,6 +134,7 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
 def _is_off(chances: Collection[Any]) -> bool:
     """Whether the sum is the only fault. Any other is left for the checks on a matrix."""
     with suppress(TypeError, ValueError, OverflowError):
+        # The plain sum is quick, but rounds as its terms do.
         if abs(sum(chances) - 1) > TOLERANCE and all(
             isinstance(p, Real) and not p < 0 for p in chances
         ):

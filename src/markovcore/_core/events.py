@@ -88,6 +88,7 @@ def _time_keys(times: Any) -> Ints:
 def _has_zone(moment: Any) -> bool:
     if isinstance(moment, tuple):
         return any(map(_has_zone, moment))
+    # pandas' NaT has no offset to ask for.
     return isinstance(moment, datetime) and bool(moment.tzinfo) and moment.utcoffset() is not None
 
 

@@ -70,7 +70,9 @@ def bootstrap(
     tally = tallied(Counts._of(own), None, None, states, scheme)
     whole = statistic(FittedChain._of(*estimate(tally, estimator)))
     labels = None if isinstance(whole, list | tuple) else last_labels(whole)
-    row_labels = first_labels(whole)
+    row_labels = (
+        first_labels(whole) if getattr(getattr(whole, "index", None), "is_unique", True) else None
+    )
 
     pieces, counts, openers = walk.data, tally.matrix, walk.openers()
     place = tally.states().positions(own.states())

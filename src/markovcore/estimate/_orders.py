@@ -73,7 +73,7 @@ class OrderTest:
             for places, part in ((ends, before), (begins, after))
         )
         excess = (prod(rarities) / (6 * middle.counts)).sum()
-        self.is_reliable = bool(excess <= min(self.dof / 10, self.dof**0.5 / 5))
+        self.is_reliable = bool(excess < min(self.dof / 20, self.dof**0.5 / 5))
 
     def _table(self) -> tuple[Floats, Indices]:
         (_, pasts, _), rows = self._runs.margin(slice(-1))

@@ -16,7 +16,7 @@ from markovcore._core.streams import Seed, generator
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 from markovcore.mcmc._diagnostics import summary
-from markovcore.mcmc._walker import Proposal, Walker, tuned
+from markovcore.mcmc._walker import Proposal, Walker, as_pair, tuned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +56,7 @@ def metropolis(
 
     `propose(point, rng)` replaces that walk. It returns the new point if it is symmetric, and else
     the pair of that and Hastings' correction, ln q(old | new) - ln q(new | old). It may change
-    the point in place, which holds integers if `start` does.
+    the point in place, which holds integers if `start` does; a few trial calls check that it may.
 
     >>> run = mc.mcmc.metropolis(lambda x: -((x - 3) ** 2) / 2, 0.0, 5000, rng=0)
     >>> run.samples.shape, round(float(run.samples.mean()))
@@ -71,6 +71,8 @@ def metropolis(
         starts = np.broadcast_to(starts, (count, *starts.shape))
     elif starts.shape[:1] != (count,):
         raise InputError(f"start has shape {starts.shape}. With each=True, give {count} points.")
+    if propose is not None and starts.ndim > 1 and starts.dtype.kind in "iu":
+        _require_whole_moves(propose, starts[0])
     size = starts[0].size
     early = max(length // 2, 1000, 200 * size) if warmup is None else whole_number(warmup, "warmup")
     require_memory((count * length + early) * (16 * size + 150), "this run", "Take fewer steps.")
@@ -93,3 +95,22 @@ def metropolis(
             levels.append(trace)
             rates.append(walker.accepted / length)
     return MetropolisRun(np.array(samples), np.array(levels), np.array(rates))
+
+
+def _require_whole_moves(propose: Proposal, start: NDArray[Any]) -> None:
+    """NumPy cuts off a fraction that is put in an array of integers, which a trial would show."""
+    for seed in range(10):
+        try:
+            offers = [
+                propose(start.astype(t), np.random.default_rng(seed)) for t in (start.dtype, float)
+            ]
+            whole, real = (np.asarray(as_pair(offer)[0]) for offer in offers)
+            is_cut = whole.dtype.kind in "iu" and (real % 1).any()
+        # A proposal may well need integers. Its other faults show in the run itself.
+        except Exception:
+            return
+        if is_cut:
+            raise InputError(
+                f"propose moves to {brief(real.tolist())}, which a start of integers cuts to "
+                f"{brief(whole.tolist())}. Give start as floats."
+            )

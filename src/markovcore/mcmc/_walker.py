@@ -20,25 +20,9 @@ _BLOCK = 256
 _MOST_CORRELATED = 200
 
 
-class _Integers(np.ndarray[Any, Any]):
-    """A point of integers that refuses a fraction, which NumPy would cut off without a word."""
-
-    def __setitem__(self, place: Any, value: Any) -> None:
-        super().__setitem__(place, value)
-        if isinstance(value, int | np.integer) or np.asarray(value).dtype.kind != "f":
-            return
-        if np.any(self[place] != value):
-            raise InputError(
-                f"propose put {brief(value)} in a point of integers. Give start as floats."
-            )
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else array
-
-
-def _lent(point: NDArray[Any]) -> NDArray[Any]:
-    """A copy that a proposal may change."""
-    return point.view(_Integers).copy() if point.dtype.kind in "iu" else point.copy()
+def as_pair(offer: Any) -> tuple[Any, Any]:
+    """What a proposal gave, as a point and Hastings' correction."""
+    return offer if type(offer) is tuple and len(offer) == 2 else (offer, 0.0)
 
 
 class Walker:
@@ -117,8 +101,8 @@ class Walker:
         """Take steps with the user's proposal."""
         points, levels = [], []
         for slack in self.source.standard_exponential(steps).tolist():
-            offer = propose(_lent(self.point) if self.shape else self.point, self.source)
-            point, correction = offer if type(offer) is tuple and len(offer) == 2 else (offer, 0.0)
+            offer = propose(self.point.copy() if self.shape else self.point, self.source)
+            point, correction = as_pair(offer)
             point = np.array(point)
             if point.shape != self.shape or np.shape(correction) or not correction < inf:
                 raise InputError(

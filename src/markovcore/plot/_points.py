@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 _MOST_POINTS = 4000
 _MOST_CHAINS = 20
-_MOST_MOVES = 50_000
+_LONGEST_PATH = 10_000
 
 
 def distribution(probs: Labelled[Any] | Numbers, *, ax: Axes | None = None) -> Axes:
@@ -79,7 +79,13 @@ def simplex(
             f"points has shape {array.shape}, and a triangle shows three outcomes. Add the others "
             "together, or use plot.distribution."
         )
-    flat, ax = as_points(array, 3, "points") @ _CORNERS, axes(ax)
+    flat, path = as_points(array, 3, "points") @ _CORNERS, path or (path is None and array.ndim > 2)
+    if path and (length := np.linalg.norm(np.diff(flat, axis=-2), axis=-1).sum()) > _LONGEST_PATH:
+        raise TooLargeError(
+            f"a path {length:,.0f} times as long as a side would hide itself; the limit is "
+            f"{_LONGEST_PATH:,}. Give fewer steps, or pass path=False."
+        )
+    ax = axes(ax)
     ax.plot(*_CORNERS[[0, 1, 2, 0]].T, c="0.3", lw=1)
     for (x, y), name in zip(_CORNERS, names, strict=True):
         ax.text(
@@ -90,8 +96,8 @@ def simplex(
             va="bottom" if y else "top",
             **LITERAL,
         )
-    if path or (path is None and flat.ndim > 2):
-        for line in _visible(flat.reshape(-1, *flat.shape[-2:])):
+    if path:
+        for line in flat.reshape(-1, *flat.shape[-2:]):
             (drawn,) = ax.plot(*line.T, marker="." if len(line) <= 100 else "", lw=1)
             ax.plot(*line[0], marker="o", mfc="white", c=drawn.get_color())
     elif (count := flat.size // 2) > _MOST_POINTS:
@@ -114,19 +120,6 @@ def simplex(
     ax.set(xlim=(-0.12, 1.12), ylim=(-0.1, 0.97), aspect="equal")
     ax.set_axis_off()
     return ax
-
-
-def _visible(paths: Any) -> list[Any]:
-    """The paths without the steps that are too short to see."""
-    moves = np.diff((paths * 2000).round(), axis=1, prepend=-1).any(axis=2)
-    if (count := int(moves.sum())) > _MOST_MOVES:
-        raise TooLargeError(
-            f"{count:,} visible steps would hide one another; the limit is {_MOST_MOVES:,}. Give "
-            "fewer, or pass path=False."
-        )
-    return [
-        path[moved] if len(path) > 100 else path for path, moved in zip(paths, moves, strict=True)
-    ]
 
 
 def trace(x: ArrayLike, *, ax: Axes | None = None) -> Axes:

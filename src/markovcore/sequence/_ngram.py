@@ -218,7 +218,7 @@ class NGram[S: Hashable](Cached):
                 total += score(labels)
             except TypeError:
                 raise _not_tokens(labels) from None
-            if not count:
+            if sequence is sequences:
                 self._require_split(labels)
             count += len(labels) + 1
             known = known or any(plain(token) in self._tokens for token in labels)
@@ -232,8 +232,8 @@ class NGram[S: Hashable](Cached):
 
     def _require_split(self, labels: list[Any]) -> None:
         """Lines of text would be scored as so many unknown tokens."""
-        lines = list(filter(_is_line, some := labels[:: len(labels) // 50 + 1]))
-        if 4 * len(lines) > len(some) and not any(map(_is_line, self._tokens)):
+        lines = list(filter(_is_line, some := labels[:200]))
+        if 2 * len(lines) >= len(some) and not any(map(_is_line, self._tokens)):
             raise InputError(
                 f"{brief(lines[0])} is given as one token, but no token of the model has several "
                 "words. Give a list of tokens for each sequence, split as the corpus was."
