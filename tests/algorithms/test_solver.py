@@ -12,6 +12,7 @@ from support.checks import by_class, chain_of, close, once, worst_error
 import markovcore as mc
 from markovcore._algorithms.solver import (
     costs,
+    dying,
     elimination,
     grounds,
     multilevel,
@@ -596,3 +597,33 @@ def test_a_very_sticky_state_changes_no_hitting_probability(hit, miss, slow):
     weights[7] *= slow
     weights[7, 7] = 1
     assert worst_error(mc.Chain.from_weights(weights).hitting_probability(n), truth) < 1e-9
+
+
+@pytest.mark.parametrize("left", [False, True])
+@pytest.mark.parametrize(("n", "solved"), [(80, True), (400, False)])
+def test_a_plain_series_gives_every_entry_or_gives_up(n, solved, left):
+    """A band on which the answer falls a hundredfold at each state, beside states never reached."""
+    rng = np.random.default_rng(0)
+    links = (0.01 * np.eye(n, k=1) + 0.01 * np.eye(n, k=-1)) * (0.5 + rng.random((n, n)))
+    links[-5:], links[:, -5:] = 0, 0
+    rates, exits, given = stored(links), 0.5 + rng.random(n), np.eye(n)[0]
+    found = dying.solve(rates, exits, left, given)
+    assert bool(found) == solved
+    found = found or dying.solve(rates, exits, left, given, faint=False)
+    assert bool(found) == (solved or not left)
+    if found:
+        close(found[0], Transient(rates, exits, left).solve(given), found[1], 1e-300)
+
+
+@once
+def test_a_discounted_reward_in_one_corner_of_a_lattice(caplog):
+    states = np.arange(20**3).reshape(20, 20, 20)
+    ahead = [
+        np.take(states, np.clip(np.arange(20) + k, 0, 19), a) for a in range(3) for k in (-1, 1)
+    ]
+    chain = mc.Chain.from_weights(mc.Edges(np.tile(states.ravel(), 6), np.ravel(ahead)))
+    corner = states.ravel() == 0
+    with caplog.at_level("INFO", "markovcore"):
+        totals = chain.expected_reward(corner, discount=0.5)
+    close(totals, chain.expected_reward(corner, discount=0.5, steps=400), 4e-10)
+    assert caplog.messages[-1].startswith("plain series")

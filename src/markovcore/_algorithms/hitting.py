@@ -163,7 +163,8 @@ def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float)
         if discount < 1:
             rates = rates.with_data(rates.data * discount).without_zeros()
             exits = discount * exits + (1 - discount)
-        gained, lost = Transient(rates, exits).parts(reward[states])
+        given = reward[states]
+        gained, lost = Transient(rates, exits, faint=float(abs(given).max()) >= 1e20).parts(given)
         with np.errstate(invalid="ignore"):
             endless[states] = gained.floats() - lost.floats()
     return endless

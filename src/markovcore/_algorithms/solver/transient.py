@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from markovcore._algorithms.solver import costs, elimination, grounds, series
+from markovcore._algorithms.solver import costs, dying, elimination, grounds, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.cascade import Cascade, is_worth_splitting
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
@@ -31,6 +31,7 @@ class _Stage(Flag):
     CASCADE = auto()
     EARLY_NECKS = auto()
     BOUNDED = auto()
+    DYING = auto()
     POWER = auto()
     NECKS = auto()
     ELIMINATION = auto()
@@ -62,7 +63,13 @@ def _stages(rates: Sparse, exits: Floats, left: bool, skipped: _Stage) -> list[_
         stages = [_Stage.THINNING] * thin
         if leaky or costs.fills_in(rates):
             stages += [_Stage.SERIES] * (not left and (leaky or costs.may_mix_fast(rates)))
-            stages += [_Stage.CASCADE, _Stage.EARLY_NECKS, *iterations]
+            stages += [_Stage.CASCADE]
+            is_lattice = leaky and not costs.is_small_world(rates)
+            if is_lattice or (leaky and not left):
+                # A walk that is soon lost does not feel how long a neck is.
+                stages += [_Stage.BOUNDED, *[_Stage.DYING] * is_lattice]
+                iterations = [_Stage.POWER]
+            stages += [_Stage.EARLY_NECKS, *iterations]
             stages += [_Stage.NECKS, _Stage.ELIMINATION]
         else:
             stages += [_Stage.CASCADE, _Stage.ELIMINATION, *iterations, _Stage.NECKS]
@@ -73,7 +80,8 @@ class Transient:
     """Solves with M, from the right or the `left`, on states that can all reach an exit.
 
     `goal` is the relative error that an iteration must prove. `accuracy` is the usual relative
-    error of an entry of the solutions so far. The `skipped` methods are not tried.
+    error of an entry of the solutions so far. The `skipped` methods are not tried. Entries under
+    1e-290 may be lost unless such `faint` ones are needed, as they are if `given` can pass 1e20.
     """
 
     def __init__(
@@ -83,9 +91,10 @@ class Transient:
         left: bool = False,
         goal: float = BOUND,
         skipped: _Stage = _NOTHING,
+        faint: bool = True,
     ) -> None:
         self._rates, self._exits, self._left = rates, exits, left
-        self._goal, self._skipped = goal, skipped
+        self._goal, self._skipped, self._faint = goal, skipped, faint
         self._stages = _stages(rates, exits, left, skipped)
         self._method: Callable[[Floats], _Outcome] | None = None
         self._direct: Elimination | None = None
@@ -213,6 +222,10 @@ class Transient:
                 return Cascade(*problem, self._goal, self._part()).solve
             case _Stage.BOUNDED:
                 return partial(_proven, partial(Bounded(*problem).solve, goal=self._goal))
+            case _Stage.DYING:
+                return partial(
+                    _proven, partial(dying.solve, *problem, goal=self._goal, faint=self._faint)
+                )
             case _Stage.POWER if self._goal >= AGREEMENT:
                 return partial(_agreed, Fed(*problem, aggregating=False))
             case _Stage.AGGREGATION:
