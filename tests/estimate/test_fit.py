@@ -378,3 +378,10 @@ def test_a_bootstrap_of_a_table_matches_its_rows_too():
     dropped = np.isnan(tables[:, 0]).all(axis=1)
     assert 0 < dropped.sum() < 40
     close(np.nansum(tables[:, 1:], axis=2), np.ones((40, 2)))
+
+
+def test_a_prior_on_many_states_leaves_the_end_absorbing():
+    walks = np.random.default_rng(0).integers(1, 80, (50, 9))
+    weights = mc.estimate.count(walks, end=0).to_numpy() + 0.5
+    weights[0] = np.eye(len(weights))[0]
+    close(mc.fit(walks, end=0, prior=0.5).to_numpy(), weights / weights.sum(axis=1, keepdims=True))

@@ -8,6 +8,7 @@ from markovcore._algorithms.classes import classes, recurrent
 from markovcore._algorithms.dead_ends import DeadEnds, from_weights, lasting
 from markovcore._algorithms.reversible_fit import reversible_estimate
 from markovcore._core.codes import ranked_rows
+from markovcore._core.dense import stored
 from markovcore._core.labels import listing
 from markovcore._core.limits import require_cells
 from markovcore._core.matrices import Table
@@ -77,9 +78,16 @@ def _largest_class(counts: Sparse) -> Ints:
 
 
 def _weights(tally: Tally, prior: float) -> Sparse:
+    if prior and tally.scheme.order == 1:
+        require_cells(tally.matrix.n**2, "a count for every possible transition", _FEWER)
+        cells, ended = tally.matrix.dense(), tally.ended()
+        cells += prior
+        cells[ended] = 0
+        cells[ended, ended] = 1
+        return stored(cells)
     parts = [tally.matrix]
     if prior:
-        parts.append((cells := possible(tally)).with_data(prior * cells.data))
+        parts.append((allowed := possible(tally)).with_data(prior * allowed.data))
     if len(ended := tally.ended()):
         parts.append(Sparse.from_entries(tally.matrix.n, ended, ended, np.ones(1)))
     return Sparse.sum(parts)
