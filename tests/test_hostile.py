@@ -224,3 +224,19 @@ def test_long_calls_report_progress(call, capsys):
     with mc.options(progress=True):
         call()
     assert what in capsys.readouterr().err
+
+
+def test_slips_that_would_give_a_wrong_answer_are_refused():
+    pd = pytest.importorskip("pandas")
+    line = mc.models.birth_death([0.3] * 4, [0.3] * 4)
+    totalled = pd.DataFrame([[9, 1, 10], [2, 8, 10]], ["a", "b"], ["a", "b", "Total"])
+    for slip, message in (
+        (lambda: mc.Distribution([0.1, 0.9], {"b": 1, "a": 0}), "key=states.get"),
+        (lambda: mc.Chain.from_weights(totalled, dead_ends="absorb"), "'Total' holds totals"),
+        (lambda: line.hitting_time(np.eye(5)[4]), "mask of 0s and 1s"),
+        (lambda: line.log_prob({1, 2}), "no order"),
+        (lambda: mc.mcmc.Ising([[0, 1e7, 0], [1e7, 0, 2], [0, 0, 0]]), "not symmetric"),
+    ):
+        with pytest.raises(mc.InputError, match=message):
+            slip()
+    assert mc.Distribution([0.1, 0.9], {"b": 0, "a": 1})["a"] == 0.9

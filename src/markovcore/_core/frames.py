@@ -55,21 +55,23 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
     # Asked to replace missing values, pandas copies and searches the whole table.
     gaps = {} if dtypes == {np.dtype(np.float64)} else {"na_value": np.nan}
     values = as_floats(frame.to_numpy(np.float64, **gaps), "the matrix")
-    if _has_margins(values, rows, columns):
+    if margin := _margin(values, rows, columns):
         raise InputError(
-            f"row {brief(rows[-1])} holds totals. Build the table without margins=True."
+            f"{brief(margin)} holds totals. Drop it, or build the table without margins=True."
         )
     return values, rows, columns
 
 
-def _has_margins(values: Floats, rows: States[Any], columns: States[Any]) -> bool:
-    """Whether the table is a crosstab with totals. With normalised rows it has no such column."""
-    if rows[-1] != columns[-1]:
-        return bool(rows[-1] == "All" and "All" not in columns)
-    if not (isinstance(rows[-1], str) and re.match(r"(all|totals?|sums?)\b", rows[-1].lower())):
-        return False
+def _margin(values: Floats, rows: States[Any], columns: States[Any]) -> str | None:
+    """The label of a last row or column of totals. A crosstab with normalised rows has no such
+    column."""
+    if rows[-1] == "All" and "All" not in columns:
+        return "All"
+    name = columns[-1]
+    if not (isinstance(name, str) and re.match(r"(all|totals?|sums?)\b", name.lower())):
+        return None
     rest, last = values[:, :-1].sum(axis=1), values[:, -1]
-    return np.allclose(rest, last, atol=0) and not np.allclose(rest + last, 1)
+    return name if np.allclose(rest, last, atol=0) and not np.allclose(rest + last, 1) else None
 
 
 def _as_written(texts: States[Any], others: States[Any]) -> States[Any]:

@@ -1,6 +1,6 @@
 """The states of a table: distinct labels, and their positions."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from operator import attrgetter
@@ -59,6 +59,11 @@ class States[S: Hashable](Sequence[S]):
             )
         if not isinstance(labels, Iterable):
             raise InputError(f"{name} is {brief(labels)}. Give a list of labels.")
+        if name == "states" and isinstance(labels, Mapping) and _is_shuffled(list(labels.values())):
+            raise InputError(
+                "states maps labels to positions that are not in its own order. Give a list, such "
+                "as sorted(states, key=states.get)."
+            )
         if type(labels).__name__ == "RangeIndex":
             return States(range(*attrgetter("start", "stop", "step")(labels)))
         if (integers := as_integers(labels)) is not None and len(integers) > _FEW:
@@ -261,6 +266,12 @@ def _pack(labels: Sequence[Any]) -> NDArray[Any]:
     if types in ({float}, {bool}):
         return np.array(labels)
     return np.fromiter(labels, object, len(labels))
+
+
+def _is_shuffled(values: list[Any]) -> bool:
+    """Whether these are the positions from 0, in another order."""
+    whole = all(isinstance(value, int | np.integer) for value in values)
+    return whole and values != sorted(values) == list(range(len(values)))
 
 
 def _check_each(labels: list[Any], name: str) -> None:

@@ -161,6 +161,8 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
     if booleans and not any(isinstance(state, bool) for state in states):
         raise InputError(f"{name} is a mask of booleans. Give the labels of the states.")
     mask[states.positions(labels, name)] = True
+    if len(labels) == len(states) > 2 and mask.sum() <= 2 and set(as_list(labels)) <= {0, 1}:
+        raise InputError(f"{name} is a mask of 0s and 1s. Give the labels of the states.")
     return mask
 
 

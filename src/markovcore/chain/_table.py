@@ -43,6 +43,8 @@ class Transitions[S: Hashable](Square[S]):
         """
         if not isinstance(path, Iterable) or getattr(path, "ndim", 1) != 1:
             raise InputError("path is not one sequence of labels. Give a list or a 1-D array.")
+        if isinstance(path, set | frozenset):
+            raise InputError("path is a set, which has no order. Give a list.")
         visited = self._states.positions(path, "path")
         if len(visited) == 0:
             raise InputError("path is empty. Give at least its first state.")

@@ -33,7 +33,12 @@ def symmetric(table: Table) -> Sparse:
     matrix = matrix.tidied().without_zeros()
     rows = matrix.sources()
     back = matrix.at(matrix.indices, rows)
-    if (uneven := abs(matrix.data - back) > 3e-7 * abs(matrix.data).max(initial=0)).any():
+    # Rounding is judged beside the largest coupling of the spin whose couplings are smaller.
+    largest = np.zeros(matrix.n)
+    for ends in rows, matrix.indices:
+        np.maximum.at(largest, ends, abs(matrix.data))
+    scales = np.minimum(largest[rows], largest[matrix.indices])
+    if (uneven := abs(matrix.data - back) > 3e-7 * scales).any():
         slot = int(uneven.argmax())
         raise InputError(
             f"the couplings are not symmetric: {brief(states[rows[slot]])} to "
