@@ -140,6 +140,23 @@ rows_for(shaped(communities), (8, 6000, 60_000), "communities")(
     True,
 )
 
+
+def iterated_reward(d):
+    """Value iteration until every entry has ten digits, which SciPy's solvers do not give."""
+    total = reward = np.eye(1, d.size)[0]
+    while True:
+        for _ in range(16):
+            earlier, total = total, reward + 0.9 * (d.matrix @ total)
+        if (total - earlier <= 1e-11 * total).all():
+            return total
+
+
+rows_for(shaped(lattice), FILLING, "3-D lattice")(
+    "Chain.expected_reward: at one state",
+    lambda d: d.it.expected_reward(np.eye(1, d.size)[0], discount=0.9),
+    iterated_reward,
+)
+
 add = rows_for(
     shaped(lambda n: mc.models.birth_death([0.25] * n, [0.25] * n).to_scipy()),
     (4, 10_000, 100_000),

@@ -71,10 +71,13 @@ def largest(values: Floats, count: int) -> Ints:
     else:
         # The cut among a few of the values is a floor that spares most from the selection.
         few = values[:: max(int((len(values) / count) ** 0.5), 1)]
-        places = np.flatnonzero(values >= np.partition(few, -count)[-count])
-        cut = np.partition(high := values[places], -count)[-count]
-        above = places[high > cut]
-        places = np.append(above, places[high == cut][: count - len(above)])
+        places = np.flatnonzero(values > (cut := np.partition(few, -count)[-count]))
+        if len(places) >= count:
+            cut = np.partition(high := values[places], -count)[-count]
+            above, ties = places[high > cut], places[high == cut]
+        else:
+            above, ties = places, np.flatnonzero(values == cut)
+        places = np.append(above, ties[: count - len(above)])
     return places[np.argsort(-values[places], kind="stable")]
 
 
