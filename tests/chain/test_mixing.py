@@ -111,7 +111,7 @@ def test_arpack_on_a_product_of_chains_that_are_not_reversible():
 
 
 @once
-@pytest.mark.parametrize("lengths", [[12, 8], [20, 12], [7, 14]])
+@pytest.mark.parametrize("lengths", [[12, 8], [20, 12], [13, 26]])
 @pytest.mark.parametrize("seed", range(3))
 def test_arpack_misses_none_in_the_ring_of_a_slow_cycle(lengths, seed, monkeypatch):
     pytest.importorskip("scipy")
@@ -130,11 +130,11 @@ def test_arpack_misses_none_in_the_ring_of_a_slow_cycle(lengths, seed, monkeypat
 
 
 @once
-@pytest.mark.parametrize("period", [1, 7, 31])
+@pytest.mark.parametrize("period", [1, 13, 31])
 def test_arpack_on_a_round_spectrum_whose_powers_may_merge(period, monkeypatch):
     monkeypatch.setattr(modes, "MOST_DENSE", 100)
-    layers = np.kron(np.roll(np.eye(period), 1, 1), np.ones((434 // period,) * 2))
-    links = random_matrix(434, min(0.02 * period, 0.5)) + np.roll(np.eye(434), 434 // period, 1)
+    layers = np.kron(np.roll(np.eye(period), 1, 1), np.ones((403 // period,) * 2))
+    links = random_matrix(403, min(0.02 * period, 0.5)) + np.roll(np.eye(403), 403 // period, 1)
     chain = mc.Chain.from_weights(layers * links)
     expected = np.sort(abs(np.linalg.eigvals(chain.to_numpy())))[::-1]
     close(abs(chain.eigenvalues(period + 3)), expected[: period + 3], 1e-9)

@@ -18,7 +18,7 @@ from markovcore.errors import ConvergenceError
 # Each is tried when the one before fails. The powers are primes, since a power merges eigenvalues
 # that differ by a root of unity of its order.
 _EFFORTS = (
-    Effort(7, 30, 10, 10),
+    Effort(13, 30, 6, 6),
     Effort(31, 60, 2, 15),
     Effort(127, 90, 0, 10),
     Effort(509, 150, 0, 5),
