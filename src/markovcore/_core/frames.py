@@ -63,8 +63,7 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
 
 
 def _margin(values: Floats, rows: States[Any], columns: States[Any]) -> str | None:
-    """The label of a last row or column of totals. A crosstab with normalised rows has no such
-    column."""
+    """The label of the totals, if any. A crosstab with normalised rows has just a row of them."""
     if rows[-1] == "All" and "All" not in columns:
         return "All"
     name = columns[-1]
