@@ -240,3 +240,4 @@ def test_slips_that_would_give_a_wrong_answer_are_refused():
         with pytest.raises(mc.InputError, match=message):
             slip()
     assert mc.Distribution([0.1, 0.9], {"b": 0, "a": 1})["a"] == 0.9
+    assert mc.Distribution.uniform({"b": 1, "a": 0})["a"] == 0.5
