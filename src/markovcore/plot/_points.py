@@ -73,13 +73,14 @@ def simplex(
     own = last_labels(points)
     names = States.of((range(3) if own is None else own) if labels is None else labels)
     array = np.atleast_2d(as_floats(matched(points, names, "points", 0.0), "points"))
-    path = isinstance(points, Matrix) if path is None and array.ndim == 2 else path
+    if path is None:
+        path = isinstance(points, Matrix) or array.ndim > 2
     if array.shape[-1] != 3 or len(names) != 3 or array.size == 0:
         raise InputError(
             f"points has shape {array.shape}, and a triangle shows three outcomes. Add the others "
             "together, or use plot.distribution."
         )
-    flat, path = as_points(array, 3, "points") @ _CORNERS, path or (path is None and array.ndim > 2)
+    flat = as_points(array, 3, "points") @ _CORNERS
     if path and (length := np.linalg.norm(np.diff(flat, axis=-2), axis=-1).sum()) > _LONGEST_PATH:
         raise TooLargeError(
             f"a path {length:,.0f} times as long as a side would hide itself; the limit is "
