@@ -152,7 +152,7 @@ class Distribution[S: Hashable](Vector[S]):
         Distribution({'up': 0.5, 'down': 0.5})
         """
         listed = states if isinstance(states, Iterable) else range(whole_number(states, "states"))
-        labels = States.of(list(listed) if isinstance(listed, Mapping) else listed)
+        labels = States.of(listed.keys() if isinstance(listed, Mapping) else listed)
         if not labels:
             raise InputError("states is empty. Give at least one state.")
         require_memory(8 * len(labels), "this distribution", "Give fewer states.")

@@ -21,7 +21,7 @@ def last_labels(values: Any) -> States[Any] | None:
     if isinstance(values, Vector | Matrix):
         return values.columns if isinstance(values, Matrix) else values.states
     if isinstance(values, Mapping):
-        return States.of(values, "the keys")
+        return States.of(values.keys(), "the keys")
     return States.of(values.axes[-1], "the labels") if hasattr(values, "iloc") else None
 
 

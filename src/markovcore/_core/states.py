@@ -1,6 +1,6 @@
 """The states of a table: distinct labels, and their positions."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, KeysView, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from operator import attrgetter
@@ -47,7 +47,7 @@ class States[S: Hashable](Sequence[S]):
 
     @staticmethod
     def of(labels: Iterable[S], name: str = "states") -> States[S]:
-        """Check a user's labels, or the keys of a dict, and keep their order."""
+        """Check a user's labels, and keep their order."""
         if isinstance(labels, States):
             return labels
         if isinstance(labels, range):
@@ -59,10 +59,10 @@ class States[S: Hashable](Sequence[S]):
             )
         if not isinstance(labels, Iterable):
             raise InputError(f"{name} is {brief(labels)}. Give a list of labels.")
-        if name == "states" and isinstance(labels, Mapping) and _is_shuffled(list(labels.values())):
+        if isinstance(labels, Mapping) and _is_shuffled(list(labels.values())):
             raise InputError(
-                "states maps labels to positions that are not in its own order. Give a list, such "
-                "as sorted(states, key=states.get)."
+                f"{name} maps labels to positions that are not in its own order. Give a list, such "
+                "as sorted(positions, key=positions.get)."
             )
         if type(labels).__name__ == "RangeIndex":
             return States(range(*attrgetter("start", "stop", "step")(labels)))
@@ -76,7 +76,7 @@ class States[S: Hashable](Sequence[S]):
         if any(hasattr(kind, "ndim") for kind in types):
             items = [plain(label) for label in items]
         states = States(tuple(items))
-        if type(labels) is dict and types <= {str, int, tuple}:
+        if isinstance(labels, KeysView) and types <= {str, int, tuple}:
             return states
         try:
             distinct = len(set(items)) == len(items)
