@@ -134,3 +134,16 @@ def test_tiny_weights_raise_no_floating_point_error():
     with np.errstate(all="raise"):
         ranks = mc.pagerank(np.array([[0, 1e-200, 1], [1e-200, 0, 1], [1, 1, 0]]), 0.5)
     close(ranks, np.array([5, 5, 8]) / 18, 1e-9)
+
+
+@pytest.mark.parametrize("damping", [0.99, 0.9999])
+def test_traps_of_several_periods_take_few_steps(damping, monkeypatch):
+    rng, n = np.random.default_rng(0), 2000
+    weights = rng.random((n, n)) * (rng.random((n, n)) < 6 / n) + np.eye(n) / 10
+    weights[:60] = 0
+    for trap in np.split(np.arange(60), np.cumsum([1, 2, 3, 4, 5] * 4)[:-1]):
+        weights[trap, np.roll(trap, 1)] = 1
+    moves = damping * weights / weights.sum(axis=1, keepdims=True)
+    expected = np.linalg.solve(np.eye(n) - moves.T, np.full(n, (1 - damping) / n))
+    monkeypatch.setattr("markovcore._algorithms.pagerank._MOST_WORK", 1e7)  # some 400 steps
+    assert abs(mc.pagerank(weights, damping).probs - expected).sum() <= 1e-10

@@ -25,7 +25,7 @@ from markovcore.errors import ConvergenceError
 _STEP_ROUNDING = 8.5 * 2.0**-53
 # Steps between extrapolations, whose cost is that of about one.
 _ROUND = 3
-_PLAIN = (0.0,) * _ROUND
+_PLAIN, _HELD = (0.0,) * _ROUND, (0.25,) * _ROUND
 _DEPTH = 6
 # Rounds without a new least change, after which extrapolation is given up.
 _PATIENCE = 10
@@ -147,7 +147,11 @@ class _Surfer:
                     rate = min(change / earlier, rate)
                 if change * rate <= goal or self._is_solved():
                     return self._clip()
-            if change > least * min(self._damping**_ROUND, 0.8):
+            if holdings == _PLAIN and change > 0.95 * self._damping * earlier:
+                # Steps that hardly shrink, yet get nowhere, go round traps. Holding stops that.
+                if abs(self.iterate.mass - point).sum() < 0.6 * _ROUND * change:
+                    holdings = _HELD
+            elif holdings != _HELD and change > least * min(self._damping**_ROUND, 0.8):
                 holdings = _PLAIN
             idle += 1
             if change < least * self._damping**idle:
