@@ -154,6 +154,11 @@ add("Chain: CSC", lambda d: mc.Chain(d.csc), lambda d: rescaled(d.csc))
 add("Chain.to_scipy", lambda d: d.it.to_scipy(), lambda d: d.matrix.copy())
 add("Chain.step", lambda d: d.it.step(d.p, 10), lambda d: last(stepped(d.p, d.matrix, 10)))
 add(
+    "Chain.step: from one state",
+    lambda d: d.it.step(0, 2),
+    lambda d: (d.matrix[[0]] @ d.matrix).toarray(),
+)
+add(
     "Chain.evolve",
     lambda d: d.it.evolve(d.p, 10),
     lambda d: np.array([d.p, *stepped(d.p, d.matrix, 10)]),

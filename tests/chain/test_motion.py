@@ -213,3 +213,17 @@ def test_memory_for_each_transition():
     assert tables < 32 * size
     assert buffers < 8e6
     assert len(pickle.dumps(chain)) < 12 * size + 16 * n
+
+
+@pytest.mark.parametrize(("n", "links"), [(40_000, 3), (600, 900)])
+@pytest.mark.parametrize("steps", [0, 3, 12])
+@pytest.mark.parametrize("start", [7, {7: 0.25, 599: 0.75}])
+def test_mass_on_few_states_spreads_as_through_the_whole_matrix(n, links, steps, start):
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(n), links)
+    targets, weights = rng.integers(n, size=len(sources)), rng.random(len(sources))
+    chain = mc.Chain.from_weights(mc.Edges(sources, targets, weights))
+    chances, mass = weights / np.bincount(sources, weights)[sources], np.zeros(n)
+    mass[[7, 599]] = (1, 0) if start == 7 else (0.25, 0.75)
+    for _ in range(steps):
+        mass = np.bincount(targets, mass[sources] * chances, n)
+    np.testing.assert_allclose(chain.step(start, steps).probs, mass, rtol=1e-12)

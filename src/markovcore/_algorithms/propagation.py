@@ -68,8 +68,25 @@ def evolve(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     return out
 
 
-def advance(matrix: Sparse, mass: Floats, steps: int) -> Floats:
-    """The distribution after `steps`, by stepping or by squaring, whichever costs less."""
+def advance(matrix: Sparse, start: int | Floats, steps: int) -> Floats:
+    """The distribution after `steps` from a state or from a distribution."""
+    is_worth_trying = steps <= 10_000 and step_cost(matrix) > 5e4
+    if isinstance(start, int):
+        few = np.array([start]), np.ones(1)
+    elif is_worth_trying and 8 * np.count_nonzero(held := start > 0) < matrix.n:
+        few = (states := np.flatnonzero(held)), start[states]
+    else:
+        return _through_all(matrix, start, steps)
+    # While few states hold mass, only their rows are read.
+    while is_worth_trying and steps and (moved := matrix.carried(*few)):
+        few, steps = moved, steps - 1
+    mass = np.zeros(matrix.n)
+    mass[few[0]] = few[1] if steps else few[1] / few[1].sum()
+    return _through_all(matrix, mass, steps) if steps else mass
+
+
+def _through_all(matrix: Sparse, mass: Floats, steps: int) -> Floats:
+    """`advance` by stepping or by squaring, whichever costs less."""
     stepping = min(steps, 1e30) * step_cost(matrix)
     squaring = steps.bit_length() * squaring_cost(matrix.n)
     if min(stepping, squaring) > LONG:

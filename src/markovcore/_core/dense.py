@@ -125,6 +125,11 @@ class Dense(Sparse):
                 np.multiply(result.T, scale, out=result.T)
             return result if base is None else np.add(result, base, out=result)
 
+    def carried(self, states: Ints, masses: Floats) -> tuple[Ints, Floats] | None:
+        return (
+            None if 8 * len(states) > self.n else (np.arange(self.n), masses @ self._array[states])
+        )
+
     def survey(self) -> Survey:
         return survey(_ends(self._array), self._array.ravel())
 

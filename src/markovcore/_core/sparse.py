@@ -13,7 +13,7 @@ from markovcore._core.limits import require_cells
 from markovcore._core.stretches import Survey, by_length, by_stretch, copied, divided, survey
 from markovcore._core.threads import by_chunk, spread, threads_for
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous, sums_at
+from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous, entries_of, sums_at
 
 
 class Sparse(Cached):
@@ -224,6 +224,17 @@ class Sparse(Cached):
         flat = x.ravel(), scale, None if base is None else base.ravel(), result.ravel()
         by_stretch(self.indptr, partial(pull, self.arrays, order, *flat))
         return result
+
+    def carried(self, states: Ints, masses: Floats) -> tuple[Ints, Floats] | None:
+        """Where one step takes the masses on a few states; None if their rows are not few."""
+        if len(states) == 1:
+            row = slice(*self.indptr[states[0] : states[0] + 2])
+            return self.indices[row].astype(np.int64), masses[0] * self.data[row]
+        if 100 * (self.indptr[states + 1] - self.indptr[states]).sum() > self.size + 2 * self.n:
+            return None
+        owner, slots = entries_of(self.indptr, states)
+        reached, place = np.unique(self.indices[slots].astype(np.int64), return_inverse=True)
+        return reached, sums_at(place, masses[owner] * self.data[slots])
 
     def times_exactly(self, x: Floats, diagonal: Floats, base: Floats) -> Floats:
         """`self @ x + diagonal * x + base`, as the kernel `pull_exactly` describes."""

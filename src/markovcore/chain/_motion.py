@@ -25,16 +25,17 @@ class Motion[S: Hashable](Transitions[S]):
     def step(self, start: Start[S], steps: int = 1) -> Distribution[S]:
         """The distribution after `steps` from `start`.
 
-        A step costs one pass over the transitions. Where squaring the matrix is cheaper it is
-        squared, so a small chain takes any number of steps at once. A large one that would take
-        seconds is watched instead, and jumps to its limit once within 1e-10 of it in L1; if it
-        would take hours and does not settle, this raises `TooLargeError`.
+        A step costs one pass over the transitions, or over their rows while few states hold mass.
+        Where squaring the matrix is cheaper it is squared, so a small chain takes any number of
+        steps at once. A large one that would take seconds is watched instead, and jumps to its
+        limit once within 1e-10 of it in L1; if it would take hours and does not settle, this
+        raises `TooLargeError`.
 
         >>> mc.Chain([[0.8, 0.2], [0.4, 0.6]], ["sun", "rain"]).step("sun", 2)
         Distribution({'sun': 0.72, 'rain': 0.28})
         """
-        mass, count = start_vector(start, self._states), whole_number(steps, "steps")
-        return self._distribution(propagation.advance(self._matrix, mass, count))
+        first, count = as_start(start, self._states), whole_number(steps, "steps")
+        return self._distribution(propagation.advance(self._matrix, first, count))
 
     def evolve(self, start: Start[S], steps: int) -> Matrix[int, S]:
         """The distribution at each of steps 0 to `steps`, one in each row.
