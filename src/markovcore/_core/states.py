@@ -269,9 +269,10 @@ def _pack(labels: Sequence[Any]) -> NDArray[Any]:
 
 
 def _is_shuffled(values: list[Any]) -> bool:
-    """Whether these are the positions from 0, in another order."""
+    """Whether these are the positions from 0 or 1, in another order."""
     whole = all(isinstance(value, int | np.integer) for value in values)
-    return whole and values != sorted(values) == list(range(len(values)))
+    ranges = [list(range(first, first + len(values))) for first in (0, 1)]
+    return whole and values != sorted(values) in ranges
 
 
 def _check_each(labels: list[Any], name: str) -> None:
