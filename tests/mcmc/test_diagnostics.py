@@ -79,7 +79,7 @@ def test_each_chain_has_its_own_scale_in_autocorrelation():
     assert abs(found - mc.mcmc.autocorrelation(x)).max() < 1e-14
 
 
-@pytest.mark.parametrize(("chance", "draws"), [(0.02, 1000), (0.002, 10_000), (0.002, 5000)])
+@pytest.mark.parametrize(("chance", "draws"), [(0.02, 1000), (0.002, 10_000), (0.004, 1000)])
 def test_the_indicator_of_a_rare_event_is_not_stuck(chance, draws):
     for seed in range(10):
         x = np.random.default_rng(seed).random((4, draws)) < chance

@@ -127,3 +127,8 @@ def test_a_run_with_draws_that_are_not_finite_says_so():
     run = Ising.lattice((2, 2)).sample(0.5, 8, rng=0)
     run.energy[0, 0] = np.inf
     assert "Some draws of energy are not finite." in str(run)
+
+
+def test_the_noise_of_an_inversion_is_no_asymmetry():
+    couplings = [[-1, 0.3, 2e-17], [0.3, -1, 0], [1e-17, -3e-18, -1]]
+    close(Ising(couplings).energy([1, -1, 1]), 0.3)

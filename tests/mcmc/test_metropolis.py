@@ -119,3 +119,18 @@ def test_a_proposal_may_not_lose_fractions_in_a_start_of_integers():
     whole, real = (run(start, lambda rng: rng.choice([-1.0, 1])) for start in ([0, 0], [0.0, 0]))
     assert whole.dtype.kind == "i"
     assert np.array_equal(whole, real)
+
+
+def test_a_fraction_is_noticed_in_a_rare_move_and_beside_an_index():
+    def rare(point, rng):
+        place = rng.integers(40)
+        point[place] = point[place] + rng.normal() if place == 39 else 1 - point[place]
+        return point
+
+    def indexed(point, rng):
+        point[1] += rng.normal() * [1, 2][point[0]]
+        return point
+
+    for propose in rare, indexed:
+        with pytest.raises(mc.InputError, match="start as floats"):
+            mcmc.metropolis(lambda x: 0, [0] * 40, 10, propose=propose)

@@ -23,8 +23,10 @@ def symmetric(table: Table) -> Sparse:
             f"the coupling of {pair[0]} and {pair[1]} is {matrix.data[slot]}. Give finite numbers."
         )
     rows, columns = matrix.sources(), matrix.indices
+    noise = 1e-14 * max(matrix.data.max(initial=0), -matrix.data.min(initial=0))
     if (rows == columns).any():
-        return symmetric(table._replace(matrix=matrix.off_diagonal()))
+        matrix = matrix.off_diagonal()
+        rows, columns = matrix.sources(), matrix.indices
     repeats = (rows[1:] == rows[:-1]) & (columns[1:] == columns[:-1])
     turned = Sparse.from_entries(matrix.n, columns, rows, matrix.data)
     if matrix.equals(turned) and not repeats.any():
@@ -34,11 +36,12 @@ def symmetric(table: Table) -> Sparse:
     rows = matrix.sources()
     back = matrix.at(matrix.indices, rows)
     # Rounding is judged beside the largest coupling of the spin whose couplings are smaller.
+    # Those of a free spin may be nothing but the noise of an inversion.
     largest = np.zeros(matrix.n)
     for ends in rows, matrix.indices:
         np.maximum.at(largest, ends, abs(matrix.data))
     scales = np.minimum(largest[rows], largest[matrix.indices])
-    if (uneven := abs(matrix.data - back) > 3e-7 * scales).any():
+    if (uneven := abs(matrix.data - back) > 3e-7 * scales + noise).any():
         slot = int(uneven.argmax())
         raise InputError(
             f"the couplings are not symmetric: {brief(states[rows[slot]])} to "

@@ -119,7 +119,7 @@ def ess(x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk") -> fl
     `"bulk"` is that of the ranks, `"mean"` that of the values, and `"tail"` that of the 5% and 95%
     quantiles. If some chain stands still for a tenth of its draws and 50 or more, or for all of
     them, each stretch of equal values counts as one draw at most: a constant is worth 1. That is
-    waived for the indicator of a rare event, where five or more such waits begin and end.
+    waived for the indicator of a rare event, where three or more events lie between such waits.
 
     >>> mc.mcmc.ess(np.ones(1000))
     1.0
@@ -144,9 +144,9 @@ def _worth_if_stuck(draws: Floats) -> float:
     if stays[longest := stays.argmax()] < min(max(length / 10, 50), length):
         return np.inf
     # The waits for a rare event are long too, but they recur, and little happens between them.
-    values, within = draws.ravel()[starts], starts % length
-    waits = (values == values[longest]) & (10 * stays > stays[longest])
-    if np.sum(waits & (within > 0) & (within + stays < length)) >= max(5, len(stays) / 20):
+    values = draws.ravel()[starts]
+    owners = starts[(values == values[longest]) & (20 * stays > stays[longest])] // length
+    if np.count_nonzero(owners[1:] == owners[:-1]) >= max(3, len(stays) / 20):
         return np.inf
     return 1 / float(np.square(stays / draws.size).sum())
 

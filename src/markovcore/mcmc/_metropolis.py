@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from markovcore._core.labels import brief
 from markovcore._core.limits import require_memory
@@ -56,7 +56,8 @@ def metropolis(
 
     `propose(point, rng)` replaces that walk. It returns the new point if it is symmetric, and else
     the pair of that and Hastings' correction, ln q(old | new) - ln q(new | old). It may change
-    the point in place, which holds integers if `start` does; a few trial calls check that it may.
+    the point in place, which holds integers if `start` does. Then trial calls, one for every 50
+    steps, check that no fraction is lost.
 
     >>> run = mc.mcmc.metropolis(lambda x: -((x - 3) ** 2) / 2, 0.0, 5000, rng=0)
     >>> run.samples.shape, round(float(run.samples.mean()))
@@ -71,8 +72,6 @@ def metropolis(
         starts = np.broadcast_to(starts, (count, *starts.shape))
     elif starts.shape[:1] != (count,):
         raise InputError(f"start has shape {starts.shape}. With each=True, give {count} points.")
-    if propose is not None and starts.ndim > 1 and starts.dtype.kind in "iu":
-        _require_whole_moves(propose, starts[0])
     size = starts[0].size
     early = max(length // 2, 1000, 200 * size) if warmup is None else whole_number(warmup, "warmup")
     require_memory((count * length + early) * (16 * size + 150), "this run", "Take fewer steps.")
@@ -80,6 +79,8 @@ def metropolis(
     seeds = generator(rng).integers(2**63, size=(count, 2)).tolist()
     samples, levels, rates = [], [], []
     total = count * (early + length)
+    if propose is not None and starts.ndim > 1 and starts.dtype.kind in "iu":
+        _require_whole_moves(propose, starts[0], 10 + total // 50)
     with progress("Metropolis steps", total, 1000 * total) as advance:
         for first, seed in zip(starts, seeds, strict=True):
             walker = Walker(log_density, np.array(first), np.random.default_rng(seed), advance)
@@ -97,20 +98,27 @@ def metropolis(
     return MetropolisRun(np.array(samples), np.array(levels), np.array(rates))
 
 
-def _require_whole_moves(propose: Proposal, start: NDArray[Any]) -> None:
+def _require_whole_moves(propose: Proposal, start: NDArray[Any], trials: int) -> None:
     """NumPy cuts off a fraction that is put in an array of integers, which a trial would show."""
-    for seed in range(10):
+
+    def offered(kind: DTypeLike, seed: int) -> NDArray[Any]:
+        return np.asarray(as_pair(propose(start.astype(kind), np.random.default_rng(seed)))[0])
+
+    # A proposal may well need integers: objects serve as indices, and floats in any formula.
+    for kind in float, object:
         try:
-            offers = [
-                propose(start.astype(t), np.random.default_rng(seed)) for t in (start.dtype, float)
+            fractions = [
+                real.ravel()[np.argmax(real % 1)]
+                for seed in range(trials)
+                if ((real := offered(kind, seed)) % 1).any()
+                and offered(start.dtype, seed).dtype.kind in "iu"
             ]
-            whole, real = (np.asarray(as_pair(offer)[0]) for offer in offers)
-            is_cut = whole.dtype.kind in "iu" and (real % 1).any()
-        # A proposal may well need integers. Its other faults show in the run itself.
+        # Its other faults show in the run itself.
         except Exception:
-            return
-        if is_cut:
+            continue
+        if fractions:
             raise InputError(
-                f"propose moves to {brief(real.tolist())}, which a start of integers cuts to "
-                f"{brief(whole.tolist())}. Give start as floats."
+                f"propose puts {fractions[0]:.6g} in a point of integers, which cuts the fraction "
+                "off. Give start as floats."
             )
+        return
