@@ -207,3 +207,9 @@ def test_top_p_after_top_k_has_cut_through_a_tie(n):
     assert mc.Distribution.uniform(n).truncate(top_k=8, top_p=0.6).probs[:6].tolist() == [
         0.2
     ] * 5 + [0]
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_vocabulary_in_order_of_frequency(way):
+    z = -np.log(np.arange(1.0, 300_001))[::way]
+    close(mc.Distribution.from_logits(z).truncate(top_p=0.9), truncated(z, top_p=0.9))

@@ -130,6 +130,11 @@ add(
     lambda d: d.rng.choice(d.n, d.n // 2, False, d.p),
 )
 add("Distribution.truncate", lambda d: d.it.truncate(top_p=0.9), lambda d: nucleus(d.p))
+rows_for(Made.by(lambda d: mc.Distribution.from_weights(1 / np.arange(1, d.n + 1))), SIZES)(
+    "Distribution.truncate: in order of rank",
+    lambda d: d.it.truncate(top_p=0.9),
+    lambda d: nucleus(d.it.probs),
+)
 add(
     "Distribution.distance",
     lambda d: d.it.distance(d.other),

@@ -221,17 +221,22 @@ cdef real find_cut(real *z, real *weights, Py_ssize_t n, double goal, real *spar
     cdef real low = -INFINITY, high = INFINITY, cut = -INFINITY
     cdef real picks[3]
     cdef Py_ssize_t found[3]
-    cdef Py_ssize_t inside, k, j = 0, room = n
+    cdef Py_ssize_t inside, k, room = n
+    cdef i64 j = 0, mask = 0x7FFFFFFF
     cdef double each
     cdef Tally tally
     weigh(z, <real *>NULL, n, low, high, &tally)
     inside = tally.more
     surplus[0] = 0
     while inside:
+        while mask >> 1 >= n:
+            mask >>= 1
         for k in range(3):
-            j = (j + n * 49 // 128 + 1) % n
-            while not low < z[j] < high:
-                j = j + 1 if j + 1 < n else 0
+            # A scan would find only the ends of a sorted row. This visits all places, scrambled.
+            while True:
+                j = (j * 0x1E3779B5 + 0x2545F491) & mask
+                if j < n and low < z[j] < high:
+                    break
             picks[k], found[k] = z[j], j
         k = (1 if (picks[0] < picks[1]) == (picks[1] < picks[2])
              else 0 if (picks[1] < picks[0]) == (picks[0] < picks[2]) else 2)
