@@ -128,6 +128,20 @@ def test_variance_of_many_very_slow_stages():
     close(line.hitting_time_variance(100)[0], 1e300)
 
 
+@pytest.mark.parametrize("leak", [1e-10, 1e-30, 1e-60])
+def test_variance_beside_a_rare_trap_and_through_many_slow_clusters(leak):
+    rng, trap, stages = np.random.default_rng(0), np.zeros((7, 7)), np.zeros((101, 101))
+    trap[1:6, 1:6], trap[5, 6], trap[0, 1], trap[::6, 6] = rng.random((5, 5)), leak, leak**2, 1
+    chain = mc.Chain.from_weights(trap)
+    # So slow a cluster is left after an exponential time.
+    close(chain.hitting_time_variance(6)[0], 2 * (leak * chain.hitting_time(6)[1]) ** 2, 1e-8)
+    for k in range(0, 100, 4):
+        stages[k : k + 4, k : k + 4], stages[k + 3, k + 4] = rng.random((4, 4)), leak
+    chain = mc.Chain.from_weights(stages, dead_ends="absorb")
+    stays = np.diff(np.asarray(chain.hitting_time(100))[::4])
+    close(chain.hitting_time_variance(100)[0], stays @ stays, 1e-8)
+
+
 def test_huge_values_overflow_without_a_warning():
     coin = mc.Chain([[0.5, 0.5], [0.5, 0.5]])
     for steps in 2, 1000:

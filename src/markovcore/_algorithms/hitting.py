@@ -52,29 +52,37 @@ def time_variance(matrix: Sparse, targets: Mask) -> Floats:
     """The variance of the steps to the targets.
 
     The second moment less the squared mean is accurate unless the variance is a small part of it.
-    There the variance is instead the expected sum, along the walk, of the variance of the mean
-    time left after each step, which in turn would be inaccurate where times are huge.
+    From such steady states it is instead the expected sum, along the walk, of the variance of the
+    mean time left after each step, up to a state that is not steady, plus the variance there.
     """
     variances = np.where(targets, 0, np.inf)
     if not len(states := _under_way(matrix, targets)):
         return variances
-    solver = _transient(matrix, states)
+    rates, exits = matrix.among(states)
+    solver = Transient(rates, exits)
     mean = solver.scaled(Scaled(np.ones(len(states))))
+    times, deviations = np.zeros((2, matrix.n))
     with np.errstate(over="ignore", invalid="ignore"):
-        times = np.zeros(matrix.n)
         times[states] = mean.floats()
         # E[T (T + 1) / 2] solves the equation whose reward is the mean time.
         ratio = solver.scaled(mean).over(mean).over(mean).floats()
         relative = 2 * ratio - 1 - 1 / times[states]
         variances[states] = relative * times[states] * times[states]
-    if (steady := relative < 0.05).any():
+        steady = relative < 0.05
+        if (times[states[steady]] > 1 / solver.accuracy).any():
+            # Each jump adds the squared error of a time, so very many do worse than the moments.
+            steady &= solver.solve(rates.times(np.ones(rates.n), base=exits)) < 1 / solver.accuracy
+        deviations[states] = np.where(steady, 0, np.sqrt(relative) * times[states])
+    if steady.any():
         gaps = matrix.surprises(np.minimum(times, 1e307))[0]
+        if not steady.all():
+            gaps = np.hypot(gaps, np.minimum(deviations, 1e307)[matrix.indices])
+            solver = _transient(matrix, states := states[steady])
         # The root of each row's variance is in range, where the variance may not be.
         roots = Scaled(
             np.hypot.reduceat(np.sqrt(matrix.data) * abs(gaps), matrix.indptr[:-1])[states]
         )
-        spread = roots.times(roots)
-        variances[states[steady]] = solver.scaled(spread).floats()[steady]
+        variances[states] = solver.scaled(roots.times(roots)).floats()
     return variances
 
 
