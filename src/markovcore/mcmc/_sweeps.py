@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Stream
-from markovcore._core.threads import abandoned, spread
+from markovcore._core.threads import abandoned, spread, threads_for
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Graph, Ints, offsets
 from markovcore.errors import InputError
@@ -81,10 +81,13 @@ def run(
         )
     sweeps = warmup + draws * every
     links = model.graph.couplings.size
-    # Rows of uniforms in a block, and the chains in a job: several only if they fit in one block.
-    height = max(_BLOCK // (n + links // 256), 2)
-    group = max(min(height // (1 + sweeps), 4 * _BLOCK // (links + 1)), 1)
     stream, work = Stream(source, chains * (1 + sweeps) * n), chains * sweeps * n
+    # The chains in a job, and its rows of uniforms in a block. A stream that is read in order
+    # serves several chains only if they fit in one block.
+    height = max(_BLOCK // (n + links // 256), 2)
+    shared = min(-(-chains // threads_for(4 * work)), height // 16) * stream.seekable
+    group = max(min(max(height // (1 + sweeps), shared), 4 * _BLOCK // (links + 1)), 1)
+    height //= group
     expect(work)
     out = np.empty((chains, draws, n), np.int8)
     energies, means = np.empty((chains, draws)), np.empty((chains, draws))
