@@ -541,6 +541,24 @@ def test_cascades(monkeypatch, seed, left, tiny):
         close(found.floats(), whole.solve(given_, left).floats())
 
 
+@pytest.mark.parametrize("n", [10, 60])  # within the range of an 80-bit float, and past it
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_numbers_far_past_float64(monkeypatch, n, size):
+    monkeypatch.setattr(cascade, "_TINY", 2)
+    weights = np.kron(np.eye(n), 1 - np.eye(size)) + 1e-100 * np.eye(n * size, k=-size)
+    rates, exits, given_ = stored(weights), np.ones(n * size), np.eye(1, n * size)[0]
+    logs = []
+    for kernels in NATIVE, FALLBACK:
+        with mc.options(backend=kernels.name):
+            whole = elimination.Elimination(rates, exits, elimination.dense_layout(rates))
+            parts = Cascade(rates, exits, False, 4e-10, Transient)
+            for found in whole.solve(given_, False), parts.solve(given_)[0]:
+                logs.append(np.log2(found.split()[0]) + found.split()[1])
+    close(logs[1:], logs[:-1], 0, 1e-10)
+    share = (1 + (size - 1) * (size + 1.0) ** -n) / size
+    close(logs[0][-size], (n - 1) * np.log2(1e-100) + np.log2(share), 0, 1e-10)
+
+
 @given(seeds, st.sampled_from([0, 1, 30]))
 def test_potential_on_wide_layers(seed, one_way):
     rng, n = np.random.default_rng(seed), 600

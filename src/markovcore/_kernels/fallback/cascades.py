@@ -1,20 +1,20 @@
 """Substitution through the classes of a chain, with a wide exponent."""
 
 from collections.abc import Callable
-from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Ints, Rows
+from markovcore._kernels.arrays import Floats, Ints, Rows, sources
 from markovcore._kernels.pivots import (
+    Kind,
     Numbers,
-    as_decimals,
+    as_kind,
     as_powers,
     eliminate,
     sweep_down,
     sweep_up,
-    wide_arithmetic,
+    widely,
 )
 
 Large = Callable[[int, Floats, Ints], tuple[Floats, Ints]]
@@ -28,37 +28,42 @@ def solve(
     Each class lies between two `bounds`, and links only to itself and to those before it. One of
     more than `tiny` states is solved by `large(its number, values, powers)`.
     """
-    ends, targets = matrix[0].data, matrix[1].data
-    rates, x = as_decimals(matrix[2]).tolist(), as_decimals(given).tolist()
-    spans = list(enumerate(pairwise(bounds.tolist())))
-    with wide_arithmetic():
+    ends, owners, targets = matrix[0].data, sources(matrix[0]), matrix[1].astype(np.intp)
+    spans, usual = list(enumerate(pairwise(bounds.tolist()))), np.errstate(**np.geterr())(large)
+
+    def substituted(kind: Kind) -> tuple[Floats, Ints]:
+        rates, x, leaks = (as_kind(kind, values) for values in (matrix[2], given, exits))
+        crossing = targets < np.repeat(bounds[:-1], np.diff(matrix[0][bounds]))
+        np.add.at(leaks, owners[crossing], rates[crossing])
         for number, (first, last) in spans[:: -1 if left else 1]:
-            own = range(first, last)
-            links = [(s, targets[e], rates[e]) for s in own for e in range(ends[s], ends[s + 1])]
-            crossing = [link for link in links if link[1] < first]
-            for state, target, rate in () if left else crossing:
-                x[state] += rate * x[target]
+            own, stored = slice(first, last), slice(ends[first], ends[last])
+            if last - first == 1:
+                if left:
+                    x[first] /= leaks[first]
+                    x[targets[stored]] += x[first] * rates[stored]
+                else:
+                    x[first] = (x[first] + rates[stored].dot(x[targets[stored]])) / leaks[first]
+                continue
+            out, inner = (np.flatnonzero(crossing[stored] == k) + stored.start for k in (1, 0))
+            if not left:
+                np.add.at(x, owners[out], rates[out] * x[targets[out]])
             if last - first > tiny:
-                values, powers = large(number, *as_powers(np.array(x[first:last])))
-                scales = Decimal(2) ** np.where(values, powers, 0).astype(object)
-                x[first:last] = as_decimals(values) * scales
+                x[own] = as_kind(kind, *usual(number, *as_powers(x[own])))
             else:
-                rows = [[Decimal(0)] * len(own) + [Decimal(exits.item(s))] for s in own]
-                for state, target, rate in links:
-                    rows[state - first][-1 if target < first else target - first] += rate
-                x[first:last] = _solved(rows, x[first:last], left)
-            for state, target, rate in crossing if left else ():
-                x[target] += x[state] * rate
-        return as_powers(np.array(x))
+                rows = as_kind(kind, np.zeros((last - first, last - first + 1)))
+                rows[owners[inner] - first, targets[inner] - first] = rates[inner]
+                rows[:, -1] = leaks[own]
+                _solve_in_place(rows, x[own], left)
+            if left:
+                np.add.at(x, targets[out], x[owners[out]] * rates[out])
+        return as_powers(x)
+
+    return widely(substituted)
 
 
-def _solved(rows: list[list[Decimal]], given: list[Decimal], left: bool) -> Numbers:
-    """The solution on one class, whose rows end with their exits."""
-    upper, x = np.array(rows), np.array(given)
-    if (size := len(x)) == 1:
-        return np.asarray(x / rows[0][1])
-    pivots = np.empty(size, object)
-    eliminate(upper, upper[:0, :size], size + 1, pivots, np.empty(size, np.bool_))
-    sweep_down(x, upper, pivots, left)
-    sweep_up(x, upper, pivots, left)
-    return x
+def _solve_in_place(rows: Numbers, x: Numbers, left: bool) -> None:
+    """Solve on one class, whose rows end with their exits."""
+    pivots = np.empty_like(x)
+    eliminate(rows, rows[:0, :-1], len(x) + 1, pivots, np.empty(len(x), np.bool_))
+    sweep_down(x, rows, pivots, left)
+    sweep_up(x, rows, pivots, left)
