@@ -106,8 +106,8 @@ def runs_both_ways(rates: Sparse) -> bool:
     return bool(rates.slots(columns, rows).min() >= 0)
 
 
-def leaks_fast(rates: Sparse, exits: Floats) -> bool:
-    """Whether a large problem that is wider than a line is left within some tens of jumps."""
+def leak(rates: Sparse, exits: Floats) -> float:
+    """The mean share of jumps that exit a large problem which is wider than a line; else 0."""
     if rates.n < 5000 or not 3 * rates.n < rates.size < rates.n**2 // 8 or exits.mean() < 1e-3:
-        return False
-    return bool(np.mean(exits / rates.times(np.ones(rates.n), base=exits)) > 0.05)
+        return 0
+    return float(np.mean(exits / rates.times(np.ones(rates.n), base=exits)))

@@ -13,7 +13,8 @@ from markovcore._core.linear import combine
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
-_MOST_STEPS = 5000
+# A series that keeps a greater share of its size over 64 steps would not end in the most.
+_MOST_STEPS, _SLOWEST = 5000, 0.7
 # What may be lost from any entry, where none so small is needed.
 _FAINT = 1e-305
 
@@ -32,14 +33,18 @@ def solve(
         # From the right, what underflow loses cannot grow if every walk is short.
         is_short = not left and stays.max() < 1e6 and (exits * stays).min() > 1e-3
         floor = _FAINT if is_short and not faint else 0
-        term, (total, spare) = given * stays, np.zeros((2, rates.n))
+        term, (total, spare), size = given * stays, np.zeros((2, rates.n)), np.inf
         for steps in range(1, min(_MOST_STEPS, int(goal / 2 / rounding)) + 1):
             combine([1, 1], [total, term], total)
             term, spare = matrix.times(term, stays, out=spare), term
             if steps % 16 == 0 and (term <= goal / 8 / steps * total + floor).all():
                 break
-            if steps % 64 == 0 and not floor and total.min(where=total > 0, initial=1) < SAFE_FLOW:
-                return None
+            if steps % 64 == 0:
+                # What never grows: the mass from the left, and the largest term from the right.
+                earlier, size = size, float((term / stays).sum() if left else term.max())
+                is_lost = not floor and total.min(where=total > 0, initial=1) < SAFE_FLOW
+                if is_lost or size > _SLOWEST * earlier:
+                    return None
         else:
             return None
     # No entry may be near underflow, nor be a zero that anything feeds.

@@ -58,21 +58,21 @@ def _stages(rates: Sparse, exits: Floats, left: bool, skipped: _Stage) -> list[_
         stages = [_Stage.FULL_SERIES] * (not left and costs.rival_steps(rates) > 0)
         stages += [_Stage.ELIMINATION, *iterations]
     else:
-        leaky = costs.leaks_fast(rates, exits)
+        leaky = (leak := costs.leak(rates, exits)) > 0.05
         thin = not (leaky or _Stage.THINNING in skipped) and costs.is_worth_thinning(rates)
         stages = [_Stage.THINNING] * thin
-        if leaky or costs.fills_in(rates):
-            stages += [_Stage.SERIES] * (not left and (leaky or costs.may_mix_fast(rates)))
-            stages += [_Stage.CASCADE]
-            is_lattice = leaky and not costs.is_small_world(rates)
-            if is_lattice or (leaky and not left):
-                # A walk that is soon lost does not feel how long a neck is.
-                stages += [_Stage.BOUNDED, *[_Stage.DYING] * is_lattice]
-                iterations = [_Stage.POWER]
-            stages += [_Stage.EARLY_NECKS, *iterations]
-            stages += [_Stage.NECKS, _Stage.ELIMINATION]
+        fills = costs.fills_in(rates)
+        stages += [_Stage.SERIES] * (not left and (leaky or (fills and costs.may_mix_fast(rates))))
+        stages += [_Stage.CASCADE]
+        is_lattice = leaky and not costs.is_small_world(rates)
+        if is_lattice or (leaky and not left):
+            # A walk that is soon lost does not feel how long a neck is.
+            stages += [_Stage.BOUNDED, *[_Stage.DYING] * (is_lattice and (fills or leak > 0.1))]
+            iterations = [_Stage.POWER]
+        if fills:
+            stages += [_Stage.EARLY_NECKS, *iterations, _Stage.NECKS, _Stage.ELIMINATION]
         else:
-            stages += [_Stage.CASCADE, _Stage.ELIMINATION, *iterations, _Stage.NECKS]
+            stages += [_Stage.ELIMINATION, *iterations, _Stage.NECKS]
     return [stage for stage in (*stages, *_LAST) if stage not in skipped]
 
 
