@@ -65,6 +65,14 @@ def acyclic(n):
     return weighted(n, sources, np.maximum(sources - jumps, 0))
 
 
+def wearing(n):
+    """Jumps forward, and a fresh start for those that pass the end."""
+    sources = np.repeat(np.arange(n), 5)
+    targets = sources + np.random.default_rng(0).integers(1, n // 100 + 2, 5 * n)
+    targets[::5] = np.arange(1, n + 1)
+    return weighted(n, sources, np.where(targets < n, targets, 0))
+
+
 def tailed(n, stride=1):
     """A random graph, and as many states again in a line, with steps of 1 and of `stride`."""
     rng, core, line = np.random.default_rng(0), np.arange(n // 2), np.arange(n // 2, n)
@@ -185,6 +193,13 @@ add = rows_for(
 )
 add("Chain.stationary", lambda d: d.it.stationary(), None, True)
 add("Chain.hitting_time", lambda d: d.it.hitting_time(0))
+
+rows_for(shaped(wearing), AWKWARD, "wear and replacement")(
+    "Chain.stationary",
+    lambda d: d.it.stationary(),
+    lambda d: spsolve_triangular(less(sp.triu(d.matrix, 1)).T, np.eye(1, d.size)[0]),
+    True,
+)
 
 rows_for(shaped(acyclic), AWKWARD, "no cycles")(
     "Chain.hitting_time",

@@ -23,6 +23,7 @@ from markovcore._algorithms.solver import (
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.elimination import Budget
 from markovcore._algorithms.solver.fed import Fed
+from markovcore._algorithms.solver.krylov import bicgstab
 from markovcore._algorithms.solver.necks import without_necks
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._core.dense import stored
@@ -165,6 +166,32 @@ def test_the_method_is_chosen_and_reported(make, method, caplog):
     with caplog.at_level(logging.INFO, "markovcore"):
         check(make())
     assert next(text for text in caplog.messages if "thinning" not in text).startswith(method)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_wear_and_replacement_is_solved_in_passes(shuffled, caplog, monkeypatch):
+    rng, n = np.random.default_rng(0), 1500
+    rows = np.repeat(np.arange(n), 5)
+    columns = rows + np.where(np.arange(5 * n) % 5, rng.integers(1, 200, 5 * n), 1)
+    weights = np.eye(n)
+    weights[rows, np.where(columns < n, columns, 0)] = rng.random(5 * n)
+    order = rng.permutation(n) if shuffled else np.arange(n)
+    chain = mc.Chain.from_weights(weights[np.ix_(order, order)])
+    if shuffled:
+        monkeypatch.setattr(power, "balance", lambda rates: None)
+        monkeypatch.setattr(Bounded, "solve", lambda *given, **goal: None)
+    with caplog.at_level(logging.INFO, "markovcore"):
+        shares, times = chain.stationary().probs, np.asarray(chain.hitting_time(700))
+    assert caplog.text.count("substitution") == 4
+    moves = chain.to_numpy()
+    close(shares @ moves, shares)
+    close(np.delete(1 + moves @ times, 700), np.delete(times, 700))
+
+
+def test_bicgstab_recovers_from_a_breakdown():
+    matrix, given = np.array([[1, -0.5, 0], [0, 1, -0.5], [-0.5, 0, 1]]), np.array([1.0, 0, 0])
+    iterates = bicgstab(lambda x, out: np.dot(matrix, x, out), given, np.array([0.0, 0, 1]), 9)
+    close(next(x for x, _, size in iterates if size < 1e-12), np.linalg.solve(matrix, given), 1e-10)
 
 
 @pytest.mark.parametrize("period", [1, 2, 5])

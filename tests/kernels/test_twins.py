@@ -530,7 +530,7 @@ def test_lists_of_floats(rows):
 
 @given(seeds, st.booleans(), st.sampled_from([1, 64]))
 def test_cascades(monkeypatch, seed, left, tiny):
-    monkeypatch.setattr(cascade, "_TINY", tiny)
+    monkeypatch.setattr(cascade, "TINY", tiny)
     rng, matrix = graph(seed)
     rates = matrix.among(np.arange(n := matrix.n))[0]
     exits, given_ = 10 ** rng.uniform(-200, 0, n), rng.random(n) * (rng.random(n) < 0.5)
@@ -544,7 +544,7 @@ def test_cascades(monkeypatch, seed, left, tiny):
 @pytest.mark.parametrize("n", [10, 60])  # within the range of an 80-bit float, and past it
 @pytest.mark.parametrize("size", [1, 2, 5])
 def test_numbers_far_past_float64(monkeypatch, n, size):
-    monkeypatch.setattr(cascade, "_TINY", 2)
+    monkeypatch.setattr(cascade, "TINY", 2)
     weights = np.kron(np.eye(n), 1 - np.eye(size)) + 1e-100 * np.eye(n * size, k=-size)
     rates, exits, given_ = stored(weights), np.ones(n * size), np.eye(1, n * size)[0]
     logs = []

@@ -11,7 +11,7 @@ import numpy as np
 
 from markovcore._algorithms.classes import classes
 from markovcore._algorithms.solver.elimination import SMALL
-from markovcore._algorithms.solver.evidence import report
+from markovcore._algorithms.solver.evidence import BOUND, report
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.codes import occurrences, stable_order
 from markovcore._core.sparse import Sparse
@@ -19,7 +19,7 @@ from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Ints, offsets
 
 # Classes up to this size are eliminated by the kernel, anew in each solve.
-_TINY = 64
+TINY = 64
 
 
 class Solver(Protocol):
@@ -40,21 +40,26 @@ def largest_class(rates: Sparse) -> int:
     return rates.n if len(closed) == 1 else int(occurrences(number, len(closed)).max())
 
 
+def is_all_tiny(rates: Sparse) -> bool:
+    """Whether the kernel alone solves every class."""
+    return largest_class(rates) <= TINY
+
+
 def is_worth_splitting(rates: Sparse) -> bool:
     """Whether no class is nearly the whole."""
     return largest_class(rates) <= 0.9 * rates.n
 
 
 class Cascade:
-    """Solves with M from one side."""
+    """Solves with M from one side. It needs a `solver` only for classes that are not `TINY`."""
 
     def __init__(
         self,
         rates: Sparse,
         exits: Floats,
         left: bool,
-        goal: float,
-        solver: Maker,
+        goal: float = BOUND,
+        solver: Maker | None = None,
     ) -> None:
         number = kernels.graphs.downstream_first(rates.indptr, rates.indices)
         self._order, self._left, self._make = stable_order(number), left, solver
@@ -69,13 +74,14 @@ class Cascade:
     def solve(self, given: Floats) -> tuple[Scaled, float]:
         """The solution, and the sum of the relative errors of the classes."""
         problem = self._rates.arrays, self._exits, self._bounds, given[self._order], self._left
-        found = Scaled(*kernels.cascades.solve(*problem, _TINY, self._solve_class))
+        found = Scaled(*kernels.cascades.solve(*problem, TINY, self._solve_class))
         report("substitution", self._rates, "%d classes, one by one", len(self._bounds) - 1)
         error = sum(solver.accuracy for solver in self._solvers.values())
         return found.placed(self._order, len(given)), error
 
     def _solve_class(self, number: int, values: Floats, powers: Ints) -> tuple[Floats, Ints]:
         if number not in self._solvers:
+            assert self._make
             first, last = self._bounds[number : number + 2].tolist()
             rates, exits = _block(self._rates, first, last)
             self._solvers[number] = self._make(

@@ -6,6 +6,7 @@ import numpy as np
 
 from markovcore._algorithms.solver import costs, elimination, grounds, multilevel, power
 from markovcore._algorithms.solver.bounded import Bounded
+from markovcore._algorithms.solver.cascade import Cascade, is_all_tiny
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.evidence import report, unsolved
 from markovcore._algorithms.solver.necks import is_largely_neck, without_necks
@@ -30,11 +31,13 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
     if is_thin and (thin := thinned(rates, np.zeros(rates.n))):
         return thin.extended(balance(thin.rates, is_core=True))
     if not costs.fills_in(rates):
-        methods = _eliminated, _iterated, _without_necks
+        methods = _eliminated, _by_reset, _iterated, _without_necks
     elif is_largely_neck(rates):
-        methods = _without_necks, _iterated, _eliminated
+        methods = _without_necks, _iterated, _by_reset, _eliminated
+    elif costs.runs_forward(rates):
+        methods = _by_reset, _iterated, _without_necks, _eliminated
     else:
-        methods = _iterated, _without_necks, _eliminated
+        methods = _iterated, _by_reset, _without_necks, _eliminated
     for method in (*methods, partial(aggregated, guess=None, is_core=is_core)):
         if found := method(rates):
             return found
@@ -67,6 +70,18 @@ def _iterated(rates: Sparse) -> Scaled | None:
     others, feed = grounds.split_at(rates, ground := grounds.busiest(rates))
     proven = Bounded(*rates.among(others), left=True).solve(feed)
     return proven and Scaled(np.insert(proven[0], ground, 1))
+
+
+def _by_reset(rates: Sparse) -> Scaled | None:
+    """The visits between those to a busy state, in one pass, if every long cycle leads there."""
+    if rates.is_full:
+        return None
+    others, feed = grounds.split_at(rates, ground := grounds.busiest(rates.off_diagonal()))
+    inner, exits = rates.among(others)
+    if not is_all_tiny(inner):
+        return None
+    visits = Cascade(inner, exits, left=True).solve(feed)[0]
+    return visits.placed(others, rates.n).plus(Scaled(np.eye(1, rates.n, ground)[0]))
 
 
 def balance_apart(rates: Sparse, classes: int) -> Scaled | None:

@@ -100,6 +100,13 @@ def may_mix_fast(rates: Sparse) -> bool:
     return rates.size > 10 * rates.n or not runs_both_ways(rates)
 
 
+def runs_forward(rates: Sparse) -> bool:
+    """Whether nearly all links of a sample go the same way in the order of the states."""
+    rows, columns, _ = rates.sample()
+    up, down = np.count_nonzero(columns > rows), np.count_nonzero(columns < rows)
+    return bool(10 * min(up, down) < max(up, down))
+
+
 def runs_both_ways(rates: Sparse) -> bool:
     """Whether each link of a sample has one back."""
     rows, columns, _ = rates.sample()

@@ -8,7 +8,7 @@ import numpy as np
 
 from markovcore._algorithms.solver import costs, dying, elimination, grounds, series
 from markovcore._algorithms.solver.bounded import Bounded
-from markovcore._algorithms.solver.cascade import Cascade, is_worth_splitting
+from markovcore._algorithms.solver.cascade import Cascade, is_all_tiny, is_worth_splitting
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, BOUND, unsolved
 from markovcore._algorithms.solver.fed import Fed
@@ -29,6 +29,7 @@ class _Stage(Flag):
     SERIES = auto()
     FULL_SERIES = auto()
     CASCADE = auto()
+    RESET = auto()
     EARLY_NECKS = auto()
     BOUNDED = auto()
     DYING = auto()
@@ -70,6 +71,7 @@ def _stages(rates: Sparse, exits: Floats, left: bool, skipped: _Stage) -> list[_
             stages += [_Stage.BOUNDED, *[_Stage.DYING] * (is_lattice and (fills or leak > 0.1))]
             iterations = [_Stage.POWER]
         if fills:
+            iterations.insert(0 if costs.runs_forward(rates) else 1, _Stage.RESET)
             stages += [_Stage.EARLY_NECKS, *iterations, _Stage.NECKS, _Stage.ELIMINATION]
         else:
             stages += [_Stage.ELIMINATION, *iterations, _Stage.NECKS]
@@ -220,6 +222,12 @@ class Transient:
                 return partial(_proven, partial(solve, rates, exits, goal=self._goal))
             case _Stage.CASCADE if is_worth_splitting(rates):
                 return Cascade(*problem, self._goal, self._part()).solve
+            case _Stage.RESET:
+                # Where every long cycle passes through one state, the others take one pass.
+                others = grounds.split_at(rates, ground := grounds.busiest(rates))[0]
+                if is_all_tiny(rates.among(others)[0]):
+                    part = self._part(_Stage.RESET | _Stage.SERIES | _Stage.THINNING)
+                    return Renewal(*problem, self._goal, ground, part).solve
             case _Stage.BOUNDED:
                 return partial(_proven, partial(Bounded(*problem).solve, goal=self._goal))
             case _Stage.DYING:
