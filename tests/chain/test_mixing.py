@@ -317,3 +317,40 @@ def test_a_sparse_chain_that_mixes_fast_is_not_squared(seed, monkeypatch):
     monkeypatch.setattr(mixing, "squaring_cost", lambda n: 1e9)
     monkeypatch.delattr(mixing, "_by_doubling")
     assert [chain.mixing_time(eps) for eps in (1, 0.9, 0.25, 1e-6)] == expected
+
+
+@pytest.mark.parametrize(("reset", "ages"), [(0.9, 15), (0.5, 100)])
+def test_an_age_chain_has_the_gap_of_its_resets(reset, ages):
+    matrix = np.eye(ages, k=1) * (1 - reset)
+    matrix[:, 0] = 1 - matrix.sum(axis=1)
+    close(mc.Chain(matrix).spectral_gap(), reset, 1e-9)
+
+
+def lazy(rates):
+    return mc.Chain(rates + np.diag(1 - np.sum(rates, axis=1)))
+
+
+@pytest.mark.parametrize("pace", [0.5, 1e-9])
+def test_a_ring_that_a_faint_flow_closes_is_no_multiple_eigenvalue(pace):
+    rates = np.eye(13, k=1) * pace
+    rates[11, 0] = 1e-16 * pace
+    with pytest.raises(mc.ConvergenceError):
+        lazy(rates).spectral_gap()
+
+
+def test_a_nearly_periodic_mode_does_not_hide_behind_a_slow_one():
+    rates = np.zeros((5, 5))
+    rates[[0, 1, 2, 1, 3, 3, 4], [1, 2, 0, 4, 0, 4, 3]] = 1, 1, 1, 1e-20, 1e-16, 0.3, 0.1
+    with pytest.raises(mc.ConvergenceError, match="nearer the unit circle"):
+        lazy(rates).spectral_gap()
+
+
+def test_the_spectrum_of_many_small_classes():
+    rng, matrix, expected = np.random.default_rng(0), np.zeros((181, 181)), [1]
+    for own in np.split(rng.permutation(180), np.cumsum([2, 3, 4] * 20)[:-1]):
+        matrix[np.ix_(own, own)] = block = rng.random((len(own), len(own))) / 4
+        expected += list(np.linalg.eigvals(block))
+    matrix[:, 180] = 1 - matrix.sum(axis=1)
+    found = mc.Chain(matrix).eigenvalues()
+    close(np.sort(abs(found)), np.sort(np.abs(expected)), 0, 1e-10)
+    close(np.sort(found.real), np.sort(np.real(expected)), 0, 1e-10)

@@ -20,6 +20,8 @@ EPS = float(np.finfo(np.float64).eps)
 ACCURACY = 1e-9
 # Rounding scatters a multiple eigenvalue by a root of EPS; no wider scatter is taken for one.
 _CLUSTER = 0.1
+# So narrow a cluster is merged even where it may be real.
+_NARROW = 1e-6
 
 
 class Modes(NamedTuple):
@@ -64,15 +66,30 @@ class Block(Cached):
 
     def all_modes(self) -> Modes:
         """Every eigenvalue inside the unit circle."""
-        dense = self.scaled.dense()
-        np.fill_diagonal(dense, -self.leaving)
-        noise = (8 + len(dense) ** 0.5) * EPS * float(self.leaving.max())
+        n, fastest = self.rates.n, float(self.leaving.max())
+        noise = (8 + n**0.5) * EPS * fastest
         if self.symmetric:
-            modes = Modes(np.linalg.eigvalsh(dense).astype(complex), np.full(len(dense), noise))
+            values = np.linalg.eigvalsh(self._generator(self.scaled))
+            modes = Modes(values.astype(complex), np.full(n, noise))
         else:
-            modes = _perturbed(dense, noise, -1)
+            widest = self._widest() * fastest
+            modes = _perturbed(self._generator(self.scaled), noise, -1, widest)
+            if unsure := np.count_nonzero(modes.errors > ACCURACY):
+                # Scaling can also do harm, as where every state may return to one.
+                plain = _perturbed(self._generator(self.rates), noise, -1, widest)
+                modes = plain if 2 * np.count_nonzero(plain.errors > ACCURACY) < unsure else modes
         modes = self.without_units(modes)
         return self._sharpened(modes) if (modes.errors > 1e-7 * abs(modes.shifts)).any() else modes
+
+    def _widest(self) -> float:
+        """A wide scatter may be a true ring, if a flow that closes it can be lost in the noise."""
+        is_even = self.rates.data.min() > 1e-7 * self.leaving.max()
+        return np.inf if is_even and np.ptp(self.mass.span()) < 36 else _NARROW
+
+    def _generator(self, rates: Sparse) -> Floats:
+        dense = rates.dense()
+        np.fill_diagonal(dense, -self.leaving)
+        return dense
 
     def _sharpened(self, modes: Modes) -> Modes:
         """The slowest modes again, as the largest of the inverse, whose entries are accurate."""
@@ -92,7 +109,7 @@ class Block(Cached):
         if self.period:
             inverse -= shares @ inverse
             inverse -= np.outer(inverse.sum(axis=1), shares)
-        times, errors = _perturbed(inverse, solver.accuracy)
+        times, errors = _perturbed(inverse, solver.accuracy, 0, self._widest())
         modes = modes.take(np.argsort(abs(modes.shifts)))
         for k, place in enumerate(np.argsort(-abs(times))[: len(modes.shifts)]):
             if errors[place] > 1e-3 * abs(times[place]):
@@ -109,10 +126,10 @@ def _nearest(values: Complexes, others: Complexes) -> Floats:
     return np.concatenate([abs(part[:, None] - others).min(axis=1) for part in parts])
 
 
-def _perturbed(dense: Floats, noise: float, origin: float = 0) -> Modes:
+def _perturbed(dense: Floats, noise: float, origin: float, widest: float) -> Modes:
     """Eigenvalues, with errors judged by how far a random change of norm `noise` moves them.
 
-    Those that are farthest from `origin` matter most.
+    Those that are farthest from `origin` matter most. No scatter past `widest` is merged.
     """
     n, source, dust = len(dense), np.random.default_rng(0), 10 * noise**0.5
     values = np.linalg.eigvals(dense).astype(complex)
@@ -137,7 +154,9 @@ def _perturbed(dense: Floats, noise: float, origin: float = 0) -> Modes:
                 spreads = abs(values - values[near].mean())
                 near |= (errors > ACCURACY) & (spreads < min(10 * spreads[near].max(), dust))
             mean = values[near].mean()
-            if near.sum() > 1 and abs(np.poly(values[near] - mean)[1:]).max() <= 100 * noise:
+            if near.sum() < 2 or errors[near].max() > widest:
+                continue
+            if abs(np.poly(values[near] - mean)[1:]).max() <= 100 * noise:
                 values[near] = mean if abs(mean.imag) > ACCURACY else mean.real
                 errors[near] = 100 * noise
                 break

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._algorithms.classes import classes, cycles, members
+from markovcore._algorithms.spectrum import stacks
 from markovcore._algorithms.spectrum.arpack import largest_modes
 from markovcore._algorithms.spectrum.blocks import ACCURACY, Block, Modes
 from markovcore._core.sparse import Sparse
@@ -54,8 +55,8 @@ def _inner(matrix: Sparse, count: int) -> Modes:
     number, closed = matrix._derived(classes)
     periods, sizes = matrix._derived(cycles).periods * closed, np.bincount(number)
     lone = (sizes == 1)[number] & ~closed[number]
-    leaving = matrix.row_totals(matrix.data * (matrix.indices != matrix.sources()))[lone]
-    parts = [Modes(-leaving.astype(complex), np.zeros(len(leaving)))]
+    leaving = matrix.row_totals(matrix.data * (matrix.indices != matrix.sources()))
+    parts = [Modes(-leaving[lone].astype(complex), np.zeros(np.count_nonzero(lone)))]
     solved = np.flatnonzero((sizes > 1) & (sizes > periods))
     # ARPACK must find a class's roots of unity as well.
     large = solved[sizes[solved] > MOST_DENSE]
@@ -64,6 +65,9 @@ def _inner(matrix: Sparse, count: int) -> Modes:
             f"{wanted:,} eigenvalues of a class of {sizes[large].max():,} states are too many; the "
             f"limit is 200 past {MOST_DENSE:,} states. Pass a smaller k."
         )
+    if np.count_nonzero(small := (sizes[solved] <= stacks.LARGEST) & ~closed[solved]) > 8:
+        easy, hard = stacks.easy_modes(matrix, solved[small], leaving)
+        parts, solved = parts + easy, np.append(solved[~small], hard)
     for label in solved.tolist():
         block = matrix._derived(_blocks).get(label) or Block(
             *matrix.among(matrix._derived(members).of(label)), int(periods[label])
@@ -93,9 +97,12 @@ def _leading(matrix: Sparse, count: int) -> tuple[Modes, Modes]:
             f"eigenvalue {sure + 1} is too sensitive to rounding: it is uncertain by "
             f"{inner.errors[doubtful.argmax()]:.1g}. Only the first {sure} can be given; pass k."
         )
-    inner = inner.take(slice(left))
-    inner.shifts[abs(1 + inner.shifts) <= inner.errors] = -1
-    return units, inner
+    leading = inner.take(slice(left))
+    leading.shifts[abs(1 + leading.shifts) <= leading.errors] = -1
+    # A later one whose error passes the last of these gaps may be the nearer to the circle.
+    least = max(float((gaps - inner.errors)[left:].min(initial=1)), 0)
+    leading.errors[:] = np.maximum(leading.errors, gaps[:left] - least)
+    return units, leading
 
 
 def eigenvalues(matrix: Sparse, count: int) -> NDArray[Any]:
