@@ -173,3 +173,7 @@ def test_long_vectors_agree_with_plain_numpy():
     close(d.variance(f), p @ (f - p @ f) ** 2)
     close(d.expectation_gradient(f), p * (f - p @ f), 1e-12, 1e-19)
     close(d.distance(q, "kl"), p @ np.log(p / q))
+
+
+def test_the_entropy_of_a_near_certainty():
+    close(mc.Distribution.from_logits([0, -40]).entropy(), 41 * np.exp(-40))

@@ -109,3 +109,11 @@ def test_constant_variables_up_to_numpys_limit():
     assert mc.Joint.from_samples(np.zeros((3, 63), int), names[:63])[(0,) * 63] == 1
     with pytest.raises(mc.TooLargeError, match="more than 63 variables"):
         mc.Joint.from_samples(np.zeros((3, 64), int), names)
+
+
+def test_information_in_a_very_rare_event():
+    joint = mc.Joint([[1, 0], [0, 1e-170]], {"a": "01", "b": "01"})
+    close(joint.mutual_information("a", "b"), 1e-170 * (1 + 170 * np.log(10)))
+    assert not joint.is_independent("a", "b")
+    rare = np.array([1, 1e-170])
+    assert mc.Joint(np.outer(rare, rare), {"a": "01", "b": "01"}).is_independent("a", "b")

@@ -183,7 +183,13 @@ class Distribution[S: Hashable](Vector[S]):
         0.6931
         """
         p = self._values
-        return 0.0 - float((p * np.log(np.maximum(p, 5e-324))).sum())
+        terms = p * np.log(np.maximum(p, 5e-324))
+        if (total := terms.sum()) > -0.01:
+            # A chance near 1 is known better as 1 less the rest.
+            top = p.argmax()
+            terms[top] = p[top] * np.log1p(-np.delete(p, top).sum())
+            total = terms.sum()
+        return 0.0 - float(total)
 
     def expectation(self, f: Function[S]) -> float:
         """The mean of f: numbers in state order or by label, or a function of the label.

@@ -27,6 +27,8 @@ Names = str | Sequence[str]
 
 # NumPy indexes no more.
 _MOST_AXES = 63
+# Times this, the product of two tiny chances stays in range.
+_LARGE = 2.0**1000
 _TOO_MANY = "Use fewer variables, or sequence.Autoregressive with a low order."
 
 
@@ -250,7 +252,7 @@ class Joint:
         This describes the table. It is no statistical test of a table made from samples.
         """
         joint, split = self._against_independence(a, b, given)
-        return bool((abs(joint - split) <= 1e-6 * split).all())
+        return bool((abs(joint - split) <= 1e-6 * split + 1e-323 * _LARGE).all())
 
     def mutual_information(self, a: Names, b: Names, given: Names | None = None) -> float:
         """What a tells of b once `given` is known, in nats. Each is a name or a list of names.
@@ -258,14 +260,15 @@ class Joint:
         >>> round(mc.Joint(np.eye(2) / 2, {"x": "ab", "y": "ab"}).mutual_information("x", "y"), 4)
         0.6931
         """
-        return float(distance(*self._against_independence(a, b, given), "kl"))
+        return float(distance(*self._against_independence(a, b, given), "kl")) / _LARGE
 
     def _against_independence(
         self, a: Names, b: Names, given: Names | None
     ) -> tuple[Floats, Floats]:
+        """The joint chances and those that independence asks, both times `_LARGE`."""
         parts = a, b, [] if given is None else given
         sizes = [prod(len(self._variables[name]) for name in self._names(part)) for part in parts]
-        joint = self._summed(self._names(*parts)).reshape(sizes)
+        joint = self._summed(self._names(*parts)).reshape(sizes) * _LARGE
         context = joint.sum(axis=(0, 1))
         split = joint.sum(axis=1, keepdims=True) * (
             joint.sum(axis=0) / np.where(context, context, 1)

@@ -246,3 +246,14 @@ def test_reversibility_of_a_large_ring_of_triangles(spoilt, dtype):
         weights[spoilt] *= 2
     edges = mc.Edges(np.append(rows, columns), np.append(columns, rows), weights.astype(dtype))
     assert mc.Chain.from_weights(edges).is_reversible == (spoilt is None)
+
+
+def test_a_trap_where_f_is_at_its_mean_does_not_magnify_rounding():
+    def variance(leak):
+        weights = np.pad(np.full((4, 4), 0.25), (1, 0))
+        weights[0, :2], weights[4, 0] = (1, leak), leak * 1e-4
+        return mc.Chain(weights).asymptotic_variance([0, -1.5, -0.5, 0.5, 1.5])
+
+    close(variance(1e-18), 1.25 / (1 + 0.25e-4), 1e-6)
+    with pytest.raises(mc.ConvergenceError, match="lost to rounding"):
+        variance(1e-40)

@@ -134,3 +134,10 @@ def test_a_fraction_is_noticed_in_a_rare_move_and_beside_an_index():
     for propose in rare, indexed:
         with pytest.raises(mc.InputError, match="start as floats"):
             mcmc.metropolis(lambda x: 0, [0] * 40, 10, propose=propose)
+
+
+def test_a_barrier_whose_chance_has_few_digits_splits_the_chain():
+    line = [[0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]]
+    close(mcmc.metropolis_chain([0, 710, 1], line).stationary()[2], 1 / (1 + np.e), 1e-10)
+    with pytest.raises(mc.NotUniqueError):
+        mcmc.metropolis_chain([0, 744, 1], line).stationary()

@@ -29,7 +29,7 @@ class _Poisson(NamedTuple):
     errors: Floats
     # `values` before refinement as gains less losses, unless one solve gave them together.
     parts: tuple[Scaled, Scaled] | None
-    accuracy: float
+    solver: Transient
 
 
 def _centred(f: Floats, shares: Floats) -> Floats:
@@ -54,15 +54,15 @@ def _poisson(
         if not entrywise and (proven := solver.signed(given[others], _NEGLIGIBLE / 50)):
             values, errors = np.zeros((2, matrix.n))
             values[others], errors[others] = proven
-            return _Poisson(values, errors, None, solver.accuracy)
+            return _Poisson(values, errors, None, solver)
         gains, losses = (part.placed(others, matrix.n) for part in solver.parts(given[others]))
         up, down = np.minimum(gains.floats(), 1e300), np.minimum(losses.floats(), 1e300)
         errors = np.where(up + down < 1e300, solver.accuracy * (up + down), np.inf)
-        return _Poisson(up - down, errors, (gains, losses), solver.accuracy)
+        return _Poisson(up - down, errors, (gains, losses), solver)
 
     yield (found := solve(excess))
     # However rough the solver, refinement can gain until float64's own rounding swamps the excess.
-    if found.errors.max() * min(1e-14 / found.accuracy, 1) < abs(excess).max():
+    if found.errors.max() * min(1e-14 / found.solver.accuracy, 1) < abs(excess).max():
         residual = excess + matrix.surprises(found.values)[1]
         change = solve(_centred(residual, matrix._derived(equilibrium)))
         errors = change.errors + 2e-16 * abs(found.values)
@@ -111,12 +111,15 @@ def _variance(
     excess = _centred(f, shares)
     if not excess[states].any():
         return 0.0
+    ground, blur = int(shares.argmax()), 0.0
     with np.errstate(over="ignore", invalid="ignore"):
-        for found in _poisson(matrix, states, int(shares.argmax()), excess, entrywise):
+        for found in _poisson(matrix, states, ground, excess, entrywise):
+            blur = blur or _blur(matrix, states[states != ground], found, excess, unit)
             # The variance of the steps of a martingale: right however small the result is.
             gaps, doubt = matrix.surprises(found.values)[0], 4 * float(found.errors.max())
             value = dot(shares, matrix.row_totals(matrix.data * gaps * gaps))
-            if doubt * (2 * value**0.5 + doubt) <= _NEGLIGIBLE * value < np.inf:
+            is_sure = doubt * (2 * value**0.5 + doubt) <= _NEGLIGIBLE * value < np.inf
+            if is_sure and blur <= 1e-7 * value * unit * unit:
                 return value * unit * unit
         # The last solution is the best, and its errors are now judged one by one.
         error = _martingale_error(matrix, found, gaps)
@@ -124,11 +127,31 @@ def _variance(
     plain, value, error = (x * unit * unit for x in (dot(shares * excess, excess), value, error))
     if not error < summed_error:
         value, error = summed, summed_error
-    if error <= 1e-6 * max(value, 1e-6 * plain):
+    if error + blur <= 1e-6 * max(value, 1e-6 * plain):
         return value
     if found.parts is None:
         return _variance(matrix, states, f, unit, entrywise=True)
     raise _unresolved("asymptotic variance")
+
+
+def _blur(matrix: Sparse, others: Ints, found: _Poisson, excess: Floats, unit: float) -> float:
+    """What the rounding of the mean may add, which a long stay where f is near it magnifies."""
+    shares, solver = matrix._derived(equilibrium), found.solver
+    slip = solver.accuracy * (dot(shares, abs(excess)) + abs(excess[shares.argmax()]))
+    # One solve serves for two only if it takes few jumps, so then only a sticky state is slow.
+    is_quick = found.parts is None and matrix.at(others, others).max() < 1 - 1e-4
+    if is_quick or abs(excess[others]).min() > 1e8 * slip:
+        return 0
+    stays = _weights(matrix, unit).take(others).times(solver.scaled(Scaled(np.ones(len(others)))))
+    first, second = (stays.times(slip * part).floats().sum() for part in (excess[others], slip))
+    return float(4 * abs(first) + 2 * second)
+
+
+def _weights(matrix: Sparse, unit: float) -> Scaled:
+    """The shares times the square of the unit. One may underflow where its product does not."""
+    shares, mass = matrix._derived(equilibrium), matrix._derived(masses)
+    weights = mass.over(mass.take(np.array([shares.argmax()]))).times(shares.max(keepdims=True))
+    return weights.shifted(2 * int(np.log2(unit)))
 
 
 def _martingale_error(matrix: Sparse, found: _Poisson, gaps: Floats) -> float:
@@ -143,17 +166,14 @@ def _by_covariances(
     matrix: Sparse, found: _Poisson, excess: Floats, unit: float
 ) -> tuple[float, float]:
     """The sum of the covariances at all lags, and its error: right however large g is."""
-    shares, mass = matrix._derived(equilibrium), matrix._derived(masses)
-    # A share may underflow where its product with two large values does not.
-    weights = mass.over(mass.take(np.array([shares.argmax()]))).times(shares.max() * excess)
-    weights = weights.shifted(2 * int(np.log2(unit)))
+    weights = _weights(matrix, unit).times(excess)
     plain = float(weights.times(excess).floats().sum())
     if found.parts is None:
         terms, errors = (weights.times(part).floats() for part in (found.values, found.errors))
         return 2 * float(terms.sum()) - plain, 2 * float(abs(errors).sum())
     gains, losses = (weights.times(part).floats() for part in found.parts)
     sizes = abs(gains) + abs(losses)
-    return 2 * float((gains - losses).sum()) - plain, 2 * found.accuracy * float(sizes.sum())
+    return 2 * float((gains - losses).sum()) - plain, 2 * found.solver.accuracy * float(sizes.sum())
 
 
 def gradient(matrix: Sparse, states: Ints, f: Floats) -> Floats:

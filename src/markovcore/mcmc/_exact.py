@@ -28,6 +28,9 @@ from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
 
+# A smaller chance has too few digits to keep the balance.
+_LEAST = 1e-310
+
 
 def _least(energies: Floats, states: States[Any]) -> float:
     """The least energy, once all are checked."""
@@ -93,7 +96,8 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
     """The Metropolis-Hastings chain of any proposal matrix, as sparse as that is.
 
     Labelled energies are matched to the proposal's labels, or give it theirs if it has none. If
-    the chain is irreducible, `boltzmann` is its stationary distribution.
+    the chain is irreducible, `boltzmann` is its stationary distribution. A chance under 1e-310
+    becomes 0, so a barrier of over 700 / beta may split the chain into closed classes.
 
     >>> mc.mcmc.metropolis_chain([0, np.log(4)], [[0, 1], [1, 0]]).to_numpy()
     array([[0.75, 0.25],
@@ -113,9 +117,11 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
         accepted = np.minimum(logs, 709)
         np.multiply(np.exp(accepted, out=accepted), back, out=accepted)
         np.minimum(accepted, moves.data, out=accepted)
+    if has_gaps := accepted.min() < _LEAST:
+        accepted[(accepted < _LEAST) & (accepted < moves.data)] = 0
     refused = Sparse.diagonal(moves.row_totals(moves.data - accepted))
     matrix = stochastic(Sparse.sum([moves.with_data(accepted), refused]))
-    if not accepted.all() and ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
+    if has_gaps and ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
         # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.
         lost = ~recurrent(matrix) & (_log_ratio(values, least, coldness) > -660)
         if lost.any():
