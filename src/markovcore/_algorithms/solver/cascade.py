@@ -16,7 +16,7 @@ from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.codes import occurrences, stable_order
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Ints, offsets
+from markovcore._kernels.arrays import Floats, Indices, Ints, offsets
 
 # Classes up to this size are eliminated by the kernel, anew in each solve.
 TINY = 64
@@ -34,6 +34,10 @@ class Solver(Protocol):
 Maker = Callable[[Sparse, Floats, bool, float], Solver]
 
 
+def _downstream_first(rates: Sparse) -> Indices:
+    return kernels.graphs.downstream_first(rates.indptr, rates.indices)
+
+
 def largest_class(rates: Sparse) -> int:
     """The number of states in the largest class."""
     number, closed = rates._derived(classes)
@@ -41,8 +45,8 @@ def largest_class(rates: Sparse) -> int:
 
 
 def is_all_tiny(rates: Sparse) -> bool:
-    """Whether the kernel alone solves every class."""
-    return largest_class(rates) <= TINY
+    """Whether the kernel alone solves every class. It searches as a `Cascade` will need to."""
+    return bool(occurrences(rates._derived(_downstream_first), rates.n).max() <= TINY)
 
 
 def is_worth_splitting(rates: Sparse) -> bool:
@@ -61,7 +65,7 @@ class Cascade:
         goal: float = BOUND,
         solver: Maker | None = None,
     ) -> None:
-        number = kernels.graphs.downstream_first(rates.indptr, rates.indices)
+        number = rates._derived(_downstream_first)
         self._order, self._left, self._make = stable_order(number), left, solver
         self._bounds = offsets(number, int(number.max()) + 1)
         in_order = (self._order[1:] > self._order[:-1]).all()

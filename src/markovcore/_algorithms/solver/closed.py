@@ -73,15 +73,15 @@ def _iterated(rates: Sparse) -> Scaled | None:
 
 
 def _by_reset(rates: Sparse) -> Scaled | None:
-    """The visits between those to a busy state, in one pass, if every long cycle leads there."""
+    """The visits between those to one state, in one pass, if every long cycle leads there."""
     if rates.is_full:
         return None
-    others, feed = grounds.split_at(rates, ground := grounds.busiest(rates.off_diagonal()))
+    others, feed = grounds.split_at(rates, ground := grounds.most_linked(rates))
     inner, exits = rates.among(others)
     if not is_all_tiny(inner):
         return None
-    visits = Cascade(inner, exits, left=True).solve(feed)[0]
-    return visits.placed(others, rates.n).plus(Scaled(np.eye(1, rates.n, ground)[0]))
+    values, powers = Cascade(inner, exits, left=True).solve(feed)[0].split()
+    return Scaled(np.insert(values, ground, 1), np.insert(powers, ground, 0))
 
 
 def balance_apart(rates: Sparse, classes: int) -> Scaled | None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from markovcore._algorithms.classes import ball
+from markovcore._core.codes import occurrences
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints, sums_at
 
@@ -18,6 +19,11 @@ def busiest_afar(rates: Sparse, exits: Floats) -> int:
     inflows = _inflows(rates)
     inflows[near.states] = -1
     return int(inflows.argmax())
+
+
+def most_linked(rates: Sparse) -> int:
+    """The state that most links lead to."""
+    return int(occurrences(rates.indices, rates.n).argmax())
 
 
 def _inflows(rates: Sparse) -> Floats:

@@ -224,7 +224,7 @@ class Transient:
                 return Cascade(*problem, self._goal, self._part()).solve
             case _Stage.RESET:
                 # Where every long cycle passes through one state, the others take one pass.
-                others = grounds.split_at(rates, ground := grounds.busiest(rates))[0]
+                others = grounds.split_at(rates, ground := grounds.most_linked(rates))[0]
                 if is_all_tiny(rates.among(others)[0]):
                     part = self._part(_Stage.RESET | _Stage.SERIES | _Stage.THINNING)
                     return Renewal(*problem, self._goal, ground, part).solve
