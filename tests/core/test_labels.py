@@ -1,4 +1,5 @@
 import pickle
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -71,3 +72,7 @@ def test_many_labels_are_found_alike_before_and_after_their_dictionary_is_built(
     assert [states.index(labels[k]) for k in range(0, 3000, 101)] == list(range(0, 3000, 101))
     for absent in "s1", (2, "x"), (np.ones(2), "x"), ([], "x"):
         assert absent not in mc.Distribution.uniform(labels).states
+
+
+def test_small_counts_are_not_taken_for_positions():
+    assert mc.Chain(np.eye(2), Counter("aab")).states == ["a", "b"]

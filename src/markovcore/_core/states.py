@@ -1,5 +1,6 @@
 """The states of a table: distinct labels, and their positions."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, KeysView, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -59,7 +60,7 @@ class States[S: Hashable](Sequence[S]):
             )
         if not isinstance(labels, Iterable):
             raise InputError(f"{name} is {brief(labels)}. Give a list of labels.")
-        if isinstance(labels, Mapping) and _is_shuffled(list(labels.values())):
+        if isinstance(labels, Mapping) and _is_shuffled(labels):
             raise InputError(
                 f"{name} maps labels to positions that are not in its own order. Give a list, such "
                 "as sorted(positions, key=positions.get)."
@@ -268,8 +269,9 @@ def _pack(labels: Sequence[Any]) -> NDArray[Any]:
     return np.fromiter(labels, object, len(labels))
 
 
-def _is_shuffled(values: list[Any]) -> bool:
-    """Whether these are the positions from 0 or 1, in another order."""
+def _is_shuffled(mapping: Mapping[Any, Any]) -> bool:
+    """Whether its values are the positions from 0 or 1, in another order. Counts are none."""
+    values = [] if isinstance(mapping, Counter) else list(mapping.values())
     whole = all(isinstance(value, int | np.integer) for value in values)
     ranges = [list(range(first, first + len(values))) for first in (0, 1)]
     return whole and values != sorted(values) in ranges

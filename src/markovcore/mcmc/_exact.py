@@ -29,7 +29,7 @@ from markovcore.distribution import Distribution
 from markovcore.errors import InputError
 
 # A smaller chance has too few digits to keep the balance.
-_LEAST = 1e-310
+_LEAST = 1e-313
 
 
 def _least(energies: Floats, states: States[Any]) -> float:
@@ -96,7 +96,7 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
     """The Metropolis-Hastings chain of any proposal matrix, as sparse as that is.
 
     Labelled energies are matched to the proposal's labels, or give it theirs if it has none. If
-    the chain is irreducible, `boltzmann` is its stationary distribution. A chance under 1e-310
+    the chain is irreducible, `boltzmann` is its stationary distribution. A chance under 1e-313
     becomes 0, so a barrier of over 700 / beta may split the chain into closed classes.
 
     >>> mc.mcmc.metropolis_chain([0, np.log(4)], [[0, 1], [1, 0]]).to_numpy()

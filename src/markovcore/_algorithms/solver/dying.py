@@ -13,8 +13,10 @@ from markovcore._core.linear import combine
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
-# A series that keeps a greater share of its size over 64 steps would not end in the most.
-_MOST_STEPS, _SLOWEST = 5000, 0.7
+_MOST_STEPS = 5000
+# Once walks have had time to get to a leak, a series that keeps a greater share of its size over
+# 64 steps will not end in time.
+_TRAVEL, _SLOWEST = 1000, 0.7
 # What may be lost from any entry, where none so small is needed.
 _FAINT = 1e-305
 
@@ -43,7 +45,7 @@ def solve(
                 # What never grows: the mass from the left, and the largest term from the right.
                 earlier, size = size, float((term / stays).sum() if left else term.max())
                 is_lost = not floor and total.min(where=total > 0, initial=1) < SAFE_FLOW
-                if is_lost or size > _SLOWEST * earlier:
+                if is_lost or (steps > _TRAVEL and size > _SLOWEST * earlier):
                     return None
         else:
             return None
