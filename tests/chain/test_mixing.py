@@ -326,6 +326,15 @@ def test_an_age_chain_has_the_gap_of_its_resets(reset, ages):
     close(mc.Chain(matrix).spectral_gap(), reset, 1e-9)
 
 
+def test_a_success_run_forgets_all_and_smoothing_keeps_a_multiple_eigenvalue():
+    run = np.eye(13, k=1) / 10
+    run[-1, -1], run[:, 0] = 0.1, 0.9
+    assert mc.Chain(run).spectral_gap() == 1
+    stages = (np.eye(10) + np.eye(10, k=1)) / 2
+    stages[-1, -1] = 1
+    close(mc.Chain.from_weights(stages + 1e-8).spectral_gap(), 1 - 0.5 / (1 + 1e-7), 1e-9)
+
+
 def lazy(rates):
     return mc.Chain(rates + np.diag(1 - np.sum(rates, axis=1)))
 
@@ -354,3 +363,20 @@ def test_the_spectrum_of_many_small_classes():
     found = mc.Chain(matrix).eigenvalues()
     close(np.sort(abs(found)), np.sort(np.abs(expected)), 0, 1e-10)
     close(np.sort(found.real), np.sort(np.real(expected)), 0, 1e-10)
+
+
+def test_a_wide_scatter_does_not_cloud_the_leading_eigenvalues():
+    # The place of one card, as the top card is put back at random.
+    n, places = 52, np.arange(1, 52)
+    matrix = np.zeros((n, n))
+    matrix[0], matrix[places, places - 1], matrix[places, places] = (
+        1 / n,
+        1 - places / n,
+        places / n,
+    )
+    chain = mc.Chain(matrix)
+    close(chain.spectral_gap(), 2 / n, 1e-9)
+    with pytest.raises(mc.ConvergenceError, match="Only the first") as refusal:
+        chain.eigenvalues()
+    sure = int(str(refusal.value).split("first ")[1].split()[0])
+    close(chain.eigenvalues(sure)[1:], (n - 1 - np.arange(1, sure)) / n, 0, 1e-9)

@@ -6,8 +6,9 @@ import numpy as np
 
 from markovcore._algorithms.classes import ball
 from markovcore._algorithms.solver import costs
-from markovcore._algorithms.spectrum.blocks import ACCURACY, EPS, Block, Complexes, Modes
+from markovcore._algorithms.spectrum.blocks import Block
 from markovcore._algorithms.spectrum.deflation import leading_values
+from markovcore._algorithms.spectrum.estimates import ACCURACY, EPS, Complexes, Modes
 from markovcore._algorithms.spectrum.inverse import Inverse
 from markovcore._core.optional import optional
 from markovcore._core.sparse import Sparse

@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from markovcore._algorithms.spectrum.blocks import Block, Complexes
+from markovcore._algorithms.spectrum.blocks import Block
+from markovcore._algorithms.spectrum.estimates import Complexes
 from markovcore._algorithms.spectrum.remainder import Effort, Remainder
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError

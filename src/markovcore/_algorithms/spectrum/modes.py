@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from markovcore._algorithms.classes import classes, cycles, members
 from markovcore._algorithms.spectrum import stacks
 from markovcore._algorithms.spectrum.arpack import largest_modes
-from markovcore._algorithms.spectrum.blocks import ACCURACY, Block, Modes
+from markovcore._algorithms.spectrum.blocks import Block
+from markovcore._algorithms.spectrum.estimates import ACCURACY, Modes
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError, TooLargeError
@@ -90,12 +91,11 @@ def _leading(matrix: Sparse, count: int) -> tuple[Modes, Modes]:
     inner = _inner(matrix, left)
     gaps = inner.gaps()
     # An uncertain eigenvalue further down may belong among the leading ones.
-    doubtful = (inner.errors > ACCURACY) & (gaps - inner.errors <= gaps[left - 1])
-    if doubtful.any():
-        sure = len(units.shifts) + int(doubtful.argmax())
+    if (limit := inner.sure_below()) <= gaps[left - 1]:
+        sure = len(units.shifts) + int(np.count_nonzero(gaps < limit))
         raise ConvergenceError(
-            f"eigenvalue {sure + 1} is too sensitive to rounding: it is uncertain by "
-            f"{inner.errors[doubtful.argmax()]:.1g}. Only the first {sure} can be given; pass k."
+            f"eigenvalue {sure + 1} is too sensitive to rounding, or one that may be as large is. "
+            f"Only the first {sure} can be given; pass k."
         )
     leading = inner.take(slice(left))
     leading.shifts[abs(1 + leading.shifts) <= leading.errors] = -1

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from markovcore._algorithms.solver.evidence import random_factors
-from markovcore._algorithms.spectrum.blocks import EPS, Block, Complexes
+from markovcore._algorithms.spectrum.blocks import Block
+from markovcore._algorithms.spectrum.estimates import EPS, Complexes
 from markovcore._core.linear import norm, take_out
 from markovcore._core.optional import optional
 from markovcore._core.threads import abandoned

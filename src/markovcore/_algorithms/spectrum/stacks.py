@@ -3,7 +3,7 @@
 import numpy as np
 
 from markovcore._algorithms.classes import members
-from markovcore._algorithms.spectrum.blocks import ACCURACY, EPS, Complexes, Modes
+from markovcore._algorithms.spectrum.estimates import ACCURACY, EPS, Complexes, Modes
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints, Mask
 
