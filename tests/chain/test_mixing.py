@@ -74,7 +74,7 @@ def test_multiple_and_zero_eigenvalues():
 
 
 def test_sensitive_eigenvalues_are_refused():
-    shift = mc.Chain.from_rule(0, lambda run: {0: 0.1, min(run + 1, 60): 0.9})
+    shift = mc.Chain.from_rule(0, lambda run: {max(run - 1, 0): 0.001, min(run + 5, 60): 0.999})
     with pytest.raises(mc.ConvergenceError, match="too sensitive"):
         shift.spectral_gap()
 
@@ -327,9 +327,13 @@ def test_an_age_chain_has_the_gap_of_its_resets(reset, ages):
 
 
 def test_a_success_run_forgets_all_and_smoothing_keeps_a_multiple_eigenvalue():
-    run = np.eye(13, k=1) / 10
-    run[-1, -1], run[:, 0] = 0.1, 0.9
-    assert mc.Chain(run).spectral_gap() == 1
+    for n, p in (13, 0.1), (20, 0.5), (50, 0.9):
+        run = np.eye(n, k=1) * p
+        run[-1, -1], run[:, 0] = p, 1 - p
+        assert mc.Chain(run).spectral_gap() == 1
+        close(mc.Chain((run + 3 * np.eye(n)) / 4).spectral_gap(), 0.25)
+        halting = np.block([[run / 2, np.full((n, 1), 0.5)], [np.zeros(n), 1]])
+        close(mc.Chain(halting).eigenvalues(), [1, 0.5] + [0] * (n - 1))
     stages = (np.eye(10) + np.eye(10, k=1)) / 2
     stages[-1, -1] = 1
     close(mc.Chain.from_weights(stages + 1e-8).spectral_gap(), 1 - 0.5 / (1 + 1e-7), 1e-9)
@@ -345,6 +349,14 @@ def test_a_ring_that_a_faint_flow_closes_is_no_multiple_eigenvalue(pace):
     rates[11, 0] = 1e-16 * pace
     with pytest.raises(mc.ConvergenceError):
         lazy(rates).spectral_gap()
+
+
+def test_the_star_of_an_overloaded_queue_is_no_multiple_eigenvalue():
+    places, weights = np.arange(44), np.zeros((44, 44))
+    for jump, weight in (-1, 1), (0, 100), (5, 1000):
+        weights[places, np.clip(places + jump, 0, 43)] += weight
+    with pytest.raises(mc.ConvergenceError):
+        mc.Chain.from_weights(weights).spectral_gap()
 
 
 def test_a_nearly_periodic_mode_does_not_hide_behind_a_slow_one():

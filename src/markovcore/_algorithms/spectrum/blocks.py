@@ -6,6 +6,7 @@ from markovcore._algorithms.solver.closed import balance
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.spectrum.estimates import EPS, Modes, perturbed
+from markovcore._algorithms.spectrum.twins import without_twins
 from markovcore._core.cached import Cached
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
@@ -45,19 +46,31 @@ class Block(Cached):
             values = np.linalg.eigvalsh(self._generator(self.scaled))
             modes = Modes(values.astype(complex), np.full(n, noise))
         else:
-            # Strong scaling can also do harm, as where every state may return to one.
             widest = self._widest() * fastest
-            narrower = widest if np.ptp(self.mass.span()) < 36 else _NARROW * fastest
-            modes = perturbed(self._generator(self.scaled), noise, narrower, is_shifted=True)
+            modes = perturbed(self._generator(self.scaled), noise, widest, is_shifted=True)
             if modes.sure_below() < np.inf:
+                for pace in 1, fastest:
+                    if (fewer := without_twins(self.rates, self.exits, pace))[0].n < n:
+                        return self._with_twins(*fewer, pace)
+                # Scaling can also do harm, as where every state may return to one.
                 plain = perturbed(self._generator(self.rates), noise, widest, is_shifted=True)
                 modes = max(modes, plain, key=Modes.sure_below)
         modes = self.without_units(modes)
         return self._sharpened(modes) if (modes.errors > 1e-7 * abs(modes.shifts)).any() else modes
 
+    def _with_twins(self, rates: Sparse, exits: Floats, pace: float) -> Modes:
+        """The modes of this class without its twins, and then theirs."""
+        if rates.n > 1:
+            shifts, errors = Block(rates, exits, self.period).all_modes()
+        else:
+            shifts, errors = self.without_units(Modes(-exits.astype(complex), exits * EPS))
+        lost = np.full(self.rates.n - rates.n, pace)
+        return Modes(np.append(shifts, -lost), np.append(errors, 1e-14 * len(lost) * lost))
+
     def _widest(self) -> float:
-        """A wide scatter may be a true ring, if a flow that closes it can be lost in the noise."""
-        return np.inf if self.rates.data.min() > 1e-11 * self.leaving.max() else _NARROW
+        """A wide scatter may hide a true ring, if the flows that close it are lost in the noise."""
+        is_even = self.rates.data.min() > 1e-11 * self.leaving.max()
+        return np.inf if is_even and np.ptp(self.mass.span()) < 36 else _NARROW
 
     def _generator(self, rates: Sparse) -> Floats:
         dense = rates.dense()
