@@ -5,7 +5,7 @@ import numpy as np
 from markovcore._algorithms.solver.closed import balance
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.transient import Transient
-from markovcore._algorithms.spectrum.estimates import EPS, Modes, perturbed
+from markovcore._algorithms.spectrum.estimates import EPS, Modes, perturbed, rounding
 from markovcore._algorithms.spectrum.twins import without_twins
 from markovcore._core.cached import Cached
 from markovcore._core.sparse import Sparse
@@ -41,7 +41,7 @@ class Block(Cached):
     def all_modes(self) -> Modes:
         """Every eigenvalue inside the unit circle."""
         n, fastest = self.rates.n, float(self.leaving.max())
-        noise = (8 + n**0.5) * EPS * fastest
+        noise = rounding(n) * fastest
         if self.symmetric:
             values = np.linalg.eigvalsh(self._generator(self.scaled))
             modes = Modes(values.astype(complex), np.full(n, noise))

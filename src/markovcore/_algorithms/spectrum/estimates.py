@@ -40,6 +40,11 @@ class Modes(NamedTuple):
         return float((self.gaps() - self.errors).min(where=self.errors > ACCURACY, initial=np.inf))
 
 
+def rounding(n: int) -> float:
+    """The norm of a change that passes LAPACK's own, on n states whose fastest rate is 1."""
+    return float((8 + n**0.5) * EPS)
+
+
 def _nearest(values: Complexes, others: Complexes) -> Floats:
     """The distance from each value to the nearest of the others."""
     parts = np.array_split(values, len(values) // 256 + 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from markovcore._algorithms.classes import members
-from markovcore._algorithms.spectrum.estimates import ACCURACY, EPS, Complexes, Modes
+from markovcore._algorithms.spectrum.estimates import ACCURACY, Complexes, Modes, rounding
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints, Mask
 
@@ -31,7 +31,7 @@ def easy_modes(matrix: Sparse, labels: Ints, leaving: Floats) -> tuple[list[Mode
 def _solved(stack: Floats, fastest: Floats) -> tuple[Complexes, Floats, Mask]:
     """Eigenvalues, errors judged as for one block, and which matrices have only small errors."""
     size = stack.shape[1]
-    noise = (8 + size**0.5) * EPS * fastest
+    noise = rounding(size) * fastest
     change = np.random.default_rng(0).standard_normal((size, size)) / size**0.5
     values, moved = (
         np.linalg.eigvals(matrices).astype(complex)
