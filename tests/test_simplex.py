@@ -148,3 +148,10 @@ def test_long_points_are_projected_by_one_level(scale):
         levels = (row - point)[point > 0]
         assert np.ptp(levels) < 1e-14
         assert row[point == 0].max(initial=-1) <= levels.min() + 1e-14
+
+
+def test_a_point_with_a_long_thin_tail_is_its_own_projection():
+    point = np.full(10**6, 1e-11)
+    point[:2] = 0.6, 0.4 - point[2:].sum()
+    close(mc.Simplex(len(point)).project(point), point, 0, 1e-15)
+    assert mc.Simplex(4).project([0.1, 0.2, 0.7, 0])[3] == 0

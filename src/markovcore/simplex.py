@@ -21,6 +21,8 @@ from markovcore.errors import InputError
 
 # Points longer than this are projected by way of one entry in `_SAMPLE`.
 _LONG, _SAMPLE = 2048, 32
+# What the rounding of a level may leave of an entry that is cut.
+_SPECK = 2e-16
 
 
 class Location(NamedTuple):
@@ -117,12 +119,18 @@ class Simplex:
         with np.errstate(over="ignore"):
             points = points - top
         level, highest = _level(points)
-        # The running sum rounds badly over many entries: share out what it missed.
-        kept = np.maximum(highest - level, 0)
-        excess = (kept.sum(axis=-1, keepdims=True) - 1) / (kept > 0).sum(axis=-1, keepdims=True)
+        # The running sum rounds badly over many entries. Newton's method mends the level.
+        highest, excess, count = highest - level, np.zeros(level.shape), None
+        for _ in range(30):
+            kept = highest > excess + _SPECK
+            earlier, count = count, np.count_nonzero(kept, axis=-1, keepdims=True)
+            if earlier is not None and np.array_equal(earlier, count):
+                break
+            excess = ((highest * kept).sum(axis=-1, keepdims=True) - 1) / count
         points -= level
-        np.subtract(points, excess, out=points, where=points > 0)
+        points -= excess
         projected: Floats = np.maximum(points, 0, out=points)
+        projected *= projected > _SPECK
         return projected
 
     @overload
