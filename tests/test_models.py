@@ -61,3 +61,16 @@ def test_rouwenhorst_against_quantecon(n, rho):
         theirs = pytest.importorskip("quantecon").markov.rouwenhorst(n, rho, 0.3)
     close(models.ar1(n, rho, 0.3).to_numpy(), theirs.P)
     close(models.ar1(n, rho, 0.3).states, theirs.state_values, 1e-12, 1e-15)
+
+
+def test_underflow_spoils_neither_reversibility_nor_lumping():
+    moves = mc.models.ar1(151, 0.99, 1).to_numpy()
+    assert mc.Chain(moves).is_reversible
+    pairs = mc.Chain(np.kron(moves, [[0.9, 0.1], [0.3, 0.7]]))
+    close(pairs.lump(lambda state: state // 2).to_numpy(), moves, 1e-12, 1e-300)
+    moves[0, -1], moves[-1, 0] = 1e-200, 0
+    assert not mc.Chain(moves).is_reversible
+
+
+def test_float32_chances_keep_their_period():
+    assert mc.models.birth_death(*np.float32([[1, 0.1, 0.1], [0.9, 0.9, 1]])).period == 2

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from markovcore._algorithms.classes import classes, recurrent
 from markovcore._algorithms.stationary import masses
 from markovcore._core.dense import stored
 from markovcore._core.labels import brief
@@ -13,9 +14,29 @@ from markovcore._core.states import States
 from markovcore._core.weights import stochastic
 from markovcore._kernels.arrays import Indices
 from markovcore.errors import InputError
+lazy from markovcore._algorithms.solver.reversible import detailed_balance
 
 # Chances that differ by less than this share count as equal: it is float32's rounding.
 SAME = 3e-7
+# Underflow may have touched a chance under this.
+_FAINT = 1e-300
+
+
+def is_reversible(matrix: Sparse) -> bool:
+    """Whether positive masses balance every edge, but for what underflow has lost."""
+    if detailed_balance(matrix, 8 * SAME):
+        return True
+    if matrix.data.min() > _FAINT or not recurrent(matrix).all():
+        return False
+    rows, columns, there = matrix.sources(), matrix.indices, matrix.data
+    back = matrix.at(columns, rows)
+    firm = matrix.with_data(there * (np.minimum(there, back) > _FAINT)).tidied()
+    if len(classes(firm).closed) > len(matrix._derived(classes).closed):
+        return False
+    if not (mass := detailed_balance(firm, 8 * SAME)):
+        return False
+    implied = mass.take(rows).over(mass.take(columns)).times(there).floats()
+    return bool((implied <= 2 * _FAINT).all(where=(there > _FAINT) & (back <= _FAINT)))
 
 
 def reversal(matrix: Sparse) -> Sparse:
@@ -34,7 +55,7 @@ def lumped(matrix: Sparse, states: States[Any], group: Indices, names: States[An
     np.minimum.at(low, slots, into.data)
     np.maximum.at(high, slots, into.data)
     low[np.bincount(slots) < sizes] = 0
-    uneven = (high - low > SAME * high) & (totals.indices != totals.sources())
+    uneven = (high - low > SAME * high + _FAINT) & (totals.indices != totals.sources())
     if uneven.any():
         slot = int(uneven.argmax())
         source, target = int(totals.sources()[slot]), int(totals.indices[slot])

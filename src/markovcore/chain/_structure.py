@@ -8,7 +8,7 @@ import numpy as np
 
 from markovcore._algorithms import classes
 from markovcore._algorithms.stationary import entropy_rate, equilibrium
-from markovcore._algorithms.transforms import SAME
+from markovcore._algorithms.transforms import is_reversible
 from markovcore._core.labels import listing
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
@@ -18,7 +18,6 @@ from markovcore.chain._motion import Motion
 from markovcore.distribution import Distribution
 from markovcore.errors import NotUniqueError
 lazy from markovcore._algorithms import fluctuations, hitting
-lazy from markovcore._algorithms.solver.reversible import detailed_balance
 
 _PRINTED = 5
 
@@ -93,7 +92,7 @@ class Structure[S: Hashable](Motion[S]):
 
         A chain with a transient state is not reversible.
         """
-        return detailed_balance(self._matrix, 8 * SAME) is not None
+        return is_reversible(self._matrix)
 
     @property
     def period(self) -> int:
