@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -177,3 +178,21 @@ def test_long_vectors_agree_with_plain_numpy():
 
 def test_the_entropy_of_a_near_certainty():
     close(mc.Distribution.from_logits([0, -40]).entropy(), 41 * np.exp(-40))
+
+
+@pytest.mark.parametrize("weights", [pd.Series([0.1, 0.9], [1, 0]), pd.Series([1.0])])
+def test_weights_whose_index_is_not_the_positions_are_refused(weights):
+    with pytest.raises(mc.InputError, match=r"weights\.tolist"):
+        mc.mixture(np.eye(2), weights)
+    close(mc.mixture(np.eye(2), pd.Series([0.1, 0.9])), [0.1, 0.9])
+
+
+def test_an_infinite_value_at_a_masked_state_does_not_count():
+    z, f = [0, 0, -np.inf], [1, 3, np.inf]
+    masked = mc.Distribution.from_logits(z)
+    assert masked.variance(f) == 1
+    for slopes in masked.expectation_gradient(f), mc.logits.expectation_gradient(z, f):
+        close(slopes, [-0.5, 0.5, 0])
+    for call in masked.variance, partial(mc.logits.expectation_gradient, z):
+        with pytest.raises(mc.InputError):
+            call(f[::-1])

@@ -232,6 +232,9 @@ def test_slips_that_would_give_a_wrong_answer_are_refused():
     totalled = pd.DataFrame([[9, 1, 10], [2, 8, 10]], ["a", "b"], ["a", "b", "Total"])
     for slip, message in (
         (lambda: mc.Distribution([0.1, 0.9], {"b": 1, "a": 0}), "key=positions.get"),
+        (lambda: mc.logits.score_gradient([0, -np.inf], [0, 1], [1, 2]), r"samples\[1\] has prob"),
+        (lambda: mc.Joint([0.5, 0.5], {"x": "ab"}).given([("x", "a")]), "Give a mapping"),
+        (lambda: mc.mcmc.Ising([[0, 1], [1, 0]], [1e20, 0]).exact(1), "To pin a spin"),
         (lambda: mc.Joint([0.1, 0.9], {"x": {"b": 2, "a": 1}}), "variable 'x' maps labels"),
         (lambda: mc.Chain.from_weights(totalled, dead_ends="absorb"), "'Total' holds totals"),
         (lambda: line.hitting_time(np.eye(5)[4]), "mask of 0s and 1s"),

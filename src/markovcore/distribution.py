@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from markovcore._algorithms import draws, softmax
 from markovcore._algorithms.distances import Metric, distance
+from markovcore._core.axes import last_labels
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.limits import require_memory
@@ -212,7 +213,8 @@ class Distribution[S: Hashable](Vector[S]):
         >>> mc.Distribution([0.5, 0.5]).variance([1e9, 1e9 + 1])
         0.25
         """
-        return variance(as_function(f, self._states), self._values, self._derived(_likeliest))
+        values = as_function(f, self._states, chances=self._values)
+        return variance(values, self._values, self._derived(_likeliest))
 
     def expectation_gradient(self, f: Function[S]) -> Vector[S]:
         """The derivative of the mean of f by the logit of each state.
@@ -220,7 +222,8 @@ class Distribution[S: Hashable](Vector[S]):
         >>> mc.Distribution([0.5, 0.5]).expectation_gradient([1, 0])
         Vector({0: 0.25, 1: -0.25})
         """
-        slopes = mean_slopes(as_function(f, self._states), self._values, self._derived(_likeliest))
+        values = as_function(f, self._states, chances=self._values)
+        slopes = mean_slopes(values, self._values, self._derived(_likeliest))
         return Vector._wrap(slopes, self._states)
 
     def truncate(
@@ -345,6 +348,11 @@ def _as_distribution(probs: Any, states: States[Any] | None) -> Distribution[Any
 
 
 def _shares(weights: Numbers | None, count: int) -> Floats:
+    if hasattr(weights, "iloc") and last_labels(weights) != range(count):
+        raise InputError(
+            f"weights has an index other than 0 to {count - 1} in order, so it is not clear whose "
+            "each is. Give a list in the order of the distributions, such as weights.tolist()."
+        )
     return Distribution.from_weights(
         np.ones(count) if weights is None else weights, range(count)
     ).probs

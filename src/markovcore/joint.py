@@ -188,6 +188,8 @@ class Joint:
 
     def given(self, evidence: Mapping[str, Hashable] | None = None, /, **more: Hashable) -> Joint:
         """The other variables, given these values: Bayes' rule. Raises if they are impossible."""
+        if evidence is not None and not hasattr(evidence, "items"):
+            raise InputError(f"evidence is {brief(evidence)}. Give a mapping of names to values.")
         known = more if evidence is None else {**dict(evidence.items()), **more}
         self._names(list(known))
         variables = self._variables.items()

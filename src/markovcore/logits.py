@@ -79,14 +79,21 @@ def _normalised(z: ArrayLike, logarithm: bool) -> Reals:
     return out
 
 
-def _by_entry(values: ArrayLike, shape: tuple[int, ...], name: str) -> NDArray[Any]:
+def _by_entry(
+    values: ArrayLike, shape: tuple[int, ...], name: str, probs: Reals | None = None
+) -> NDArray[Any]:
+    """Finite values in this shape. Where `probs` are 0, infinity counts for nothing."""
     array = _reals(values, name)
-    if not np.isfinite([array.min(initial=0), array.max(initial=0)]).all():
-        raise InputError(f"{name}{first_place(~np.isfinite(array))} is not finite. Give numbers.")
     try:
-        return np.broadcast_to(array, shape)
+        spread = np.broadcast_to(array, shape)
     except ValueError:
         raise InputError(f"{name} has shape {array.shape}. Give one that fits {shape}.") from None
+    if not np.isfinite([array.min(initial=0), array.max(initial=0)]).all():
+        if probs is not None:
+            array = spread = np.where(np.isinf(spread) & (probs == 0), 0, spread)
+        if (bad := ~np.isfinite(array)).any():
+            raise InputError(f"{name}{first_place(bad)} is not finite. Give numbers.")
+    return spread
 
 
 def _outcomes(values: ArrayLike, n: int, name: str) -> Ints:
@@ -195,7 +202,8 @@ def expectation_gradient(z: ArrayLike, f: ArrayLike) -> Reals:
     array([ 0.25, -0.25])
     """
     probs = softmax(z)
-    return rows.pullback(probs, _by_entry(matched(f, last_labels(z), "f"), probs.shape, "f"))
+    values = matched(f, last_labels(z), "f")
+    return rows.pullback(probs, _by_entry(values, probs.shape, "f", probs))
 
 
 def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estimate:
@@ -215,10 +223,12 @@ def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estim
             f"samples has shape {drawn.shape}. Give two or more draws for each row of the logits, "
             "on the last axis."
         )
-    if np.shape(scores) != drawn.shape:
+    if (masked := np.take_along_axis(probs, drawn, -1) == 0).any():
         raise InputError(
-            f"scores has shape {np.shape(scores)}. Give one for each draw, such as f[samples]."
+            f"samples{first_place(masked)} has probability 0. Give draws from these logits."
         )
+    if (shape := _reals(scores, "scores").shape) != drawn.shape:
+        raise InputError(f"scores has shape {shape}. Give one for each draw, such as f[samples].")
     count, values = drawn.shape[-1], _by_entry(scores, drawn.shape, "scores").astype(np.float64)
     values -= values.mean(axis=-1, keepdims=True)
     values *= count / (count - 1)

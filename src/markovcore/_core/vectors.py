@@ -166,12 +166,24 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
     return mask
 
 
-def as_function(f: Any, states: States[Any], name: str = "f", *, finite: bool = True) -> Floats:
-    """The value of `f` at each state. NaN is refused, and infinity too if `finite`."""
+def as_function(
+    f: Any,
+    states: States[Any],
+    name: str = "f",
+    *,
+    finite: bool = True,
+    chances: Floats | None = None,
+) -> Floats:
+    """The value of `f` at each state. NaN is refused, and infinity too if `finite`.
+
+    Where `chances` are 0, infinity counts for nothing.
+    """
     if callable(f) and not is_labelled(f):
         f = [f(label) for label in states]
     values, _ = by_state(f, states, name, absent=None)
     if not np.isfinite(values).all():
+        if chances is not None:
+            values = np.where(np.isinf(values) & (chances == 0), 0, values)
         bad = ~np.isfinite(values) if finite else np.isnan(values)
         refuse_where(bad, values, states, name, "Give a finite number for each state.")
     return values

@@ -197,6 +197,12 @@ class Ising(Cached):
             raise TooLargeError(
                 f"{n:,} spins are too many to list; the limit is {MOST_ENUMERATED}. Use sample."
             )
+        sizes = abs(np.append(self._couplings.data, self._field))
+        if (top := float(sizes.max())) * coldness > 1e9 and (sizes[sizes > 0] < top / 1e9).any():
+            raise InputError(
+                f"beside a coupling or field of {top:.1g}, the smaller ones are lost to rounding. "
+                "To pin a spin, a field of 100 / beta is enough."
+            )
         spins = 2 * np.indices((2,) * n, np.int8).reshape(n, -1).T - 1
         levels = np.asarray(self.energy(spins))
         least = float(levels.min())
