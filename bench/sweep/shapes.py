@@ -73,6 +73,15 @@ def wearing(n):
     return weighted(n, sources, np.where(targets < n, targets, 0))
 
 
+def trapping(n):
+    """A random graph that drains into short cycles of several lengths."""
+    rng, sizes = np.random.default_rng(0), np.arange(n // 500 + 1) % 5 + 1
+    traps, firsts = np.arange(sizes.sum()), np.repeat(np.cumsum(sizes) - sizes, sizes)
+    sources = np.repeat(np.arange(len(traps), n), 5)
+    ahead = firsts + (traps - firsts + 1) % np.repeat(sizes, sizes)
+    return weighted(n, np.append(traps, sources), np.append(ahead, rng.choice(n, len(sources))))
+
+
 def tailed(n, stride=1):
     """A random graph, and as many states again in a line, with steps of 1 and of `stride`."""
     rng, core, line = np.random.default_rng(0), np.arange(n // 2), np.arange(n // 2, n)
@@ -199,6 +208,12 @@ rows_for(shaped(wearing), AWKWARD, "wear and replacement")(
     lambda d: d.it.stationary(),
     lambda d: spsolve_triangular(less(sp.triu(d.matrix, 1)).T, np.eye(1, d.size)[0]),
     True,
+)
+
+rows_for(shaped(trapping), FILLING, "traps")(
+    "pagerank: damping 0.99",
+    lambda d: mc.pagerank(d.matrix, 0.99),
+    lambda d: solved(rescaled(d.matrix).T, np.full(d.size, 1 / d.n), 0.99),
 )
 
 rows_for(shaped(acyclic), AWKWARD, "no cycles")(

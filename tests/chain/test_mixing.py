@@ -332,6 +332,7 @@ def test_a_success_run_forgets_all_and_smoothing_keeps_a_multiple_eigenvalue():
         run[-1, -1], run[:, 0] = p, 1 - p
         assert mc.Chain(run).spectral_gap() == 1
         close(mc.Chain((run + 3 * np.eye(n)) / 4).spectral_gap(), 0.25)
+        close(lazy((run - np.diag(run.diagonal())) / 1e9).spectral_gap(), 1e-9, 1e-6)
         halting = np.block([[run / 2, np.full((n, 1), 0.5)], [np.zeros(n), 1]])
         close(mc.Chain(halting).eigenvalues(), [1, 0.5] + [0] * (n - 1))
     stages = (np.eye(10) + np.eye(10, k=1)) / 2
@@ -349,6 +350,14 @@ def test_a_ring_that_a_faint_flow_closes_is_no_multiple_eigenvalue(pace):
     rates[11, 0] = 1e-16 * pace
     with pytest.raises(mc.ConvergenceError):
         lazy(rates).spectral_gap()
+
+
+def test_one_rare_skip_makes_a_ring_of_a_success_run():
+    weights = np.eye(40) * 2**20 + np.eye(40, k=1) * (15 << 16)
+    weights[-1, -1], weights[20, 22] = 31 << 16, 1
+    weights[:, 0] += 2**21 - weights.sum(axis=1)
+    # From the roots of the characteristic polynomial, worked out in fractions.
+    close(mc.Chain.from_weights(weights).spectral_gap(), 0.258842913044507, 1e-9)
 
 
 def test_the_star_of_an_overloaded_queue_is_no_multiple_eigenvalue():

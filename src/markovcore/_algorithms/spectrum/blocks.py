@@ -1,12 +1,14 @@
 """One class as an eigenproblem, and its solution as a full array."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from markovcore._algorithms.solver.closed import balance
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.transient import Transient
-from markovcore._algorithms.spectrum.estimates import EPS, Modes, perturbed, rounding
-from markovcore._algorithms.spectrum.twins import without_twins
+from markovcore._algorithms.spectrum.estimates import ACCURACY, EPS, Modes, perturbed, rounding
+from markovcore._algorithms.spectrum.twins import paces, without_twins
 from markovcore._core.cached import Cached
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
@@ -44,19 +46,25 @@ class Block(Cached):
         noise = rounding(n) * fastest
         if self.symmetric:
             values = np.linalg.eigvalsh(self._generator(self.scaled))
-            modes = Modes(values.astype(complex), np.full(n, noise))
+            modes = self.without_units(Modes(values.astype(complex), np.full(n, noise)))
         else:
-            widest = self._widest() * fastest
-            modes = perturbed(self._generator(self.scaled), noise, widest, is_shifted=True)
-            if modes.sure_below() < np.inf:
-                for pace in 1, fastest:
-                    if (fewer := without_twins(self.rates, self.exits, pace))[0].n < n:
-                        return self._with_twins(*fewer, pace)
-                # Scaling can also do harm, as where every state may return to one.
-                plain = perturbed(self._generator(self.rates), noise, widest, is_shifted=True)
-                modes = max(modes, plain, key=Modes.sure_below)
-        modes = self.without_units(modes)
+            tried = []
+            for modes in self._attempts(noise, self._widest() * fastest):
+                tried.append(modes)
+                if (modes.errors <= ACCURACY * fastest).all():
+                    break
+            modes = max(reversed(tried), key=Modes.sure_below)
         return self._sharpened(modes) if (modes.errors > 1e-7 * abs(modes.shifts)).any() else modes
+
+    def _attempts(self, noise: float, widest: float) -> Iterator[Modes]:
+        """The modes of a class that is not reversible, found in one way after another."""
+        yield self.without_units(perturbed(self._generator(self.scaled), noise, widest, True))
+        for pace in paces(self.rates, self.leaving):
+            if (fewer := without_twins(self.rates, self.exits, pace))[0].n < self.rates.n:
+                yield self._with_twins(*fewer, pace)
+                return
+        # Scaling can also do harm, as where every state may return to one.
+        yield self.without_units(perturbed(self._generator(self.rates), noise, widest, True))
 
     def _with_twins(self, rates: Sparse, exits: Floats, pace: float) -> Modes:
         """The modes of this class without its twins, and then theirs."""
@@ -69,8 +77,9 @@ class Block(Cached):
 
     def _widest(self) -> float:
         """A wide scatter may hide a true ring, if the flows that close it are lost in the noise."""
-        is_even = self.rates.data.min() > 1e-11 * self.leaving.max()
-        return np.inf if is_even and np.ptp(self.mass.span()) < 36 else _NARROW
+        least = min(self.rates.data.min(), self.exits.min(where=self.exits > 0, initial=1))
+        bits = np.ptp(self.mass.span()) + np.log2(self.leaving.max()) - np.log2(least)
+        return np.inf if bits < 20 else _NARROW
 
     def _generator(self, rates: Sparse) -> Floats:
         dense = rates.dense()

@@ -75,7 +75,8 @@ def perturbed(dense: Floats, noise: float, widest: float, is_shifted: bool) -> M
     moduli, outer = abs(values + is_shifted), 0.0
     if is_shifted and (errors > _WIDE).any():
         outer = float(abs(moved + 1).max(where=_nearest(moved, values) > _WIDE / 4, initial=0))
-    _merge(Modes(values, errors), np.argsort(-moduli), noise, widest)
+    unit = -float(dense.diagonal().min()) if is_shifted else 1
+    _merge(Modes(values, errors), np.argsort(-moduli), noise, widest, unit)
     if outer and (wide := errors > _WIDE).any():
         # Noise spreads a scatter outward (the log of its radius is subharmonic), so its rim is a
         # better bound than how far each member moves.
@@ -85,8 +86,13 @@ def perturbed(dense: Floats, noise: float, widest: float, is_shifted: bool) -> M
     return Modes(values, errors)
 
 
-def _merge(modes: Modes, order: NDArray[np.int64], noise: float, widest: float) -> None:
-    """Replace the first scatters in `order` by the multiple eigenvalues that they come from."""
+def _merge(
+    modes: Modes, order: NDArray[np.int64], noise: float, widest: float, unit: float
+) -> None:
+    """Replace the first scatters in `order` by the multiple eigenvalues that they come from.
+
+    The `unit` is the size of the array.
+    """
     (values, errors), dust = modes, 10 * noise**0.5
     for k in islice((k for k in order if ACCURACY < errors[k] < _CLUSTER), 50):
         # Rounding scatters a multiple eigenvalue, but hardly changes the scatter's polynomial.
@@ -98,7 +104,7 @@ def _merge(modes: Modes, order: NDArray[np.int64], noise: float, widest: float) 
             mean = values[near].mean()
             if near.sum() < 2 or errors[near].max() > widest:
                 continue
-            if abs(np.poly(values[near] - mean)[1:]).max() <= 100 * noise:
+            if unit * abs(np.poly((values[near] - mean) / unit)[1:]).max() <= 100 * noise:
                 values[near] = mean if abs(mean.imag) > ACCURACY else mean.real
                 errors[near] = 100 * noise
                 break

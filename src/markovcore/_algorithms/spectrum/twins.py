@@ -13,6 +13,14 @@ from markovcore._kernels.arrays import Floats, offsets
 _MOST_WORK = 10**8
 
 
+def paces(rates: Sparse, leaving: Floats) -> list[float]:
+    """1, and the pace without all shared holding. A rate into a state from all is no holding."""
+    table = rates.dense()
+    np.fill_diagonal(table, 1)
+    least = float((leaving + table.min(axis=0)).max())
+    return [1, least] if least < 1 - 1e-14 else [1]
+
+
 def without_twins(rates: Sparse, exits: Floats, pace: float) -> tuple[Sparse, Floats]:
     """The rates and exits after merging such states, and those that this makes equal.
 
