@@ -187,7 +187,7 @@ class Distribution[S: Hashable](Vector[S]):
         terms = p * np.log(np.maximum(p, 5e-324))
         if (total := terms.sum()) > -0.01:
             # A chance near 1 is known better as 1 less the rest.
-            top = p.argmax()
+            top = self._derived(_likeliest)
             terms[top] = p[top] * np.log1p(-np.delete(p, top).sum())
             total = terms.sum()
         return 0.0 - float(total)

@@ -227,9 +227,11 @@ def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estim
         raise InputError(
             f"samples{first_place(masked)} has probability 0. Give draws from these logits."
         )
-    if (shape := _reals(scores, "scores").shape) != drawn.shape:
-        raise InputError(f"scores has shape {shape}. Give one for each draw, such as f[samples].")
-    count, values = drawn.shape[-1], _by_entry(scores, drawn.shape, "scores").astype(np.float64)
+    if (given := _reals(scores, "scores")).shape != drawn.shape:
+        raise InputError(
+            f"scores has shape {given.shape}. Give one for each draw, such as f[samples]."
+        )
+    count, values = drawn.shape[-1], _by_entry(given, drawn.shape, "scores").astype(np.float64)
     values -= values.mean(axis=-1, keepdims=True)
     values *= count / (count - 1)
     places = (drawn + n * np.arange(probs.size // n).reshape(*probs.shape[:-1], 1)).ravel()

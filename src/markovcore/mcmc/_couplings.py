@@ -23,7 +23,6 @@ def symmetric(table: Table) -> Sparse:
             f"the coupling of {pair[0]} and {pair[1]} is {matrix.data[slot]}. Give finite numbers."
         )
     rows, columns = matrix.sources(), matrix.indices
-    noise = 1e-14 * max(matrix.data.max(initial=0), -matrix.data.min(initial=0))
     if (rows == columns).any():
         matrix = matrix.off_diagonal()
         rows, columns = matrix.sources(), matrix.indices
@@ -41,6 +40,7 @@ def symmetric(table: Table) -> Sparse:
     for ends in rows, matrix.indices:
         np.maximum.at(largest, ends, abs(matrix.data))
     scales = np.minimum(largest[rows], largest[matrix.indices])
+    noise = 1e-14 * abs(table.matrix.data).max(initial=0)
     if (uneven := abs(matrix.data - back) > 3e-7 * scales + noise).any():
         slot = int(uneven.argmax())
         raise InputError(
