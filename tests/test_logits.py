@@ -213,3 +213,10 @@ def test_top_p_after_top_k_has_cut_through_a_tie(n):
 def test_a_vocabulary_in_order_of_frequency(way):
     z = -np.log(np.arange(1.0, 300_001))[::way]
     close(mc.Distribution.from_logits(z).truncate(top_p=0.9), truncated(z, top_p=0.9))
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200, 5e307])
+def test_the_score_gradient_scales_with_the_scores(unit):
+    drawn, scores = [0, 1, 1, 2], np.array([1.0, 3.0, 2.0, 0.0])
+    plain = np.array(mc.logits.score_gradient([0, 1, 0], drawn, scores))
+    close(np.array(mc.logits.score_gradient([0, 1, 0], drawn, unit * scores)), unit * plain)

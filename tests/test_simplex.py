@@ -155,3 +155,9 @@ def test_a_point_with_a_long_thin_tail_is_its_own_projection():
     point[:2] = 0.6, 0.4 - point[2:].sum()
     close(mc.Simplex(len(point)).project(point), point, 0, 1e-15)
     assert mc.Simplex(4).project([0.1, 0.2, 0.7, 0])[3] == 0
+
+
+def test_the_entropy_of_a_point_beside_a_vertex():
+    tiny = np.exp(-40)
+    close(mc.Simplex(2).locate([[1, tiny], [0.5, 0.5]]).entropy, [41 * tiny, np.log(2)])
+    close(mc.Simplex(2).locate([tiny, 1]).entropy, 41 * tiny)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from markovcore._algorithms import draws, softmax
 from markovcore._algorithms.distances import Metric, distance
+from markovcore._algorithms.entropy import entropy
 from markovcore._core.axes import last_labels
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
@@ -183,14 +184,7 @@ class Distribution[S: Hashable](Vector[S]):
         >>> round(mc.Distribution([0.5, 0.5, 0]).entropy(), 4)
         0.6931
         """
-        p = self._values
-        terms = p * np.log(np.maximum(p, 5e-324))
-        if (total := terms.sum()) > -0.01:
-            # A chance near 1 is known better as 1 less the rest.
-            top = self._derived(_likeliest)
-            terms[top] = p[top] * np.log1p(-np.delete(p, top).sum())
-            total = terms.sum()
-        return 0.0 - float(total)
+        return float(entropy(self._values, np.log(np.maximum(self._values, 5e-324))))
 
     def expectation(self, f: Function[S]) -> float:
         """The mean of f: numbers in state order or by label, or a function of the label.

@@ -16,7 +16,7 @@ from markovcore._algorithms import softmax as rows
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.limits import require_memory
-from markovcore._core.numbers import as_array, as_floats
+from markovcore._core.numbers import as_array, as_floats, without_masked
 from markovcore._core.scalars import real_number
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels.arrays import Floats, Ints, sums_at
@@ -89,8 +89,7 @@ def _by_entry(
     except ValueError:
         raise InputError(f"{name} has shape {array.shape}. Give one that fits {shape}.") from None
     if not np.isfinite([array.min(initial=0), array.max(initial=0)]).all():
-        if probs is not None:
-            array = spread = np.where(np.isinf(spread) & (probs == 0), 0, spread)
+        spread = np.broadcast_to(array := without_masked(array, probs), shape)
         if (bad := ~np.isfinite(array)).any():
             raise InputError(f"{name}{first_place(bad)} is not finite. Give numbers.")
     return spread
@@ -232,6 +231,9 @@ def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estim
             f"scores has shape {given.shape}. Give one for each draw, such as f[samples]."
         )
     count, values = drawn.shape[-1], _by_entry(given, drawn.shape, "scores").astype(np.float64)
+    # Scores are brought near 1, exactly, so that their squares stay in range.
+    units = np.ldexp(1.0, np.frexp(abs(values).max(axis=-1, keepdims=True))[1] - 1)
+    values /= units
     values -= values.mean(axis=-1, keepdims=True)
     values *= count / (count - 1)
     places = (drawn + n * np.arange(probs.size // n).reshape(*probs.shape[:-1], 1)).ravel()
@@ -240,7 +242,8 @@ def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estim
     own = sums_at(places, np.square(values).ravel(), probs.size).reshape(probs.shape)
     others = np.square(values).sum(axis=-1, keepdims=True) - own
     squares = own * np.square(1 - probs) + others * np.square(probs)
-    return Estimate(gradient, np.sqrt(np.maximum(squares / count - gradient**2, 0) / (count - 1)))
+    errors = np.sqrt(np.maximum(squares / count - gradient**2, 0) / (count - 1))
+    return Estimate(gradient * units, errors * units)
 
 
 def gumbel_softmax(z: ArrayLike, temperature: float, *, rng: Seed = None) -> Relaxation:

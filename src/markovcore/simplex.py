@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms.distances import Metric, distance
+from markovcore._algorithms.entropy import entropy
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.batches import as_points, first_place, last_axis, scalar_or_array
 from markovcore._core.limits import require_memory
@@ -176,8 +177,8 @@ class Simplex:
         with np.errstate(divide="ignore"):
             logs = np.log(points)
         loss = 0.0 - logs.mean(axis=-1)
-        entropy = 0.0 - (points * np.maximum(logs, -1e3)).sum(axis=-1)
-        return Location(*map(scalar_or_array, (region, loss, smallest, largest, entropy)))
+        spread = entropy(points, np.maximum(logs, -1e3, out=logs))
+        return Location(*map(scalar_or_array, (region, loss, smallest, largest, spread)))
 
     @overload
     def log_volume_fraction(self, floor: float) -> float: ...

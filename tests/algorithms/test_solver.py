@@ -445,7 +445,8 @@ def test_necks_and_renewal_agree_with_elimination(kind, left):
     agree(rest.solve(given, left, core.scaled), direct(rates, exits).solve(given, left))
     exits = np.eye(1, n, n - 1)[0]
     for ground in grounds.busiest(rates), grounds.busiest_afar(rates, exits):
-        found, _ = renewal.Renewal(rates, exits, left, 4e-10, ground, Transient).solve(given)
+        split = grounds.split_at(rates, ground)
+        found, _ = renewal.Renewal(rates, exits, left, 4e-10, split, Transient).solve(given)
         agree(found, direct(rates, exits).solve(given, left))
 
 

@@ -227,3 +227,9 @@ def test_mass_on_few_states_spreads_as_through_the_whole_matrix(n, links, steps,
     for _ in range(steps):
         mass = np.bincount(targets, mass[sources] * chances, n)
     np.testing.assert_allclose(chain.step(start, steps).probs, mass, rtol=1e-12)
+
+
+def test_the_chance_of_a_nearly_certain_path_keeps_its_digits():
+    chain = mc.Chain([[1, 1e-20], [0.5, 0.5]])
+    close(chain.log_prob([0] * 1001), -1e-17)
+    assert chain.log_prob([1]) == 0

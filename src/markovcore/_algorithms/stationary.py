@@ -3,6 +3,7 @@
 import numpy as np
 
 from markovcore._algorithms.classes import classes, members
+from markovcore._algorithms.entropy import log_entries
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.linear import dot
 from markovcore._core.sparse import Sparse
@@ -48,10 +49,6 @@ def equilibrium(matrix: Sparse) -> Floats:
 
 def entropy_rate(matrix: Sparse) -> float:
     """The stationary mean of the entropy of a row."""
-    p, logs = matrix.data, np.log(matrix.data)
-    if len(likely := np.flatnonzero(p >= 0.75)):
-        # An entry near 1 is known better as 1 less the rest of its row.
-        rests = matrix.row_totals(p * (p < 0.75))
-        logs[likely] = np.log1p(-rests[matrix.rows_of(likely)])
-    logs *= p
+    logs = log_entries(matrix)
+    logs *= matrix.data
     return 0.0 - dot(matrix._derived(equilibrium), matrix.row_totals(logs))

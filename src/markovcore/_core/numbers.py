@@ -33,6 +33,11 @@ def as_floats(values: Any, name: str) -> Floats:
         raise InputError(f"{name} has an integer past float64's range. Scale it down.") from None
 
 
+def without_masked(values: NDArray[Any], chances: NDArray[Any] | None) -> NDArray[Any]:
+    """The values, with 0 for an infinite one whose chance is 0."""
+    return values if chances is None else np.where(np.isinf(values) & (chances == 0), 0, values)
+
+
 def _converted(values: Any, name: str) -> Floats:
     if type(values) is list and (listed := _from_lists(values)) is not None:
         return listed

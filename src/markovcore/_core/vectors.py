@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.labels import as_list, brief
-from markovcore._core.numbers import as_floats
+from markovcore._core.numbers import as_floats, without_masked
 from markovcore._core.states import States
 from markovcore._core.tables import Vector
 from markovcore._kernels.arrays import Floats, Mask
@@ -182,8 +182,7 @@ def as_function(
         f = [f(label) for label in states]
     values, _ = by_state(f, states, name, absent=None)
     if not np.isfinite(values).all():
-        if chances is not None:
-            values = np.where(np.isinf(values) & (chances == 0), 0, values)
+        values = without_masked(values, chances)
         bad = ~np.isfinite(values) if finite else np.isnan(values)
         refuse_where(bad, values, states, name, "Give a finite number for each state.")
     return values

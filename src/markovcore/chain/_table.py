@@ -3,8 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
-import numpy as np
-
+from markovcore._algorithms.entropy import log_chance
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.states import States
@@ -48,5 +47,4 @@ class Transitions[S: Hashable](Square[S]):
         visited = self._states.positions(path, "path")
         if len(visited) == 0:
             raise InputError("path is empty. Give at least its first state.")
-        with np.errstate(divide="ignore"):
-            return float(np.log(self._matrix.at(visited[:-1], visited[1:])).sum())
+        return log_chance(self._matrix, visited)

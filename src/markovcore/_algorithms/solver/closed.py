@@ -67,8 +67,8 @@ def _iterated(rates: Sparse) -> Scaled | None:
     rates = rates.off_diagonal()
     if found := power.balance(rates):
         return found
-    others, feed = grounds.split_at(rates, ground := grounds.busiest(rates))
-    proven = Bounded(*rates.among(others), left=True).solve(feed)
+    ground, _, feed, inner, exits = grounds.split_at(rates, grounds.busiest(rates))
+    proven = Bounded(inner, exits, left=True).solve(feed)
     return proven and Scaled(np.insert(proven[0], ground, 1))
 
 
@@ -76,8 +76,7 @@ def _by_reset(rates: Sparse) -> Scaled | None:
     """The visits between those to one state, in one pass, if every long cycle leads there."""
     if rates.is_full:
         return None
-    others, feed = grounds.split_at(rates, ground := grounds.most_linked(rates))
-    inner, exits = rates.among(others)
+    ground, _, feed, inner, exits = grounds.split_at(rates, grounds.most_linked(rates))
     if not is_all_tiny(inner):
         return None
     values, powers = Cascade(inner, exits, left=True).solve(feed)[0].split()

@@ -1,11 +1,23 @@
 """The choice of a ground: one state that is made an exit, so that the others are solved for."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from markovcore._algorithms.classes import ball
 from markovcore._core.codes import occurrences
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints, sums_at
+
+
+class Split(NamedTuple):
+    """A ground and the other states, with the rates to them, among them and back from them."""
+
+    ground: int
+    others: Ints
+    outward: Floats
+    inner: Sparse
+    inward: Floats
 
 
 def busiest(rates: Sparse) -> int:
@@ -30,7 +42,8 @@ def _inflows(rates: Sparse) -> Floats:
     return sums_at(rates.indices, rates.data, rates.n)
 
 
-def split_at(rates: Sparse, state: int) -> tuple[Ints, Floats]:
-    """All the other states, and the rates to them from this one."""
-    others = np.delete(np.arange(rates.n), state)
-    return others, rates.at(np.full(len(others), state), others)
+def split_at(rates: Sparse, ground: int) -> Split:
+    """The rates apart from one state."""
+    others = np.delete(np.arange(rates.n), ground)
+    outward = rates.at(np.full(len(others), ground), others)
+    return Split(ground, others, outward, *rates.among(others))

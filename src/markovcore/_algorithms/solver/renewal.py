@@ -12,7 +12,7 @@ import numpy as np
 
 from markovcore._algorithms.solver.cascade import Maker
 from markovcore._algorithms.solver.evidence import report
-from markovcore._algorithms.solver.grounds import split_at
+from markovcore._algorithms.solver.grounds import Split
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
@@ -29,17 +29,10 @@ class Renewal:
     """Solves with M from one side."""
 
     def __init__(
-        self,
-        rates: Sparse,
-        exits: Floats,
-        left: bool,
-        goal: float,
-        ground: int,
-        solver: Maker,
+        self, rates: Sparse, exits: Floats, left: bool, goal: float, split: Split, solver: Maker
     ) -> None:
-        self._rates, self._exits, self._left, self._ground = rates, exits, left, ground
-        self._others, self._outward = split_at(rates, ground)
-        inner, self._inward = rates.among(self._others)
+        self._rates, self._exits, self._left = rates, exits, left
+        self._ground, self._others, self._outward, inner, self._inward = split
         # An entry rests on three solves.
         self._solver = solver(inner, self._inward + exits[self._others], left, goal / 3)
 

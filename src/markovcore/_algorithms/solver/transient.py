@@ -224,10 +224,10 @@ class Transient:
                 return Cascade(*problem, self._goal, self._part()).solve
             case _Stage.RESET:
                 # Where every long cycle passes through one state, the others take one pass.
-                others = grounds.split_at(rates, ground := grounds.most_linked(rates))[0]
-                if is_all_tiny(rates.among(others)[0]):
+                split = grounds.split_at(rates, grounds.most_linked(rates))
+                if is_all_tiny(split.inner):
                     part = self._part(_Stage.RESET | _Stage.SERIES | _Stage.THINNING)
-                    return Renewal(*problem, self._goal, ground, part).solve
+                    return Renewal(*problem, self._goal, split, part).solve
             case _Stage.BOUNDED:
                 return partial(_proven, partial(Bounded(*problem).solve, goal=self._goal))
             case _Stage.DYING:
@@ -239,11 +239,12 @@ class Transient:
             case _Stage.AGGREGATION:
                 return partial(_agreed, Fed(*problem, aggregating=True))
             case _Stage.QUICK_RENEWAL:
+                split = grounds.split_at(rates, grounds.busiest_afar(rates, exits))
                 part = self._part(_NOT_UNDER_RENEWAL | _SLOW_TO_FAIL)
-                return Renewal(*problem, self._goal, grounds.busiest_afar(rates, exits), part).solve
+                return Renewal(*problem, self._goal, split, part).solve
             case _Stage.RENEWAL:
-                part = self._part(_NOT_UNDER_RENEWAL)
-                return Renewal(*problem, self._goal, grounds.busiest(rates), part).solve
+                split = grounds.split_at(rates, grounds.busiest(rates))
+                return Renewal(*problem, self._goal, split, self._part(_NOT_UNDER_RENEWAL)).solve
             case _Stage.ELIMINATION:
                 self._eliminate(costs.usual_budget(rates))
             case _Stage.COSTLY_ELIMINATION:

@@ -46,9 +46,26 @@ def rounding(n: int) -> float:
 
 
 def _nearest(values: Complexes, others: Complexes) -> Floats:
-    """The distance from each value to the nearest of the others."""
-    parts = np.array_split(values, len(values) // 256 + 1)
-    return np.concatenate([abs(part[:, None] - others).min(axis=1) for part in parts])
+    """The distance from each value to the nearest of the others, along the last axis."""
+    parts = np.array_split(values, values.shape[-1] // 256 + 1, axis=-1)
+    return np.concatenate(
+        [abs(part[..., None] - others[..., None, :]).min(axis=-1) for part in parts], axis=-1
+    )
+
+
+def solved_again(
+    arrays: Floats, values: Complexes, noise: Floats | float, seed: int = 0
+) -> tuple[Complexes, Floats]:
+    """The eigenvalues after a random change of norm `noise`, and what errors `values` then have.
+
+    For a stack of arrays, `noise` is a column.
+    """
+    n = arrays.shape[-1]
+    change = np.random.default_rng(seed).standard_normal((n, n)) * np.expand_dims(
+        noise / n**0.5, -1
+    )
+    moved = np.linalg.eigvals(arrays + change).astype(complex)
+    return moved, noise + 4 * _nearest(values, moved)
 
 
 def perturbed(dense: Floats, noise: float, widest: float, is_shifted: bool) -> Modes:
@@ -57,21 +74,14 @@ def perturbed(dense: Floats, noise: float, widest: float, is_shifted: bool) -> M
     No scatter past `widest` is merged. If the array `is_shifted`, it is P - I, and a wide error is
     only by how much the modulus may be too small.
     """
-    n, source, dust = len(dense), np.random.default_rng(0), 10 * noise**0.5
-    values = np.linalg.eigvals(dense).astype(complex)
-
-    def solved_again() -> tuple[Complexes, Floats]:
-        change = source.standard_normal((n, n)) * (noise / n**0.5)
-        moved = np.linalg.eigvals(dense + change).astype(complex)
-        return moved, noise + 4 * _nearest(values, moved)
-
-    moved, errors = solved_again()
+    values, dust = np.linalg.eigvals(dense).astype(complex), 10 * noise**0.5
+    moved, errors = solved_again(dense, values, noise)
     # In the thick of a scatter, a value may lie near a moved one by chance, and only seem sure.
-    for _ in range(2 if (errors > ACCURACY).any() else 0):
+    for seed in (1, 2) if (errors > ACCURACY).any() else ():
         suspects = values[(errors > 30 * noise) & (errors <= ACCURACY)]
         if not (_nearest(suspects, values[errors > ACCURACY]) < dust).any():
             break
-        errors = np.maximum(errors, solved_again()[1])
+        errors = np.maximum(errors, solved_again(dense, values, noise, seed)[1])
     moduli, outer = abs(values + is_shifted), 0.0
     if is_shifted and (errors > _WIDE).any():
         outer = float(abs(moved + 1).max(where=_nearest(moved, values) > _WIDE / 4, initial=0))
