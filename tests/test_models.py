@@ -74,3 +74,4 @@ def test_underflow_spoils_neither_reversibility_nor_lumping():
 
 def test_float32_chances_keep_their_period():
     assert mc.models.birth_death(*np.float32([[1, 0.1, 0.1], [0.9, 0.9, 1]])).period == 2
+    assert mc.models.birth_death(*map(list, np.float32([[1, 0.1, 0.1], [0.9, 0.9, 1]]))).period == 2

@@ -2,6 +2,7 @@ import sys
 from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -97,3 +98,27 @@ def test_notebook_tables_are_escaped_and_short():
 def test_a_path_that_would_hide_itself_is_refused():
     with pytest.raises(mc.TooLargeError, match="path=False"):
         mc.plot.simplex(mc.Simplex(3).sample(100_000, rng=0), path=True)
+
+
+def test_a_peak_among_uneven_labels_is_drawn_at_its_place():
+    places = np.append(np.linspace(0, 1, 9000), [500, 700, 1000])
+    d = mc.Distribution.from_weights(np.append(np.ones(9000), [1, 99, 1]), places)
+    x, y = drawn(mc.plot.distribution, d).lines[0].get_data()
+    assert (x[y.argmax()], x[-1]) == (700, 1000)
+
+
+def test_numbers_of_mixed_types_are_drawn_as_numbers():
+    close(drawn(mc.plot.trace, [None, 1, 2.5, 100]).lines[0].get_ydata(), [np.nan, 1, 2.5, 100])
+    assert drawn(mc.plot.distribution, mc.Distribution.uniform([0, *np.arange(50) + 0.5])).lines
+
+
+def test_a_trace_keeps_the_order_of_categories():
+    grades = pd.Series(pd.Categorical(["mid", "lo", "hi"], ["lo", "mid", "hi"], ordered=True))
+    close(drawn(mc.plot.trace, grades).lines[0].get_ydata(), [1, 0, 2])
+
+
+@pytest.mark.parametrize("draw", ["graph", "matrix"])
+def test_only_certainty_reads_as_one(draw):
+    chain = mc.Chain([[0.996, 0.004, 0], [0, 0.99999, 0.00001], [0, 0, 1]], "abc")
+    texts = [text.get_text() for text in drawn(getattr(mc.plot, draw), chain).texts]
+    assert [texts.count(text) for text in ("0.996", ">.999", "1")] == [1, 1, 1]

@@ -2,11 +2,13 @@ import enum
 import json
 import os
 import pickle
-from datetime import date, datetime
+import sys
+from datetime import date, datetime, timedelta
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from support.checks import close, once
 
@@ -200,3 +202,29 @@ def test_any_changed_index_is_refused_or_harmless(kind, path):
                 except mc.InputError:
                     refused += 1
     assert refused > sum(array.size for array in arrays.values())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.cut([0.1, 0.5, 2.0], 3).categories,
+        pd.interval_range(pd.Timestamp("2020"), periods=2, closed="left"),
+        pd.DatetimeIndex(["2020-01-01", "2020-01-01 00:00:00.000000001"]),
+        pd.date_range("2020", periods=2, unit="s"),
+        pd.to_timedelta(["-1D", "90s"]),
+        pd.period_range("2020", periods=2, freq="Q-NOV"),
+        pd.period_range("2020", periods=2, freq="2W"),
+        [timedelta(-3, 5, 7), np.timedelta64(90, "s"), np.timedelta64(3, "10ms")],
+    ],
+)
+def test_bins_and_times_come_back_as_they_were(labels, path):
+    mc.save(d := mc.Distribution.uniform(labels), path)
+    assert repr(list(mc.load(path))) == repr(list(d))
+    close([mc.load(path)[label] for label in labels], d)
+
+
+def test_a_missing_pandas_is_not_taken_for_damage(path, monkeypatch):
+    mc.save(mc.Distribution([1], [pd.Interval(0, 1)]), path)
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(ImportError, match="pip install pandas"):
+        mc.load(path)

@@ -71,8 +71,10 @@ def birth_death(up: Numbers, down: Numbers, *, per_state: bool | None = None) ->
         "Give chances that sum to 1 at most.",
     )
     # A remainder that is only rounding would hide a period of 2.
-    is_single = any(getattr(given, "dtype", None) == np.float32 for given in (up, down))
-    stays = (1 - leaving) * (leaving < 1 - (2.0**-23 if is_single else ROUNDING))
+    stays = (1 - leaving) * (leaving < 1 - ROUNDING)
+    faint = (stays > 0) & (stays <= 2.0**-23)
+    if faint.any() and any(np.asarray(given).dtype == np.float32 for given in (up, down)):
+        stays[faint] = 0
     data = np.column_stack([deaths, stays, births])
     columns = np.column_stack([np.arange(k, n + k, dtype=np.int32) for k in (-1, 0, 1)])
     # The first state has no way down, and the last none up.

@@ -13,6 +13,7 @@ from markovcore._kernels.arrays import Ints
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 60
+_brief.maxtuple = 20
 
 
 def brief(value: object) -> str:

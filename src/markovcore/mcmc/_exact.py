@@ -97,7 +97,8 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
 
     Labelled energies are matched to the proposal's labels, or give it theirs if it has none. If
     the chain is irreducible, `boltzmann` is its stationary distribution. A chance under 1e-313
-    becomes 0, so a barrier of over 700 / beta may split the chain into closed classes.
+    becomes 0, so a rise of over 700 / beta may split the chain into closed classes, or leave a
+    move with no way back, which `is_reversible` may then hold against it.
 
     >>> mc.mcmc.metropolis_chain([0, np.log(4)], [[0, 1], [1, 0]]).to_numpy()
     array([[0.75, 0.25],

@@ -28,6 +28,13 @@ def _require_chain(chain: object) -> None:
         raise InputError(f"a {type(chain).__name__} was given. Make a Chain of it first.")
 
 
+def _figure(chance: float) -> str:
+    """A chance in a few digits. Only certainty reads as 1."""
+    if 0.99 < chance < 1:
+        return f"{chance:.3g}" if chance < 0.9994 else ">.999"
+    return f"{chance:.2g}"
+
+
 def graph(chain: Chain[Any], *, ax: Axes | None = None) -> Axes:
     """The states on a circle, with an arrow for each transition, thicker if it is likelier.
 
@@ -57,7 +64,7 @@ def graph(chain: Chain[Any], *, ax: Axes | None = None) -> Axes:
         at = _arrow(ax, nodes[source], nodes[target], chance := table[source, target], n)
         if np.count_nonzero(table) <= _MOST_NUMBERED_ARROWS:
             box = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none"}
-            ax.text(at.real, at.imag, f"{chance:.2g}", ha="center", va="center", size=8, bbox=box)
+            ax.text(at.real, at.imag, _figure(chance), ha="center", va="center", size=8, bbox=box)
     height = 1.2 + (2 if inside else 3.3) * radius
     width = height + 0.8 * (not inside)
     ax.set(xlim=(-width, width), ylim=(-height, height), aspect="equal")
@@ -116,7 +123,7 @@ def matrix(chain: Chain[Any], *, ax: Axes | None = None) -> Axes:
             ax.text(
                 column,
                 row,
-                f"{table[row, column]:.2g}" if table[row, column] >= 0.01 else "<.01",
+                _figure(table[row, column]) if table[row, column] >= 0.01 else "<.01",
                 ha="center",
                 va="center",
                 c=shade,

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.batches import as_points
-from markovcore._core.encoding import encode
+from markovcore._core.encoding import encode, is_ordered
 from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import Labelled, Numbers
+from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, TooLargeError
 from markovcore.plot._canvas import LITERAL, MOST_LABELS, axes, caption, name_ticks
@@ -32,10 +33,10 @@ _LONGEST_PATH = 10_000
 def distribution(probs: Labelled[Any] | Numbers, *, ax: Axes | None = None) -> Axes:
     """A bar for each state. Past 40 states: a line if the labels are numbers, else the top 30."""
     d: Distribution[Any] = probs if isinstance(probs, Distribution) else Distribution(probs)
-    ax, values, labels = axes(ax), d.probs, d.states.array
-    if len(d) > MOST_LABELS and labels.dtype.kind in "if":
-        order = np.argsort(labels)
-        _line(ax, labels[order], values[order])
+    ax = axes(ax)
+    if len(d) > MOST_LABELS and (numbers := _numbers(d.states)) is not None:
+        order = np.argsort(numbers)
+        _line(ax, numbers[order], d.probs[order])
         ax.set(xlabel="state", ylim=(0, None))
     else:
         shown = dict(d.top(30) if len(d) > MOST_LABELS else d.items())
@@ -49,10 +50,21 @@ def distribution(probs: Labelled[Any] | Numbers, *, ax: Axes | None = None) -> A
     return ax
 
 
+def _numbers(labels: States[Any]) -> Floats | None:
+    """The labels as numbers, if all are finite ones."""
+    if labels.array.dtype.kind in "if" or set(map(type, labels)) <= {int, float}:
+        numbers = as_floats(labels.array, "the labels")
+        return numbers if np.isfinite(numbers).all() else None
+    return None
+
+
 def _line(ax: Axes, x: Any, y: Any, **style: Any) -> None:
     """A line, or past a few thousand points the least and greatest of each stretch."""
     if len(y) > _MOST_POINTS:
-        starts = np.linspace(0, len(y), _MOST_POINTS // 2, endpoint=False).astype(int)
+        # A stretch is short both in points and in width, so none is drawn far from its place.
+        shares = np.linspace(0, 1, _MOST_POINTS // 4, endpoint=False)
+        edges = x.searchsorted((1 - shares) * x[0] + shares * x[-1]).clip(max=len(y) - 1)
+        starts = np.union1d((shares * len(y)).astype(int), np.append(edges, len(y) - 1))
         extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
         x, y = np.repeat(x[starts], 2), extremes.ravel()
     ax.plot(x, y, **style)
@@ -137,12 +149,17 @@ def trace(x: ArrayLike, *, ax: Axes | None = None) -> Axes:
         )
     labels = None
     if series.dtype.kind not in "fiu":
-        labels, (codes,) = encode({"x": series.ravel()})
-        if len(labels) > MOST_LABELS:
+        labels, (codes,) = encode({"x": x if is_ordered(x) else series.ravel()})
+        if (heights := _numbers(labels)) is not None:
+            labels = None
+        elif len(labels) > MOST_LABELS:
             raise TooLargeError(
                 f"{len(labels):,} labels cannot be read. Give numbers, such as positions."
             )
-        series = np.where(codes < 0, np.nan, codes).reshape(series.shape)
+        else:
+            heights = np.arange(len(labels), dtype=float)
+        # A missing value has the code -1.
+        series = np.append(heights, np.nan)[codes].reshape(series.shape)
     ax = axes(ax)
     for number, row in enumerate(series):
         style = {"lw": 0.8, "alpha": 1 if len(series) == 1 else 0.7, "label": f"chain {number}"}

@@ -97,7 +97,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Archive]:
                     archive.arrays = dict(members)
                     yield archive
                     return
-        except TooLargeError:
+        except TooLargeError, ImportError:
             raise
         # The readers of zip, npy and JSON each have errors of their own, and of many kinds.
         except Exception as error:
