@@ -385,3 +385,30 @@ def test_a_prior_on_many_states_leaves_the_end_absorbing():
     weights = mc.estimate.count(walks, end=0).to_numpy() + 0.5
     weights[0] = np.eye(len(weights))[0]
     close(mc.fit(walks, end=0, prior=0.5).to_numpy(), weights / weights.sum(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize("form", [list, pd.MultiIndex.from_tuples])
+def test_each_part_of_a_time_is_read_as_a_time(form):
+    back = ["2024-10-27T02:30+01:00", "2024-10-27T02:45+02:00", "2024-10-27T02:45+02:00"]
+    assert count("cba", times=form(list(zip(back, [0, 9, -1], strict=True)))) == count("abc")
+    assert count("ba", times=form([(b"2020-01-01", "10:00"), (b"2020-01-01", "09:00")])) == count(
+        "ab"
+    )
+    assert count("ba", times=form([(2, "any text"), (1, "that breaks no tie")])) == count("ab")
+    for unclear in [("12/30/2020", 0), ("1/15/2021", 1)], [(2020, "Jan"), (2020, "Feb")]:
+        with pytest.raises(mc.InputError, match="order in time is not certain"):
+            count("ab", times=form(unclear))
+
+
+def test_a_missing_part_makes_a_tuple_missing():
+    pairs = list(zip("aaaaa", np.array([1, 2, np.nan, 2, np.nan]).tolist(), strict=True))
+    close(count(pairs).to_numpy(), [[0, 1], [0, 0]])
+    for name in "groups", "times":
+        with pytest.raises(mc.InputError, match="missing value at position 2"):
+            count("abcde", **{name: [pair[::-1] for pair in pairs]})
+
+
+def test_many_ordered_categoricals_keep_their_order():
+    grades = pd.Series(pd.Categorical(["A", "BB", "AAA"], ["AAA", "A", "BB"], ordered=True))
+    counts = count([grades, grades.array[:2]])
+    assert (counts.states, counts["A", "BB"], counts["AAA", "A"]) == (["AAA", "A", "BB"], 2, 0)

@@ -71,7 +71,7 @@ def test_one_table_gives_what_the_places_give(monkeypatch, order, prior):
         return np.exp(model.log_prob(others)), model.sample(500, rng=1)
 
     tabled = answers()
-    monkeypatch.setattr("markovcore.sequence._cells._MOST_CELLS", 0)
+    monkeypatch.setattr("markovcore.sequence._cells._MOST_MOVES", 0)
     placed = answers()
     close(tabled[0], placed[0])
     assert np.array_equal(tabled[1], placed[1])
@@ -88,3 +88,18 @@ def test_rows_of_mixed_types_keep_their_labels():
     close(mc.sequence.Autoregressive.fit(ids).log_prob(ids.to_dict("records")), np.log([0.5, 0.5]))
     with pytest.raises(mc.InputError, match="DataFrame of these columns"):
         mc.sequence.Autoregressive.fit(frame.to_dict("list"))
+
+
+@pytest.mark.parametrize(("count", "length"), [(3, 12_000), (1100, 9)])
+def test_long_rows_and_many_rows_follow_the_counts(count, length):
+    rows = np.random.default_rng(0).integers(30, size=(count, length))
+    model = Autoregressive.fit(rows, 2, prior=0.5)
+    same = np.pad(rows == rows[0], ((0, 0), (2, 0)), constant_values=True)
+    contexts = same[:, :-2] & same[:, 1:-1]
+    shares = ((contexts & same[:, 2:]).sum(axis=0) + 0.5) / (contexts.sum(axis=0) + 15)
+    close([model.log_prob(rows[0]), model.log_prob(rows)[0]], [np.log(shares).sum()] * 2)
+
+
+def test_a_series_may_hold_the_rows():
+    rows = pytest.importorskip("pandas").Series([[0, 1], [1, 1]])
+    close(Autoregressive.fit(rows).log_prob(rows), np.log([0.5, 0.5]))

@@ -247,3 +247,11 @@ def test_lines_that_were_not_split_are_refused():
         with pytest.raises(mc.InputError, match="split as the corpus was"):
             mc.sequence.NGram.fit([split(line) for line in lines]).perplexity([*lines, "o"])
     assert mc.sequence.NGram.fit(lines).perplexity([*lines, "or not"]) > 1
+
+
+@pytest.mark.parametrize("form", [list, tuple, frozenset, np.array])
+def test_generation_stops_at_any_of_several_positions(form):
+    made = mc.sequence.generate(
+        lambda t: np.eye(5)[t[-1] + 1], [0], temperature=0, end=form([3, 4])
+    )
+    assert made == [1, 2]

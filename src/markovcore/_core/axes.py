@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._core.labels import listing
+from markovcore._core.labels import arrow_columns, listing
 from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix, Vector
@@ -22,7 +22,9 @@ def last_labels(values: Any) -> States[Any] | None:
         return values.columns if isinstance(values, Matrix) else values.states
     if isinstance(values, Mapping):
         return States.of(values.keys(), "the keys")
-    return States.of(values.axes[-1], "the labels") if hasattr(values, "iloc") else None
+    if hasattr(values, "iloc"):
+        return States.of(values.axes[-1], "the labels")
+    return States.of(list(columns), "the header") if (columns := arrow_columns(values)) else None
 
 
 def first_labels(values: Any) -> States[Any] | None:

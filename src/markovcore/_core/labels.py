@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Iterable
 from itertools import islice
+from operator import ne
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,10 @@ def listing(labels: Iterable[object], count: int, most: int = 5) -> str:
 
 
 def is_missing(label: object) -> bool:
-    """Whether `label` is None or differs from itself, as NaN, NaT and pandas' NA do."""
+    """Whether `label` is None, or it or a part differs from itself, as NaN, NaT and NA do."""
     try:
+        if isinstance(label, tuple):
+            return any(map(ne, label, label, strict=True))
         return label is None or bool(label != label)
     except TypeError:
         return True
@@ -42,11 +45,27 @@ def plain(label: Any) -> Any:
     return label.item()
 
 
+def is_arrow(values: object) -> bool:
+    """Whether this is a column or a table of Arrow or of Polars."""
+    return hasattr(values, "to_pylist") or hasattr(values, "to_arrow")
+
+
+def arrow_columns(table: Any) -> dict[str, Any] | None:
+    """The columns by name, if this is a table of Arrow or of Polars."""
+    if not is_arrow(table) or not hasattr(table, "columns"):
+        return None
+    names = table.column_names if hasattr(table, "column_names") else table.columns
+    return {name: table[name] for name in names}
+
+
 def as_list(labels: Any) -> list[Any]:
     """The items of a collection, with an array's numbers and text as Python values."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "mM":
         return list(labels)  # `tolist` would turn nanoseconds into integers
     items = labels.tolist() if hasattr(labels, "tolist") else labels
+    if items is labels and is_arrow(labels):
+        # Item by item, Arrow gives scalars of its own, which equal no label.
+        items = labels.to_pylist() if hasattr(labels, "to_pylist") else labels.to_list()
     # A NumPy string has `tolist` too, which gives text.
     return items if items is not labels and type(items) is list else list(items)
 

@@ -1,5 +1,6 @@
 """The one conversion of sequence data: one sequence, many, a stream of them, or an event log."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from contextlib import suppress
 from itertools import chain, islice
@@ -10,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.codes import extremes, present, recoded
-from markovcore._core.encoding import MISSING, encode, is_categorical
+from markovcore._core.encoding import MISSING, encode, is_categorical, is_ordered
 from markovcore._core.events import arrangement
-from markovcore._core.labels import as_list, brief
+from markovcore._core.labels import arrow_columns, as_list, brief, is_arrow
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Ints, contiguous
 from markovcore.errors import InputError
@@ -66,11 +67,11 @@ class Sequences(NamedTuple):
 
 
 def _is_sequence(item: object) -> bool:
-    return isinstance(item, list | range) or getattr(item, "ndim", 0) > 0
+    return isinstance(item, list | range | deque) or getattr(item, "ndim", 0) > 0 or is_arrow(item)
 
 
 def _require_data(data: Any) -> None:
-    if hasattr(data, "iterrows"):
+    if hasattr(data, "iterrows") or arrow_columns(data):
         raise InputError(
             "data is a DataFrame. For an event log give its column of labels, with groups= and "
             "times=. If each row is a sequence, give data.to_numpy()."
@@ -90,6 +91,7 @@ def _told_apart(data: Any) -> tuple[bool, Any]:
     """Whether data is many sequences, and the data again, with a length unless it is a stream."""
     if is_categorical(data):
         return False, data  # it would make a list of all its labels to give the first
+    data = as_list(data) if is_arrow(data) else data
     items = iter(data)
     head = list(islice(items, 1))
     many = bool(head) and _is_sequence(head[0])
@@ -191,6 +193,10 @@ def _joined(sequences: list[Any]) -> Sequences:
         return _encoded(joined, _ends(sequences))
     if kinds != {list}:
         sequences = list(one_by_one(sequences))
+    if is_ordered(sequences[0]) and len({getattr(s, "dtype", None) for s in sequences}) == 1:
+        parts = [getattr(sequence, "array", sequence) for sequence in sequences]
+        codes = np.concatenate([part.codes for part in parts])
+        return _encoded(parts[0].from_codes(codes, dtype=parts[0].dtype), _ends(sequences))
     lists = sequences if kinds == {list} else map(as_list, sequences)
     return _encoded(list(chain.from_iterable(lists)), _ends(sequences))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from markovcore._core.axes import last_labels, matched, matched_table
-from markovcore._core.labels import as_list, brief
+from markovcore._core.labels import arrow_columns, as_list, brief
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
@@ -35,6 +35,7 @@ def as_table(table: Any, variables: dict[str, States[Any]], name: str) -> Floats
 
 def as_columns(rows: Any, names: list[str]) -> dict[str, Any]:
     """The values of each variable. Fields that have names are found by name."""
+    rows = arrow_columns(rows) or rows
     fields = getattr(getattr(rows, "dtype", None), "names", None)
     if fields or isinstance(rows, Mapping) or hasattr(rows, "iterrows"):
         States.of(list(fields or rows), "the columns").positions(names, "names")

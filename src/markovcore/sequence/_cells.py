@@ -1,7 +1,4 @@
-"""An autoregressive model of few cells as one table, with a row of keys for each place.
-
-A key is a context times n, plus a value. Before the row has begun, the context is filled with 0.
-"""
+"""An autoregressive model of few cells as one full table, with a row of keys for each place."""
 
 from functools import cached_property
 from typing import Any
@@ -11,25 +8,18 @@ from numpy.typing import NDArray
 
 from markovcore._algorithms import walks
 from markovcore._core.sparse import Sparse
-from markovcore._kernels.arrays import Floats, Indices
+from markovcore._kernels.arrays import Floats
+from markovcore.sequence._places import BATCH, keys_of
 
-# Values that are looked up at once, so that their keys stay in cache.
-_BATCH = 1 << 15
-_MOST_CELLS = 1 << 20
+_MOST_MOVES = 1 << 23
 
 
 def are_few(n: int, order: int, places: int, values: int) -> bool:
-    """Whether the table, with n moves from each cell, is small beside a job on these values."""
-    return bool(places * n ** (order + 2) <= min(_MOST_CELLS, 4 * values + 10_000))
+    """Whether the table, with n moves from each cell, is small beside a job on these values.
 
-
-def cells_of(codes: NDArray[Any], n: int, order: int) -> Indices:
-    """The cell of each value of some rows."""
-    codes = codes.astype(np.int32, copy=False)
-    keys: Indices = codes + np.arange(codes.shape[1], dtype=np.int32) * np.int32(n ** (order + 1))
-    for back in range(1, order + 1):
-        keys[:, back:] += codes[:, :-back] * np.int32(n**back)
-    return keys
+    A few hundred moves cost less than one turn of a loop over the places.
+    """
+    return bool(places * n ** (order + 2) <= min(_MOST_MOVES, 4 * values + 400 * places + 10_000))
 
 
 class Cells:
@@ -42,9 +32,9 @@ class Cells:
 
     def log_prob(self, codes: NDArray[Any]) -> Floats:
         """The log probability of each row."""
-        total, height = np.empty(len(codes)), _BATCH // len(self._table) + 1
+        total, height = np.empty(len(codes)), BATCH // len(self._table) + 1
         for first in range(0, len(codes), height):
-            cells = cells_of(codes[first : first + height], self._n, self._order)
+            cells = keys_of(codes[first : first + height], self._n, self._order, np.int32)
             total[first : first + height] = self._logs.take(cells).sum(axis=1)
         return total
 

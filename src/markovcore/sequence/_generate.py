@@ -74,7 +74,10 @@ def generate(
     as_rule(1, temperature, top_k, top_p, min_p)
     most = whole_number(max_tokens, "max_tokens")
     shown = slice(None if window is None else -whole_number(window, "window", 1), None)
-    stops = set(as_list(end)) if isinstance(end, list | set | range) else {plain(end)}
+    is_many = isinstance(end, list | set | range) or getattr(end, "ndim", 0) > 0
+    stops = set(map(plain, as_list(end) if is_many else [end]))
+    # A tuple may be one label, but never one position.
+    positions = set(end) if isinstance(end, tuple | frozenset) else stops
     with progress("tokens", None, 1e5 * most) as advance:
         for _ in range(most):
             row, labels = next_logits(tokens[shown]), None
@@ -90,7 +93,8 @@ def generate(
             place = logits.sample(
                 row, temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p, rng=source
             )
-            if (token := place if labels is None else labels[place]) in stops:
+            token = place if labels is None else labels[place]
+            if token in (positions if labels is None else stops):
                 break
             tokens.append(token)
             advance(1)

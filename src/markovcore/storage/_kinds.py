@@ -21,7 +21,7 @@ from markovcore.joint import Joint
 from markovcore.mcmc import Enumeration, Ising
 from markovcore.mcmc._couplings import symmetric
 from markovcore.sequence import END, START, UNKNOWN, Autoregressive, NGram
-from markovcore.sequence._autoregressive import Place
+from markovcore.sequence._places import Places, span_of
 from markovcore.simplex import Simplex
 from markovcore.storage._archive import Archive, require
 from markovcore.storage._labels import from_json, to_json
@@ -162,14 +162,11 @@ def _read_ngram(archive: Archive) -> NGram[Any]:
 
 
 def _write_autoregressive(model: Autoregressive, archive: Archive) -> None:
-    archive.header.update(shape=model._shape, order=model._order, prior=model._prior)
+    n, order, span, keys, running, bounds = model._places
+    archive.header.update(shape=model._shape, order=order, prior=model._prior)
     archive.put_states("states", model.states)
     archive.put_states("names", model._names or States(()))
-    archive.arrays.update(
-        ends=np.cumsum([len(place.keys) for place in model._places]),
-        keys=np.concatenate([place.keys for place in model._places]),
-        counts=np.concatenate([np.diff(place.running) for place in model._places]),
-    )
+    archive.arrays.update(ends=bounds[1:], keys=keys % (span * n), counts=np.diff(running))
 
 
 def _read_autoregressive(archive: Archive) -> Autoregressive:
@@ -181,26 +178,19 @@ def _read_autoregressive(archive: Archive) -> Autoregressive:
         len(ends) == prod(shape) and ends[-1] == len(keys) == len(counts),
         "its arrays differ in length",
     )
+    n, sizes = len(states), np.diff(ends, prepend=0)
+    require(n and len(ends) * n ** min((order or 0) + 1, 63) < 2**62, "its order is out of range")
+    span = span_of(n, order, int(sizes.max()))
     require(
-        len(states) and len(states) ** min((order or 0) + 1, 63) < 2**62,
-        "its order is out of range",
-    )
-    require(
-        (np.diff(ends, prepend=0) > 0).all() and keys.min() >= 0 and counts.min() > 0,
+        sizes.min() > 0 and 0 <= keys.min() <= keys.max() < span * n and counts.min() > 0,
         "a count is out of range",
     )
-    parts = zip(np.split(keys, ends[:-1]), np.split(counts, ends[:-1]), strict=True)
-    places = [Place.of(own, seen) for own, seen in parts]
-    require(all((np.diff(place.keys) > 0).all() for place in places), "its keys are not in order")
-    require(len({place.running[-1] for place in places}) == 1, "its places count different rows")
-    return Autoregressive(
-        states,
-        shape,
-        order,
-        real_number(header["prior"], "prior"),
-        places,
-        archive.states("names") or None,
-    )
+    keys = keys + np.repeat(np.arange(len(ends)) * (span * n), sizes)
+    require((np.diff(keys) > 0).all(), "its keys are not in order")
+    places = Places.of(n, order, span, keys, counts)
+    require(np.ptp(np.diff(places.running[places.bounds])) == 0, "its places count different rows")
+    prior = real_number(header["prior"], "prior")
+    return Autoregressive(states, shape, prior, places, archive.states("names") or None)
 
 
 def _write_ising(model: Ising, archive: Archive) -> None:

@@ -1,0 +1,44 @@
+"""Reading rows of labels that all have one length."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._core.axes import last_labels, matched
+from markovcore._core.labels import arrow_columns, as_list, is_arrow
+from markovcore._core.states import States
+from markovcore.errors import InputError
+
+
+def as_rows(rows: Any, names: States[Any] | None = None) -> tuple[NDArray[Any], States[Any] | None]:
+    """An array of labels with its columns in the order of `names`, and their own names if any."""
+    if _is_column_of_rows(rows):
+        rows = as_list(rows)
+    own = last_labels(rows)
+    names = own if names is None else names
+    # One type for columns of several would round long integers.
+    if hasattr(rows, "iterrows") and rows.dtypes.nunique() > 1:
+        rows = rows.astype(object)
+    elif columns := arrow_columns(rows):
+        places = matched(dict(zip(columns, range(len(columns)), strict=True)), names, "rows")
+        return np.array(list(map(as_list, columns.values())), object)[places].T, own
+    return _as_array(matched(rows, names, "rows")), own
+
+
+def _is_column_of_rows(rows: Any) -> bool:
+    if is_arrow(rows):
+        return arrow_columns(rows) is None
+    first = next(iter(rows), None) if hasattr(rows, "iloc") and rows.ndim == 1 else None
+    return isinstance(first, list | np.ndarray)
+
+
+def _as_array(rows: Any) -> NDArray[Any]:
+    if hasattr(rows, "__array__"):
+        return np.array(rows, copy=None, subok=np.ma.isMaskedArray(rows))
+    rows = list(rows)
+    if not (rows and hasattr(rows[0], "__len__")) or isinstance(rows[0], str | bytes):
+        return np.fromiter(rows, object, len(rows))
+    if len({len(row) if hasattr(row, "__len__") else None for row in rows}) > 1:
+        raise InputError("the rows differ in length. Give rows of one length, or use NGram.")
+    return np.array(rows if isinstance(rows[0], list | tuple) else list(map(as_list, rows)), object)

@@ -1,0 +1,54 @@
+"""Columns and tables of Arrow and Polars give what lists and pandas give."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.checks import close, once
+
+import markovcore as mc
+from markovcore.estimate import count
+from markovcore.sequence import Autoregressive, NGram
+
+pa, pl = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
+pytestmark = once
+columns = pytest.mark.parametrize(
+    "column", [pa.array, lambda items: pa.chunked_array([items]), pl.Series]
+)
+tables = pytest.mark.parametrize("table", [pa.table, pl.DataFrame])
+
+
+@columns
+def test_a_column_is_read_as_its_values(column):
+    labels = ["a", "b", None, "a", "b"]
+    assert count(column(labels)) == count(labels)
+    assert count("bca", times=column([2, 3, 1])) == count("abc")
+    assert count("axby", groups=column(list("uvuv"))) == count([list("ab"), list("xy")])
+    assert mc.Distribution([0.25, 0.75], column(["x", "y"]))["y"] == 0.75
+    model = NGram.fit([list("abc")])
+    assert model.log_prob(column(list("abc"))) == model.log_prob(list("abc"))
+    for name in "groups", "times":
+        with pytest.raises(mc.InputError, match="missing value at position 2"):
+            count("abc", **{name: column([1, 1, None])})
+
+
+@columns
+def test_columns_may_hold_or_be_sequences(column):
+    rows = [[0, 1, 1], [1, 0, 1]]
+    assert count(column(rows)) == count(list(map(column, rows))) == count(rows)
+    close(Autoregressive.fit(column(rows)).log_prob(rows), np.log([0.5, 0.5]))
+
+
+@tables
+def test_the_columns_of_a_table_are_found_by_name(table):
+    data = {"a": [2**60, 2**60 + 1], "b": [0.5, 0.5]}
+    turned = table(dict(reversed(data.items())))
+    close(Autoregressive.fit(table(data)).log_prob(turned), np.log([0.5, 0.5]))
+    assert mc.Joint.from_samples(turned, ["a", "b"])[2**60, 0.5] == 0.5
+    with pytest.raises(mc.InputError, match="DataFrame"):
+        count(turned)
+
+
+def test_times_with_a_zone():
+    times = pd.Series(pd.to_datetime([2, 3, 1], unit="h", utc=True))
+    for column in times.astype("timestamp[us, tz=UTC][pyarrow]"), pa.array(times), pl.Series(times):
+        assert count("bca", times=column) == count("abc")
