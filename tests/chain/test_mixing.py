@@ -401,3 +401,15 @@ def test_a_wide_scatter_does_not_cloud_the_leading_eigenvalues():
         chain.eigenvalues()
     sure = int(str(refusal.value).split("first ")[1].split()[0])
     close(chain.eigenvalues(sure)[1:], (n - 1 - np.arange(1, sure)) / n, 0, 1e-9)
+
+
+@pytest.mark.parametrize(("turn", "link"), [(0, 0.1), (1, 0.1), (0, 1e-14)])
+def test_the_gap_of_a_large_full_chain_needs_no_full_spectrum(monkeypatch, turn, link):
+    monkeypatch.setattr("markovcore._algorithms.spectrum.modes.MOST_DENSE", 100)
+    size, moves = 60, np.roll(np.eye(4), turn, axis=1)
+    weights = np.random.default_rng(0).random((size, size))
+    weights += weights.T
+    inner = weights / weights.sum(axis=1, keepdims=True)
+    # The eigenvalues of a Kronecker product are the products of those of its factors.
+    chain = mc.Chain(np.kron((1 - link) * moves + link / 4, inner))
+    close(chain.spectral_gap(), link, 1e-4)

@@ -88,8 +88,12 @@ def _masses(rates: Sparse, flows: Floats, leaving: Floats, steps: int, gap: floa
 
 def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
     """The same on a full matrix, to its last digits and within `most` steps."""
-    rates = rates.off_diagonal()
     array, leaving = rates.dense_view(), rates.times(np.ones(rates.n))
+    # A little holding does no harm, and spares a copy.
+    if (20 * array.diagonal() > leaving).any():
+        return balance_of_full(rates.off_diagonal(), most)
+    # Rounding grows with the root of the terms in a sum.
+    goal = LAST_DIGITS * max(rates.n / 1000, 1) ** 0.5
     if leaving.min() < _LEAST:
         return None
     behind, ahead = (random_factors(rates.n, k) for k in (0, 1))
@@ -97,9 +101,9 @@ def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
     for steps in range(1, most + 1):
         behind, ahead = (behind / leaving) @ array, (ahead / leaving) @ array
         earlier, gap = gap, disagreement(behind, ahead)
-        if gap <= LAST_DIGITS:
+        if gap <= goal:
             return _masses(rates, ahead, leaving, steps, gap)
-        if not _is_on_course(gap, gap / earlier, most - steps, LAST_DIGITS):
+        if not _is_on_course(gap, gap / earlier, most - steps, goal):
             break
     return None
 

@@ -56,6 +56,16 @@ class Scaled(NamedTuple):
         flows = self.take(back.indices).times(back.data)
         return back.with_data(flows.over(self.take(back.sources())).floats())
 
+    def conjugate(self, rates: Sparse) -> Sparse:
+        """Each rate times the entry of its source over that of its target."""
+        low, high = self.span()
+        if high - low < 1000:
+            ratios = rates.per_entry(values := self.floats(high))
+            ratios /= values.take(rates.indices)
+            return rates.with_data(np.multiply(ratios, rates.data, out=ratios))
+        wide = self.take(rates.sources()).over(self.take(rates.indices))
+        return rates.with_data(wide.times(rates.data).floats())
+
     def placed(self, places: Ints, n: int) -> Scaled:
         """The entries at `places` among `n`, of which the others are 0."""
         values, powers = np.zeros(n), np.zeros(n, np.int64)

@@ -1,5 +1,6 @@
 """The largest eigenvalues of a large class, by SciPy's ARPACK, or on a line by bisection."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -24,17 +25,22 @@ _LEAK = 1e-8
 def largest_modes(block: Block, count: int) -> Modes:
     """The `count` eigenvalues inside the unit circle that have the largest modulus."""
     optional("scipy.sparse", f"the spectrum of a class of {block.rates.n:,} states")
-    modes = None
-    if block.symmetric and np.ptp(block.mass.span()) < _NARROW and not costs.fills_in(block.rates):
-        with np.errstate(all="ignore"), suppress(ConvergenceError):
-            modes = _by_inverses(block, count)
-    if modes is None:
-        rates = block.rates
-        is_line = block.symmetric and rates.size == 2 * (rates.n - 1) and rates.longest() == 2
-        modes = _of_a_line(block, count) if is_line else _by_products(block, count)
+    modes = _found(block, count)
     order = np.argsort(modes.gaps())
     pair = np.count_nonzero(modes.gaps() <= modes.gaps()[order[:count]].max() + 4 * EPS)
     return modes.take(order[: max(count, int(pair))])
+
+
+def _found(block: Block, count: int) -> Modes:
+    rates = block.rates
+    if block.symmetric and np.ptp(block.mass.span()) < _NARROW and not costs.fills_in(rates):
+        with suppress(ConvergenceError):
+            if block.is_dense and (modes := _by_products(block, count)).are_sharp():
+                return modes
+        with np.errstate(all="ignore"), suppress(ConvergenceError):
+            return _by_inverses(block, count)
+    is_line = block.symmetric and rates.size == 2 * (rates.n - 1) and rates.longest() == 2
+    return _of_a_line(block, count) if is_line else _by_products(block, count)
 
 
 def _of_a_line(block: Block, count: int) -> Modes:
@@ -47,15 +53,26 @@ def _of_a_line(block: Block, count: int) -> Modes:
     return block.without_units(Modes(shifts.astype(complex), errors))
 
 
-def _by_products(block: Block, count: int) -> Modes:
+def _products(block: Block) -> tuple[list[Callable[[Floats], Floats]], int]:
+    """The product with the scaled class and, if that differs, its transpose; and their cost."""
+    n, sides = block.rates.n, 1 if block.symmetric else 2
+    if block.is_dense:
+        array = block.scaled.dense()
+        np.fill_diagonal(array, 1 - block.leaving)
+        return [array.dot, array.T.dot][:sides], n * n // 3
     matrix = Sparse.sum([block.scaled, Sparse.diagonal(1 - block.leaving)])
+    return [(matrix.transposed() if k else matrix).times for k in range(sides)], matrix.size
+
+
+def _by_products(block: Block, count: int) -> Modes:
     wanted = count + max(block.period - 1, 0)
+    products, cost = _products(block)
 
     def search(run: int) -> tuple[Complexes, Floats]:
-        times = (matrix.transposed() if run else matrix).times
-        return leading_values(block, times, matrix.size, wanted)
+        return leading_values(block, products[run], cost, wanted)
 
-    runs = spread(search, 1 if block.symmetric else 2, 100 * matrix.size)
+    # The BLAS has threads of its own.
+    runs = spread(search, len(products), 0 if block.is_dense else 100 * cost)
     values, errors = runs[0]
     if not block.symmetric:
         # The transpose has the same eigenvalues, but other rounding errors and other ones to miss.

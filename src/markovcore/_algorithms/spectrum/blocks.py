@@ -10,6 +10,7 @@ from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.spectrum.estimates import ACCURACY, EPS, Modes, perturbed, rounding
 from markovcore._algorithms.spectrum.twins import paces, without_twins
 from markovcore._core.cached import Cached
+from markovcore._core.limits import MAX_CELLS
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 
@@ -28,8 +29,8 @@ class Block(Cached):
         mass = detailed_balance(rates)
         self.symmetric = mass is not None
         self.mass = mass = mass or balance(rates)
-        ratios = mass.take(rates.sources()).over(mass.take(rates.indices))
-        self.scaled = rates.with_data(ratios.root().times(rates.data).floats())
+        self.scaled = mass.root().conjugate(rates)
+        self.is_dense = 5 * rates.size > rates.n**2 and rates.n**2 <= MAX_CELLS
 
     def without_units(self, modes: Modes) -> Modes:
         """The modes but for the roots of unity, which the period gives exactly."""
