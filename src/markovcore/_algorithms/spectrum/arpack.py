@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def _products(block: Block) -> tuple[list[Callable[[Floats], Floats]], int]:
     if block.is_dense:
         array = block.scaled.dense()
         np.fill_diagonal(array, 1 - block.leaving)
-        return [array.dot, array.T.dot][:sides], n * n // 3
+        return [partial(np.matmul, side) for side in (array, array.T)[:sides]], n * n // 3
     matrix = Sparse.sum([block.scaled, Sparse.diagonal(1 - block.leaving)])
     return [(matrix.transposed() if k else matrix).times for k in range(sides)], matrix.size
 

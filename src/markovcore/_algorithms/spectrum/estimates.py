@@ -116,7 +116,10 @@ def _merge(
             near = (errors > ACCURACY) & (abs(values - values[k]) <= reach * errors[k])
             for _ in range(3):
                 spreads = abs(values - values[near].mean())
-                near |= (errors > ACCURACY) & (spreads < min(10 * spreads[near].max(), dust))
+                # Any values within the dust pass the test below, so nothing may be in their reach.
+                width = spreads[near].max()
+                radius = max(10 * width, 4 * errors[near].max()) if width < dust else dust
+                near |= (errors > ACCURACY) & (spreads < radius)
             mean = values[near].mean()
             if near.sum() < 2 or errors[near].max() > widest:
                 continue

@@ -11,7 +11,7 @@ from markovcore._algorithms.classes import classes, cycles, members
 from markovcore._algorithms.spectrum import stacks
 from markovcore._algorithms.spectrum.arpack import largest_modes
 from markovcore._algorithms.spectrum.blocks import Block
-from markovcore._algorithms.spectrum.estimates import ACCURACY, GAP_ACCURACY, Modes
+from markovcore._algorithms.spectrum.estimates import GAP_ACCURACY, Modes
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError, TooLargeError
