@@ -405,7 +405,7 @@ def test_a_wide_scatter_does_not_cloud_the_leading_eigenvalues():
 
 @pytest.mark.parametrize(("turn", "link"), [(0, 0.1), (1, 0.1), (0, 1e-14)])
 def test_the_gap_of_a_large_full_chain_needs_no_full_spectrum(monkeypatch, turn, link):
-    monkeypatch.setattr("markovcore._algorithms.spectrum.modes.MOST_DENSE", 100)
+    monkeypatch.setattr(modes, "MOST_DENSE", 100)
     size, moves = 60, np.roll(np.eye(4), turn, axis=1)
     weights = np.random.default_rng(0).random((size, size))
     weights += weights.T

@@ -44,8 +44,24 @@ def test_the_columns_of_a_table_are_found_by_name(table):
     turned = table(dict(reversed(data.items())))
     close(Autoregressive.fit(table(data)).log_prob(turned), np.log([0.5, 0.5]))
     assert mc.Joint.from_samples(turned, ["a", "b"])[2**60, 0.5] == 0.5
-    with pytest.raises(mc.InputError, match="DataFrame"):
-        count(turned)
+    joint = mc.Joint(table({"v": [0.3, 0.4], "u": [0.1, 0.2]}), {"x": [0, 1], "y": ["u", "v"]})
+    close(joint.marginal("y"), [0.3, 0.7])
+
+
+@tables
+def test_a_table_in_the_wrong_place_is_refused(table):
+    square = table({"b": [0.9, 0.3], "a": [0.1, 0.7]})
+    for call in count, mc.Chain, mc.pagerank, lambda given: count("ab", groups=given):
+        with pytest.raises(mc.InputError):
+            call(square)
+
+
+@columns
+def test_columns_name_states(column):
+    chain = mc.Chain(np.full((3, 3), 1 / 3))
+    close(chain.lump([column([0, 1]), column([2])]).stationary(), [2 / 3, 1 / 3])
+    with pytest.raises(mc.InputError, match="mask of booleans"):
+        chain.hitting_time(column([True, False, False]))
 
 
 def test_times_with_a_zone():

@@ -394,14 +394,14 @@ def test_each_part_of_a_time_is_read_as_a_time(form):
     assert count("ba", times=form([(b"2020-01-01", "10:00"), (b"2020-01-01", "09:00")])) == count(
         "ab"
     )
-    assert count("ba", times=form([(2, "any text"), (1, "that breaks no tie")])) == count("ab")
+    assert count("ba", times=form([(1, "24:00"), (1, "23:00")])) == count("ab")
     for unclear in [("12/30/2020", 0), ("1/15/2021", 1)], [(2020, "Jan"), (2020, "Feb")]:
         with pytest.raises(mc.InputError, match="order in time is not certain"):
             count("ab", times=form(unclear))
 
 
 def test_a_missing_part_makes_a_tuple_missing():
-    pairs = list(zip("aaaaa", np.array([1, 2, np.nan, 2, np.nan]).tolist(), strict=True))
+    pairs = list(zip([7] * 5, np.array([1, 2, np.nan, 2, np.nan]).tolist(), strict=True))
     close(count(pairs).to_numpy(), [[0, 1], [0, 0]])
     for name in "groups", "times":
         with pytest.raises(mc.InputError, match="missing value at position 2"):
@@ -412,3 +412,10 @@ def test_many_ordered_categoricals_keep_their_order():
     grades = pd.Series(pd.Categorical(["A", "BB", "AAA"], ["AAA", "A", "BB"], ordered=True))
     counts = count([grades, grades.array[:2]])
     assert (counts.states, counts["A", "BB"], counts["AAA", "A"]) == (["AAA", "A", "BB"], 2, 0)
+
+
+def test_records_are_times_and_a_bare_clock_is_not():
+    assert count("cba", times=np.array([(2, 1), (1, 5), (1, 2)], "i4,i4")) == count("abc")
+    for unclear in ["23:50", "00:10"], np.array(5):
+        with pytest.raises(mc.InputError, match="times"):
+            count("ab", times=unclear)

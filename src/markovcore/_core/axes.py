@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._core.labels import arrow_columns, listing
+from markovcore._core import arrow
+from markovcore._core.labels import listing
 from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix, Vector
@@ -24,7 +25,7 @@ def last_labels(values: Any) -> States[Any] | None:
         return States.of(values.keys(), "the keys")
     if hasattr(values, "iloc"):
         return States.of(values.axes[-1], "the labels")
-    return States.of(list(columns), "the header") if (columns := arrow_columns(values)) else None
+    return States.of(header, "the header") if (header := arrow.header_of(values)) else None
 
 
 def first_labels(values: Any) -> States[Any] | None:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core import arrow
 from markovcore._core.codes import extremes, present, ranked, recoded
-from markovcore._core.labels import as_integers, as_list, brief, is_arrow, is_missing, plain
+from markovcore._core.labels import as_integers, as_list, brief, is_missing, plain
 from markovcore._core.states import States
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints
@@ -135,7 +136,7 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
 
 def _whole(column: Any) -> Ints | None:
     kind = getattr(getattr(column, "dtype", None), "kind", None)
-    if is_arrow(column) and list(map(type, as_list(column[:1]))) == [int]:
+    if arrow.is_column(column) and list(map(type, as_list(column[:1]))) == [int]:
         kind = "i"
     if isinstance(column, range) or kind in ("i", "u"):
         return as_integers(column)

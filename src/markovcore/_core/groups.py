@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from markovcore._core import arrow
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.labels import as_list, brief
 from markovcore._core.states import States
@@ -14,7 +15,8 @@ from markovcore.errors import InputError
 
 
 def _are_collections(items: Iterable[Any]) -> bool:
-    return all(isinstance(item, list | set | range | np.ndarray | States) for item in items)
+    kinds = list, set, range, np.ndarray, States
+    return all(isinstance(item, kinds) or arrow.is_column(item) for item in items)
 
 
 def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:

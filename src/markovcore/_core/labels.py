@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core import arrow
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Ints
 
@@ -45,29 +46,14 @@ def plain(label: Any) -> Any:
     return label.item()
 
 
-def is_arrow(values: object) -> bool:
-    """Whether this is a column or a table of Arrow or of Polars."""
-    return hasattr(values, "to_pylist") or hasattr(values, "to_arrow")
-
-
-def arrow_columns(table: Any) -> dict[str, Any] | None:
-    """The columns by name, if this is a table of Arrow or of Polars."""
-    if not is_arrow(table) or not hasattr(table, "columns"):
-        return None
-    names = table.column_names if hasattr(table, "column_names") else table.columns
-    return {name: table[name] for name in names}
-
-
 def as_list(labels: Any) -> list[Any]:
     """The items of a collection, with an array's numbers and text as Python values."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "mM":
         return list(labels)  # `tolist` would turn nanoseconds into integers
-    items = labels.tolist() if hasattr(labels, "tolist") else labels
-    if items is labels and is_arrow(labels):
-        # Item by item, Arrow gives scalars of its own, which equal no label.
-        items = labels.to_pylist() if hasattr(labels, "to_pylist") else labels.to_list()
+    if not hasattr(labels, "tolist"):
+        return arrow.items_of(labels) if arrow.is_column(labels) else list(labels)
     # A NumPy string has `tolist` too, which gives text.
-    return items if items is not labels and type(items) is list else list(items)
+    return items if type(items := labels.tolist()) is list else list(items)
 
 
 def write_labels(labels: NDArray[Any], places: Ints, out: NDArray[Any]) -> None:

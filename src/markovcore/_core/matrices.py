@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core import arrow
 from markovcore._core.dense import Dense, permuted, stored
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.entries import Entries, from_graph, from_mapping
@@ -138,6 +139,11 @@ def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
         table = _by_position(from_scipy(matrix), states, borrowed=matrix.format == "csr")
     elif isinstance(matrix, Square) and states is None:
         table = Table(matrix._matrix, matrix._states)
+    elif arrow.header_of(matrix):
+        raise InputError(
+            "a table of Polars or Arrow has no row labels to match its header to. Give "
+            "np.asarray(table) with states=, or for a list of links mc.Edges."
+        )
     elif (found := _labelled(matrix)) is None:
         table = _from_array(matrix, states)
     elif isinstance(found, _Grid):

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core import arrow
 from markovcore._core.codes import extremes, present, recoded
 from markovcore._core.encoding import MISSING, encode, is_categorical, is_ordered
 from markovcore._core.events import arrangement
-from markovcore._core.labels import arrow_columns, as_list, brief, is_arrow
+from markovcore._core.labels import as_list, brief
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Ints, contiguous
 from markovcore.errors import InputError
@@ -67,11 +68,15 @@ class Sequences(NamedTuple):
 
 
 def _is_sequence(item: object) -> bool:
-    return isinstance(item, list | range | deque) or getattr(item, "ndim", 0) > 0 or is_arrow(item)
+    return (
+        isinstance(item, list | range | deque)
+        or getattr(item, "ndim", 0) > 0
+        or arrow.is_column(item)
+    )
 
 
 def _require_data(data: Any) -> None:
-    if hasattr(data, "iterrows") or arrow_columns(data):
+    if hasattr(data, "iterrows") or arrow.header_of(data):
         raise InputError(
             "data is a DataFrame. For an event log give its column of labels, with groups= and "
             "times=. If each row is a sequence, give data.to_numpy()."
@@ -91,7 +96,7 @@ def _told_apart(data: Any) -> tuple[bool, Any]:
     """Whether data is many sequences, and the data again, with a length unless it is a stream."""
     if is_categorical(data):
         return False, data  # it would make a list of all its labels to give the first
-    data = as_list(data) if is_arrow(data) else data
+    data = as_list(data) if arrow.is_column(data) else data
     items = iter(data)
     head = list(islice(items, 1))
     many = bool(head) and _is_sequence(head[0])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
-lazy from datetime import datetime, time, timezone
+lazy from datetime import datetime, timezone
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,14 @@ from markovcore._core.labels import as_list
 from markovcore._kernels.arrays import Ints
 from markovcore.errors import InputError
 
+_CLOCK = re.compile(r"\d\d:\d\d(:\d\d(\.\d+)?)?")
 
-def time_keys(times: Any) -> Ints:
-    """Integers from 0 in the order of the times, and `MISSING` for a missing one."""
+
+def time_keys(times: Any, is_later_part: bool = False) -> Ints:
+    """Integers from 0 in the order of the times, and `MISSING` for a missing one.
+
+    A later part of a tuple may be a time of day, as text.
+    """
     if is_ordered(times):
         return encode({"times": times})[1][0].astype(np.int64)
     if hasattr(times, "levels"):
@@ -31,11 +36,14 @@ def time_keys(times: Any) -> Ints:
             known: Ints = np.where(np.isnan(array), MISSING, places)
             return known
     times = list(times) if isinstance(times, Iterator) else times
-    first = next(iter(times), None) if isinstance(times, Iterable) else None
-    if isinstance(first, tuple) and _are_alike(rows := as_list(times)):
+    is_column = isinstance(times, Iterable) and getattr(times, "ndim", 1) == 1
+    first = next(iter(times), None) if is_column else None
+    if isinstance(first, tuple | np.void) and _are_alike(rows := as_list(times)):
         return _in_turn(map(list, zip(*rows, strict=True)))
     # Python compares the times of one zone by the clock, which autumn sets back.
-    return _ranks(list(map(_by_offset, as_list(times))) if _has_zone(first) else times)
+    return _ranks(
+        list(map(_by_offset, as_list(times))) if _has_zone(first) else times, is_later_part
+    )
 
 
 def _as_numbers(times: Any) -> NDArray[Any] | None:
@@ -59,37 +67,37 @@ def _in_turn(columns: Iterator[Any]) -> Ints:
     """The keys of the first column, with its ties broken by the next, and so on."""
     keys = time_keys(next(columns, []))
     for column in columns:
-        distinct, ranks = np.unique(keys, return_inverse=True)
-        if distinct[0] == MISSING or len(distinct) == len(keys):
-            break
-        found = time_keys(column)
-        later = np.unique(found, return_inverse=True)[1]
-        keys = np.where(found == MISSING, MISSING, ranks * len(keys) + later)
+        found = time_keys(column, is_later_part=True)
+        ranks, later = (np.unique(part, return_inverse=True)[1] for part in (keys, found))
+        keys = np.where(np.minimum(keys, found) == MISSING, MISSING, ranks * len(keys) + later)
     return keys
 
 
-def _ranks(times: Any) -> Ints:
+def _ranks(times: Any, clocks: bool) -> Ints:
     labels, (codes,) = encode({"times": times})
     with suppress(TypeError, ValueError):
-        moments = list(map(_moment, labels))
+        moments = [_moment(label, clocks) for label in labels]
         ranks = {moment: rank for rank, moment in enumerate(sorted(moments))}
         return np.array([*map(ranks.get, moments), MISSING], np.int64)[codes]
     raise InputError(
         f"times holds {labels[:3]}, whose order in time is not certain. Give numbers, dates or "
-        "ISO text, or tuples of one length; pd.to_datetime converts other text."
+        "ISO text, or tuples of one length; pd.to_datetime converts other text. Events at "
+        "the same time keep their order, so an id need not break ties."
     )
 
 
-def _moment(label: Any) -> Any:
+def _moment(label: Any, clocks: bool) -> Any:
     """What a label is compared by."""
     if isinstance(label, tuple):
         raise TypeError
     if not isinstance(label, str | bytes):
         return label
     text = label.decode() if isinstance(label, bytes) else label
+    if clocks and _CLOCK.fullmatch(text):
+        return text
     # `datetime` stops at microseconds; any further digits break its ties.
     finer = found[1].rstrip("0") if (found := re.search(r"[.,]\d{6}(\d+)", text)) else ""
-    return (time if text[2:3] == ":" else datetime).fromisoformat(text), finer
+    return datetime.fromisoformat(text), finer
 
 
 def _has_zone(moment: Any) -> bool:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from markovcore._core import arrow
 from markovcore._core.axes import last_labels, matched, matched_table
-from markovcore._core.labels import arrow_columns, as_list, brief
+from markovcore._core.labels import as_list, brief
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
@@ -28,15 +29,15 @@ def as_table(table: Any, variables: dict[str, States[Any]], name: str) -> Floats
         return as_floats(matched_table(table, axes[0], axes[1], name, 0.0), name)
     if is_labelled(table) and len(axes) == 1:
         return by_state(table, axes[0], name)[0]
-    if last_labels(table) is not None and len(axes) > 1 and not isinstance(table, list | tuple):
+    has_rows = isinstance(table, list | tuple) or arrow.header_of(table)
+    if last_labels(table) is not None and len(axes) > 1 and not has_rows:
         raise InputError(f"{name} has one axis for the variables {names}. Give one for each.")
     return as_floats(matched(table, axes[-1], name, 0.0) if axes else table, name)
 
 
 def as_columns(rows: Any, names: list[str]) -> dict[str, Any]:
     """The values of each variable. Fields that have names are found by name."""
-    rows = arrow_columns(rows) or rows
-    fields = getattr(getattr(rows, "dtype", None), "names", None)
+    fields = getattr(getattr(rows, "dtype", None), "names", None) or arrow.header_of(rows)
     if fields or isinstance(rows, Mapping) or hasattr(rows, "iterrows"):
         States.of(list(fields or rows), "the columns").positions(names, "names")
         columns = {name: rows[name] for name in names}

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core import arrow
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.labels import as_list, brief
 from markovcore._core.numbers import as_floats, without_masked
@@ -156,7 +157,11 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
             f"{name} gives a value for each of its labels, which may or may not all be meant. "
             "Give a list of the labels."
         )
-    labels = targets if hasattr(targets, "__array__") else as_list(targets)
+    labels = (
+        targets
+        if hasattr(targets, "__array__") and not arrow.is_column(targets)
+        else as_list(targets)
+    )
     booleans = len(labels) and isinstance(next(iter(labels)), bool | np.bool_)
     if booleans and not any(isinstance(state, bool) for state in states):
         raise InputError(f"{name} is a mask of booleans. Give the labels of the states.")

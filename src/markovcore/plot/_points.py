@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -53,8 +54,9 @@ def distribution(probs: Labelled[Any] | Numbers, *, ax: Axes | None = None) -> A
 def _numbers(labels: States[Any]) -> Floats | None:
     """The labels as numbers, if all are finite ones."""
     if labels.array.dtype.kind in "if" or set(map(type, labels)) <= {int, float}:
-        numbers = as_floats(labels.array, "the labels")
-        return numbers if np.isfinite(numbers).all() else None
+        with suppress(OverflowError):
+            numbers = labels.array.astype(np.float64)
+            return numbers if np.isfinite(numbers).all() else None
     return None
 
 

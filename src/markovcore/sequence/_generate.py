@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from markovcore import logits
 from markovcore._algorithms.softmax import as_rule
+from markovcore._core import arrow
 from markovcore._core.labels import as_list, plain
 from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
@@ -75,9 +76,9 @@ def generate(
     most = whole_number(max_tokens, "max_tokens")
     shown = slice(None if window is None else -whole_number(window, "window", 1), None)
     is_many = isinstance(end, list | set | range) or getattr(end, "ndim", 0) > 0
-    stops = set(map(plain, as_list(end) if is_many else [end]))
-    # A tuple may be one label, but never one position.
-    positions = set(end) if isinstance(end, tuple | frozenset) else stops
+    stops = set(map(plain, as_list(end) if is_many or arrow.is_column(end) else [end]))
+    if isinstance(end, tuple | frozenset):
+        stops.update(end)  # it may be one token, or several
     with progress("tokens", None, 1e5 * most) as advance:
         for _ in range(most):
             row, labels = next_logits(tokens[shown]), None
@@ -93,8 +94,7 @@ def generate(
             place = logits.sample(
                 row, temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p, rng=source
             )
-            token = place if labels is None else labels[place]
-            if token in (positions if labels is None else stops):
+            if (token := place if labels is None else labels[place]) in stops:
                 break
             tokens.append(token)
             advance(1)

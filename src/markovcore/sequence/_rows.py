@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core import arrow
 from markovcore._core.axes import last_labels, matched
-from markovcore._core.labels import arrow_columns, as_list, is_arrow
+from markovcore._core.labels import as_list
 from markovcore._core.states import States
 from markovcore.errors import InputError
 
@@ -20,17 +21,18 @@ def as_rows(rows: Any, names: States[Any] | None = None) -> tuple[NDArray[Any], 
     # One type for columns of several would round long integers.
     if hasattr(rows, "iterrows") and rows.dtypes.nunique() > 1:
         rows = rows.astype(object)
-    elif columns := arrow_columns(rows):
-        places = matched(dict(zip(columns, range(len(columns)), strict=True)), names, "rows")
-        return np.array(list(map(as_list, columns.values())), object)[places].T, own
+    elif header := arrow.header_of(rows):
+        columns = [np.asarray(rows[name]) for name in header]
+        kind = None if len({column.dtype for column in columns}) == 1 else object
+        cells = np.stack(columns, axis=1, dtype=kind)
+        places = matched(dict(zip(header, range(len(header)), strict=True)), names, "rows")
+        return cells[:, places], own
     return _as_array(matched(rows, names, "rows")), own
 
 
 def _is_column_of_rows(rows: Any) -> bool:
-    if is_arrow(rows):
-        return arrow_columns(rows) is None
     first = next(iter(rows), None) if hasattr(rows, "iloc") and rows.ndim == 1 else None
-    return isinstance(first, list | np.ndarray)
+    return isinstance(first, list | np.ndarray) or arrow.is_column(rows)
 
 
 def _as_array(rows: Any) -> NDArray[Any]:

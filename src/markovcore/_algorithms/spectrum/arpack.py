@@ -35,9 +35,6 @@ def largest_modes(block: Block, count: int) -> Modes:
 def _found(block: Block, count: int) -> Modes:
     rates = block.rates
     if block.symmetric and np.ptp(block.mass.span()) < _NARROW and not costs.fills_in(rates):
-        with suppress(ConvergenceError):
-            if block.is_dense and (modes := _by_products(block, count)).are_sharp():
-                return modes
         with np.errstate(all="ignore"), suppress(ConvergenceError):
             return _by_inverses(block, count)
     is_line = block.symmetric and rates.size == 2 * (rates.n - 1) and rates.longest() == 2

@@ -13,8 +13,6 @@ type Complexes = NDArray[np.complex128]
 EPS = float(np.finfo(np.float64).eps)
 # The absolute error of an eigenvalue that is returned.
 ACCURACY = 1e-9
-# The relative error of a gap that is returned.
-GAP_ACCURACY = 1e-4
 # Rounding scatters a multiple eigenvalue by a root of EPS; no wider scatter is taken for one.
 _CLUSTER = 0.1
 # An error past this says little but that the value belongs to a scatter.
@@ -36,10 +34,6 @@ class Modes(NamedTuple):
     def take(self, places: NDArray[np.int64] | slice) -> Modes:
         """Some of the modes."""
         return Modes(self.shifts[places], self.errors[places])
-
-    def are_sharp(self) -> bool:
-        """Whether all may be returned, as eigenvalues and as gaps."""
-        return bool((self.errors < np.minimum(ACCURACY, GAP_ACCURACY * self.gaps())).all())
 
     def sure_below(self) -> float:
         """The least gap that any mode of too great an error may have."""

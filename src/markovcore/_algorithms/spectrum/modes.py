@@ -11,13 +11,15 @@ from markovcore._algorithms.classes import classes, cycles, members
 from markovcore._algorithms.spectrum import stacks
 from markovcore._algorithms.spectrum.arpack import largest_modes
 from markovcore._algorithms.spectrum.blocks import Block
-from markovcore._algorithms.spectrum.estimates import GAP_ACCURACY, Modes
+from markovcore._algorithms.spectrum.estimates import ACCURACY, Modes
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError, TooLargeError
 
 # Classes past these sizes go to ARPACK where they can; past the last, they must.
-_LEAST_SPARSE, _LEAST_FULL, MOST_DENSE = 1500, 2500, 5000
+_LEAST_SPARSE, _LEAST_FULL, MOST_DENSE = 1500, 3500, 5000
+# The relative error of a gap that is returned.
+_GAP_ACCURACY = 1e-4
 
 
 def _units(matrix: Sparse) -> Modes:
@@ -40,10 +42,11 @@ def _modes_of(block: Block, count: int) -> Modes:
     size = block.rates.n
     if size > MOST_DENSE:
         return largest_modes(block, count)
-    least = _LEAST_FULL if block.is_dense else _LEAST_SPARSE
+    least = (MOST_DENSE if block.symmetric else _LEAST_FULL) if block.is_dense else _LEAST_SPARSE
     if size > max(least, 20 * (count + block.period)) and find_spec("scipy"):
         with suppress(ConvergenceError):
-            if (modes := largest_modes(block, count)).are_sharp():
+            modes = largest_modes(block, count)
+            if (modes.errors < np.minimum(ACCURACY, _GAP_ACCURACY * modes.gaps())).all():
                 return modes
     return block._derived(Block.all_modes)
 
@@ -112,7 +115,7 @@ def gaps(matrix: Sparse, count: int) -> Floats:
     """1 less the modulus of each of the `count` eigenvalues after the first."""
     units, inner = _leading(matrix, count + 1)
     found = inner.gaps()
-    if (unknown := ~(inner.errors < GAP_ACCURACY * found)).any():
+    if (unknown := ~(inner.errors < _GAP_ACCURACY * found)).any():
         raise ConvergenceError(
             f"eigenvalue {len(units.shifts) + int(unknown.argmax()) + 1} is nearer the unit "
             f"circle than can be resolved: its error may be {inner.errors[unknown].max():.1g}. "

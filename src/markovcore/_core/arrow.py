@@ -1,0 +1,25 @@
+"""Recognising the columns and tables of Arrow and of Polars, without importing either."""
+
+from typing import Any
+
+
+def _is_of_arrow(values: object) -> bool:
+    return hasattr(values, "to_pylist") or hasattr(values, "to_arrow")
+
+
+def is_column(values: object) -> bool:
+    """Whether this is a column of either."""
+    return _is_of_arrow(values) and not hasattr(values, "columns")
+
+
+def items_of(column: Any) -> list[Any]:
+    """Python values. Item by item, Arrow gives scalars of its own, which equal no label."""
+    items: list[Any] = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+    return items
+
+
+def header_of(table: Any) -> list[str]:
+    """The names of the columns of a table of either, and none for anything else."""
+    if not (_is_of_arrow(table) and hasattr(table, "columns")):
+        return []
+    return list(table.column_names if hasattr(table, "column_names") else table.columns)
