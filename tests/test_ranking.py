@@ -147,3 +147,15 @@ def test_traps_of_several_periods_take_few_steps(damping, monkeypatch):
     expected = np.linalg.solve(np.eye(n) - moves.T, np.full(n, (1 - damping) / n))
     monkeypatch.setattr("markovcore._algorithms.pagerank._MOST_WORK", 1e7)  # some 400 steps
     assert abs(mc.pagerank(weights, damping).probs - expected).sum() <= 1e-10
+
+
+@pytest.mark.parametrize("scale", [1e-305, 1, 1e305])
+@pytest.mark.parametrize(("damping", "tol"), [(0.85, 1e-10), (0.85, 1e-14), (0.999, 1e-10)])
+def test_a_full_matrix_is_within_its_bound(scale, damping, tol):
+    rng, n = np.random.default_rng(0), 90
+    weights = rng.random((n, n)) * np.where(np.arange(n)[:, None] % 3 == np.arange(n) % 3, 1, 1e-3)
+    weights[:5], restart = 0, rng.dirichlet(np.ones(n))
+    rows = np.vstack([np.tile(restart, (5, 1)), weights[5:] / weights[5:].sum(1, keepdims=True)])
+    exact = mc.Chain(damping * rows + (1 - damping) * restart).stationary().probs
+    found = mc.pagerank(weights * scale, damping, restart=restart, tol=tol).probs
+    assert abs(found - exact).sum() <= tol + 2e-15

@@ -321,6 +321,11 @@ cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i3
     top = largest(z, n)
     if not -INFINITY < top < INFINITY:
         return -1
+    if rule.top_k == 1:
+        j = 0
+        while z[j] != top:
+            j += 1
+        return j if kept == NULL else kept[j]
     if real is float:
         scale = min(max(1 / rule.temperature, FLT_MIN), FLT_MAX)
     else:

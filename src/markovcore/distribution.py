@@ -14,7 +14,7 @@ from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
 from markovcore._core.axes import last_labels
 from markovcore._core.batches import as_points
-from markovcore._core.encoding import encode
+from markovcore._core.encoding import encode, is_sortable
 from markovcore._core.limits import require_memory
 from markovcore._core.linear import combine, dot, mean_slopes, variance
 from markovcore._core.numbers import as_floats
@@ -133,12 +133,17 @@ class Distribution[S: Hashable](Vector[S]):
         >>> mc.Distribution.from_samples("abba")
         Distribution({'a': 0.5, 'b': 0.5})
         """
+        counts: Any = None
+        array = np.asarray(samples) if is_sortable(samples) else None
+        if array is not None and array.dtype.kind == "f" and not np.isnan(array.min()):
+            samples, counts = np.unique_counts(array)  # far quicker than a code for each sample
         labels, (codes,) = encode({"samples": samples})
         if len(codes) == 0:
             raise InputError("samples is empty. Give at least one label.")
         if codes.min() < 0:
             raise InputError(f"samples has a missing value at position {codes.argmin()}. Drop it.")
-        return Distribution._wrap(np.bincount(codes) / len(codes), labels)
+        seen = np.bincount(codes, counts)
+        return Distribution._wrap(seen / seen.sum(), labels)
 
     @overload
     @staticmethod

@@ -257,3 +257,13 @@ def test_a_trap_where_f_is_at_its_mean_does_not_magnify_rounding():
     close(variance(1e-18), 1.25 / (1 + 0.25e-4), 1e-6)
     with pytest.raises(mc.ConvergenceError, match="lost to rounding"):
         variance(1e-40)
+
+
+@pytest.mark.parametrize("n", [40, 100])
+def test_a_full_chain_lumps_into_few_groups(n):
+    small, group = np.array([[0.5, 0.5], [1, 0]]), np.arange(n) % 2
+    table = small[group][:, group] / (n / 2)
+    close(mc.Chain(table).lump(group).to_numpy(), small)
+    table[0] = table[1]
+    with pytest.raises(mc.InputError, match="not a Markov chain"):
+        mc.Chain(table).lump(group)

@@ -76,3 +76,27 @@ def test_many_labels_are_found_alike_before_and_after_their_dictionary_is_built(
 
 def test_small_counts_are_not_taken_for_positions():
     assert mc.Chain(np.eye(2), Counter("aab")).states == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", ["f8", ">f8", "f4", "M8[D]", ">m8[ns]"])
+@pytest.mark.parametrize(("distinct", "unit"), [(5, 1), (5, 0.25), (5000, 0.25)])
+def test_a_long_array_has_the_labels_of_its_list(kind, distinct, unit):
+    values = ((np.random.default_rng(0).integers(distinct, size=3000) - 2) * unit).astype(kind)
+    for call in mc.Distribution.from_samples, mc.estimate.count:
+        ours, listed = call(values), call(list(values))
+        assert repr(list(ours.states)) == repr(list(listed.states))
+        assert np.array_equal(ours.to_pandas(), listed.to_pandas())
+    values[[0, 70]] = np.array(np.nan).astype(kind)
+    assert mc.estimate.count(values) == mc.estimate.count(list(values))
+    with pytest.raises(mc.InputError, match="missing value at position 0"):
+        mc.Distribution.from_samples(values)
+
+
+def test_many_integer_labels_are_matched_in_any_order():
+    order = np.random.default_rng(0).permutation(3000)
+    plain = mc.Distribution.from_weights(np.arange(3000))
+    assert plain.distance(mc.Distribution(plain.probs[order], order)) < 1e-15
+    assert plain.distance(mc.Distribution.uniform(order + 3000)) == pytest.approx(1)
+    assert np.array_equal(plain.states.positions(order.tolist()), order)
+    with pytest.raises(mc.UnknownStateError, match="3000"):
+        plain.states.positions((order + 1).tolist())

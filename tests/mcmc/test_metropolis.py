@@ -141,3 +141,10 @@ def test_a_barrier_whose_chance_has_few_digits_splits_the_chain():
     close(mcmc.metropolis_chain([0, 710, 1], line).stationary()[2], 1 / (1 + np.e), 1e-10)
     with pytest.raises(mc.NotUniqueError):
         mcmc.metropolis_chain([0, 744, 1], line).stationary()
+
+
+def test_a_full_proposal_without_staying():
+    energies, proposal = np.random.default_rng(0).random(70), (1 - np.eye(70)) / 69
+    moves = proposal * np.minimum(1, np.exp(energies[:, None] - energies))
+    table = mc.mcmc.metropolis_chain(energies, proposal).to_numpy()
+    close(table, moves + np.diag(1 - moves.sum(axis=1)), atol=1e-15)

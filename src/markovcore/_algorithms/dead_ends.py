@@ -5,7 +5,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from markovcore._algorithms.classes import classes, cycles, reaching
-from markovcore._core.limits import require_cells
+from markovcore._core.dense import stored
+from markovcore._core.limits import MAX_CELLS, require_cells
 from markovcore._core.matrices import Table
 from markovcore._core.scalars import one_of
 from markovcore._core.sparse import Sparse
@@ -37,6 +38,10 @@ def from_weights(table: Table, dead_ends: DeadEnds) -> tuple[Sparse, States[Any]
             f"dead_ends='uniform' for {len(dead):,} of {matrix.n:,} states",
             "Use 'absorb' or 'drop', or mc.pagerank, which does not store these jumps.",
         )
+        if 4 * len(dead) > matrix.n and matrix.n**2 <= MAX_CELLS:
+            array = matrix.dense()
+            array[dead] = 1
+            return stochastic(stored(array)), table.states
     targets = np.tile(np.arange(width), len(dead)) if dead_ends == "uniform" else dead
     slots = np.repeat(matrix.indptr[dead], width)
     indptr = matrix.indptr + width * dead.searchsorted(np.arange(matrix.n + 1))

@@ -6,6 +6,9 @@ d * error(x) + r, and at most (d |y - x| + r) / (1 - d). The second bound holds 
 from, which leaves the search for x free to extrapolate.
 """
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
 from markovcore._algorithms.anderson import Anderson
@@ -15,6 +18,7 @@ from markovcore._algorithms.solver import costs
 from markovcore._algorithms.solver.cascade import largest_class
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.transient import Transient
+from markovcore._core.dense import Dense
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.stretches import Survey
@@ -31,6 +35,8 @@ _DEPTH = 6
 _PATIENCE = 10
 # Past this damping, the steps after which the solver takes over on a line, a plane, or anything.
 _HIGH_DAMPING, _LINE_STEPS, _PLANE_STEPS, _MANY_STEPS = 0.94, 14, 40, 1000
+# Enough for any full matrix at the default damping and tolerance.
+_BLAS_STEPS = 170
 # Minutes of work, counted in stored links.
 _MOST_WORK = 3e11
 
@@ -43,7 +49,14 @@ def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, to
             f"at damping {damping}, rounding alone may cause an L1 error of {1.05 * floor:.2g}, "
             f"so tol={tol:g} cannot be proven. Raise tol or lower the damping."
         )
+    restart = restart / _exact_sum(restart)
     with progress("PageRank steps", None, matrix.size / (1 - damping)) as advance:
+        if isinstance(matrix, Dense):
+            steps = _by_the_blas(matrix.dense_view(), survey.sums, restart, damping)
+            for mass, bound in islice(steps, _BLAS_STEPS):
+                advance(1)
+                if bound <= tol:
+                    return mass
         surfer = _Surfer(matrix, survey, restart, damping, advance)
         for exact in False, True:
             surfer.search(0.9 * (tol - floor) * (1 - damping), exact)
@@ -53,6 +66,19 @@ def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, to
             change = surfer.step(True)
             bound = min(damping * bound + _STEP_ROUNDING, damping * change / (1 - damping) + floor)
     return surfer.iterate.mass.copy()
+
+
+def _by_the_blas(
+    array: Floats, sums: Floats, restart: Floats, damping: float
+) -> Iterator[tuple[Floats, float]]:
+    """Plain steps and their bounds. Each term may meet 2 n more roundings than in an exact one."""
+    rounding, dead, mass = _STEP_ROUNDING + len(array) * 2.0**-52, sums == 0, restart
+    shares, change = damping / np.where(dead, np.inf, sums), np.inf
+    while change > rounding:
+        lift = (1 - damping) + damping * mass[dead].sum()
+        earlier, mass = mass, (mass * shares) @ array + lift * restart
+        change = float(abs(mass - earlier).sum())
+        yield mass, 1.01 * (damping * change + rounding) / (1 - damping)
 
 
 def _exact_sum(terms: Floats) -> float:
@@ -92,7 +118,7 @@ class _Surfer:
         share = alive / np.where(alive, matrix.lengths() if survey.level else survey.sums, 1)
         operator = Operator(matrix, share, survey.level)
         self._dead_ends = np.flatnonzero(~alive)
-        self._restart = restart / _exact_sum(restart)
+        self._restart = restart
         self._links, self._sums, self._taken = matrix, survey.sums, 0
         self._damping = damping
         self._most_steps = int(_MOST_WORK / (operator.work + 5000))

@@ -10,6 +10,7 @@ import numpy as np
 from markovcore._algorithms.classes import classes, members
 from markovcore._algorithms.solver.elimination import links_of
 from markovcore._algorithms.solver.transient import Transient
+from markovcore._core.dense import with_diagonal
 from markovcore._core.sparse import Sparse
 from markovcore._core.weights import stochastic
 from markovcore.errors import ConvergenceError
@@ -29,8 +30,8 @@ def reversible_estimate(counts: Sparse) -> Sparse:
             ours, theirs = 1 / (1 + odds), 1 / (1 + 1 / odds)
         if step < 1e-7:
             own = np.arange(counts.n)
-            stays = Sparse.diagonal(counts.at(own, own))
-            return stochastic(Sparse.sum([links.with_data(links.data * ours), stays]))
+            moves = links.with_data(links.data * ours)
+            return stochastic(with_diagonal(moves, counts.at(own, own)))
         descent = links.row_totals(forward * theirs - backward * ours)
         curvature = links.with_data(links.data * ours * theirs)
         change = np.zeros(counts.n)

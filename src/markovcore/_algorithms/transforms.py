@@ -12,6 +12,7 @@ from markovcore._core.limits import require_cells
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.weights import stochastic
+from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices
 from markovcore.errors import InputError
 lazy from markovcore._algorithms.solver.reversible import detailed_balance
@@ -46,7 +47,11 @@ def reversal(matrix: Sparse) -> Sparse:
 
 def lumped(matrix: Sparse, states: States[Any], group: Indices, names: States[Any]) -> Sparse:
     """The chain of the groups, whose members must agree on the chance of each other group."""
-    into = Sparse(matrix.indptr, group[matrix.indices], matrix.data).tidied()
+    if 4 * matrix.n * len(names) < matrix.size:
+        table = matrix.into_groups(np.arange(matrix.n), group, len(names))
+        into = Sparse(*kernels.rows.compress(table))
+    else:
+        into = Sparse(matrix.indptr, group[matrix.indices], matrix.data).tidied()
     rows = into.sources()
     totals = Sparse.from_entries(len(names), group[rows], into.indices, into.data).tidied()
     slots = totals.slots(group[rows], into.indices)

@@ -23,6 +23,15 @@ def stored(array: Floats, size: int | None = None) -> Sparse:
     return Sparse(*kernels.rows.compress(array))
 
 
+def with_diagonal(matrix: Sparse, values: Floats) -> Sparse:
+    """The tidy sum of a matrix with no repeated entry and a diagonal."""
+    if not matrix.is_full:
+        return Sparse.sum([matrix, Sparse.diagonal(values)])
+    array = matrix.dense()
+    np.fill_diagonal(array, array.diagonal() + values)
+    return stored(array)
+
+
 def permuted(array: Floats, rows: Ints, columns: Ints) -> tuple[Floats, int]:
     """Some `rows` and `columns` of an array of any layout, and how many cells are not 0."""
     permute, out = kernels.rows.permute, np.empty((len(rows), len(columns)))
@@ -89,6 +98,10 @@ class Dense(Sparse):
         view = self._array.view()
         view.setflags(write=False)
         return view
+
+    def at(self, rows: Ints | Indices, columns: Ints | Indices) -> Floats:
+        found: Floats = self._array.take(rows * np.int64(self.n) + columns)
+        return np.add(found, 0.0, out=found)
 
     def entry(self, row: int, column: int, absent: float = 0.0) -> float:
         return self._array.item(row, column) or absent

@@ -44,6 +44,8 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
     integers = [whole for whole in map(_whole, columns.values()) if whole is not None]
     if len(integers) == len(columns) and any(map(len, integers)):
         return _encode_integers(integers)
+    if len(columns) == 1 and is_sortable(only := next(iter(columns.values()))):
+        return _encode_by_sorting(np.asarray(only))
     first_seen: dict[Any, int] = {}
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
     keep_order = all(map(is_ordered, columns.values()))
@@ -61,7 +63,7 @@ def _arranged(
         return labels, place
     found = list(map(plain, first_seen))
     labels = [label for label in dict.fromkeys(found) if not is_missing(label)]
-    if all(type(label) is float and label.is_integer() for label in labels):
+    if _are_whole(labels):
         labels = [int(label) for label in labels]
     labels = arrange(labels)
     place = kernels.lists.number(found, dict(zip(labels, range(len(labels)), strict=True)))
@@ -161,3 +163,29 @@ def _encode_integers(columns: list[Ints]) -> tuple[States[Any], list[Indices]]:
     cuts = np.cumsum([len(column) for column in columns[:-1]], dtype=np.int64)
     states: States[int] = States(range(low, high + 1) if len(labels) == high - low + 1 else labels)
     return states, np.split(codes, cuts)
+
+
+def is_sortable(column: Any) -> bool:
+    """Whether this is a long column of floats, or of NumPy's times."""
+    kinds = "fmM" if type(column) is np.ndarray else "f" if hasattr(column, "iloc") else ""
+    dtype = getattr(column, "dtype", None)
+    is_plain = isinstance(dtype, np.dtype) and dtype.kind in kinds and dtype.itemsize <= 8
+    return is_plain and column.ndim == 1 and len(column) > 500
+
+
+def _encode_by_sorting(values: NDArray[Any]) -> tuple[States[Any], list[Indices]]:
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    known, codes = ~np.isnan(values), np.full(len(values), MISSING, np.int32)
+    if values.dtype.kind != "f" and known.any():
+        ticks, (codes[known],) = _encode_integers([values.view(np.int64)[known]])
+        return States(tuple(ticks.array.view(values.dtype))), [codes]
+    distinct = np.unique(values := values[known])
+    # A search is the faster while the distinct values stay in cache.
+    is_few = len(distinct) < 1000
+    codes[known] = distinct.searchsorted(values) if is_few else np.unique_inverse(values)[1]
+    labels = distinct.tolist()
+    return States(tuple(map(int, labels) if _are_whole(labels) else labels)), [codes]
+
+
+def _are_whole(labels: list[Any]) -> bool:
+    return all(type(label) is float and label.is_integer() for label in labels)

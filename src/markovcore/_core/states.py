@@ -113,8 +113,8 @@ class States[S: Hashable](Sequence[S]):
         if isinstance(other, States):
             if self is other or type(self._labels) is type(other._labels) is range:
                 return bool(self is other or self._labels == other._labels)
-            if isinstance(self._labels, np.ndarray) and isinstance(other._labels, np.ndarray):
-                return np.array_equal(self._labels, other._labels)
+            if type(self._labels) is not tuple and type(other._labels) is not tuple:
+                return len(self) == len(other) and np.array_equal(self.array, other.array)
         elif not isinstance(other, list | tuple | range):
             return NotImplemented
         return len(self) == len(other) and tuple(self._items) == tuple(
@@ -196,7 +196,7 @@ class States[S: Hashable](Sequence[S]):
 
     def union(self, others: Iterable[Iterable[Any]]) -> States[Any]:
         """These states, followed by the new ones among the others."""
-        different = [other for other in others if other != self]
+        different = [other for other in others if other != self and not self._holds(other)]
         if not different:
             return self
         labels = dict.fromkeys(chain(self, *different))
@@ -224,6 +224,13 @@ class States[S: Hashable](Sequence[S]):
         )
         return UnknownStateError(f"{brief(label)}{name and ' in '}{name} is not a state. {hint}")
 
+    def _holds(self, labels: Iterable[Any]) -> bool:
+        """Whether these are many integers that are all here, which takes no dictionary to see."""
+        if not isinstance(labels, States) or not _FEW < len(labels) <= len(self):
+            return False
+        are_integers = labels.array.dtype == self.array.dtype == np.int64
+        return bool(are_integers and self._integer_positions(labels.array).min() >= 0)
+
     def _dictionary(self) -> dict[Any, int]:
         if self._places is None:
             self._places, self._scans = dict(zip(self, range(len(self)), strict=True)), 0
@@ -238,6 +245,9 @@ class States[S: Hashable](Sequence[S]):
         return self._order
 
     def _listed_positions(self, labels: list[Any]) -> Ints:
+        are_many = type(self._labels) is not tuple and len(labels) > _FEW
+        if are_many and (packed := _pack(labels)).dtype == self.array.dtype == np.int64:
+            return self._integer_positions(packed)
         if len(labels) > 16 and (type(self._labels) is tuple or 8 * len(labels) > len(self)):
             with suppress(TypeError):
                 found = kernels.lists.number(labels, self._dictionary(), False)
@@ -262,8 +272,9 @@ class States[S: Hashable](Sequence[S]):
 
 def _pack(labels: Sequence[Any]) -> NDArray[Any]:
     types = set(map(type, labels))
-    if types == {int} and min(labels) >= -(2**63) and max(labels) < 2**63:
-        return np.array(labels, np.int64)
+    if types == {int}:
+        with suppress(OverflowError):
+            return np.fromiter(labels, np.int64, len(labels))
     if types in ({float}, {bool}):
         return np.array(labels)
     return np.fromiter(labels, object, len(labels))

@@ -7,10 +7,10 @@ import numpy as np
 
 from markovcore._algorithms.classes import recurrent
 from markovcore._algorithms.softmax import tempered
+from markovcore._core.dense import with_diagonal
 from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
 from markovcore._core.scalars import real_number
-from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.vectors import (
     Function,
@@ -120,8 +120,8 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
         np.minimum(accepted, moves.data, out=accepted)
     if has_gaps := accepted.min() < _LEAST:
         accepted[(accepted < _LEAST) & (accepted < moves.data)] = 0
-    refused = Sparse.diagonal(moves.row_totals(moves.data - accepted))
-    matrix = stochastic(Sparse.sum([moves.with_data(accepted), refused]))
+    refused = moves.row_totals(moves.data - accepted)
+    matrix = stochastic(with_diagonal(moves.with_data(accepted), refused))
     if has_gaps and ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
         # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.
         lost = ~recurrent(matrix) & (_log_ratio(values, least, coldness) > -660)

@@ -31,6 +31,7 @@ class Whole(NamedTuple):
     graph: Graph
     field: Ints
     unit: float
+    all_down: Ints  # the local fields where every spin is down
 
     @staticmethod
     def of(couplings: Sparse, field: Floats) -> Whole:
@@ -41,15 +42,19 @@ class Whole(NamedTuple):
         order = np.argsort(colours, kind="stable").astype(np.int32)
         bounds = offsets(colours, int(colours.max()) + 1)
         whole = [np.rint(values / unit).astype(np.int64) for values in (couplings.data, field)]
-        return Whole(
-            Graph(couplings.indptr, couplings.indices, whole[0], order, bounds), whole[1], unit
-        )
+        graph = Graph(couplings.indptr, couplings.indices, whole[0], order, bounds)
+        sums = np.diff(np.append(0, np.cumsum(whole[0]))[couplings.indptr])
+        return Whole(graph, whole[1], unit, whole[1] - sums)
 
     def local_fields(self, spins: Spins) -> Ints:
-        """The field on each spin of each chain, from its neighbours and from outside."""
-        running = np.zeros((len(spins), len(self.graph.indices) + 1), np.int64)
-        np.cumsum(self.graph.couplings * spins.take(self.graph.indices, 1), 1, out=running[:, 1:])
-        fields: Ints = np.diff(running.take(self.graph.indptr, 1)) + self.field
+        """The field on each spin of each chain, from its neighbours and from outside.
+
+        A sweep at infinite temperature obeys only its uniforms, so one leads there from all down.
+        """
+        fields, uniforms = np.tile(self.all_down, (len(spins), 1)), 0.5 - spins / 4
+        state, changes = np.full_like(spins, -1), np.empty((len(spins), 1), np.int64)
+        ordered, kept = uniforms.take(self.graph.order, 1)[:, None], np.empty_like(spins)[:, None]
+        kernels.spins.sweep(self.graph, 0.0, ordered, state, fields, 0, 1, kept, changes)
         return fields
 
 
