@@ -261,6 +261,21 @@ add("Chain.step", lambda d: d.it.step(d.p, 100), lambda d: last(stepped(d.p, d.m
 add("Chain.power", lambda d: d.it.power(100), lambda d: np.linalg.matrix_power(d.matrix, 100))
 add("Chain.damped", lambda d: d.it.damped(), lambda d: 0.85 * d.matrix + 0.15 / d.n)
 add("Chain.stationary", lambda d: d.it.stationary(), lambda d: dense_stationary(d.matrix), True)
+add(
+    "Chain.log_prob",
+    lambda d: d.it.log_prob(d.path),
+    lambda d: np.log(d.matrix[d.path[:-1], d.path[1:]]).sum(),
+)
+add(
+    "Chain.lump",
+    lambda d: d.it.lump(np.zeros(d.n, int)),
+    lambda d: np.ptp(d.matrix @ np.ones((d.n, 1))),
+)
+add(
+    "pagerank",
+    lambda d: mc.pagerank(d.matrix),
+    lambda d: np.linalg.solve(np.eye(d.n) - 0.85 * rescaled(d.matrix).T, np.full(d.n, 0.15 / d.n)),
+)
 add("Chain.hitting_time", lambda d: d.it.hitting_time(0), lambda d: dense_times(d.matrix))
 add(
     "Chain.hitting_time_variance",

@@ -131,6 +131,10 @@ class DenseChains(Data):
         return mc.Chain(self.matrix, self.states)
 
     @cached_property
+    def path(self) -> Any:
+        return self.rng.integers(self.n, size=self.n**2)
+
+    @cached_property
     def listed(self) -> list[list[float]]:
         return self.matrix.tolist()
 

@@ -16,7 +16,7 @@ from scipy import special, stats
 
 import markovcore as mc
 from markovcore import estimate, mcmc, models, sequence
-from sweep.chains import from_columns, rescaled
+from sweep.chains import DENSE, from_columns, rescaled
 from sweep.data import DenseChains, Made, SparseChains
 from sweep.table import rows_for
 
@@ -238,6 +238,21 @@ add(
 add("Autoregressive.sample", lambda d: d.it.sample(d.n, rng=d.rng), pixels)
 add("Autoregressive.to_joint", lambda d: d.small.to_joint())
 
+
+def alignment(d):
+    d.rows = d.rng.integers(4, size=(10, d.n))
+
+
+def pair_counts(d):
+    cells = 4 * d.rows[:, :-1] + d.rows[:, 1:] + 16 * np.arange(d.n - 1)
+    counts = np.bincount(cells.ravel(), minlength=16 * (d.n - 1)).reshape(-1, 4)
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+
+rows_for(Made.by(alignment), (4, 10_000, 100_000), "a few long rows")(
+    "Autoregressive.fit", lambda d: sequence.Autoregressive.fit(d.rows), pair_counts
+)
+
 add = rows_for(Made.by(lambda d: d.f.reshape(4, -1)), (400, 100_000, 1_000_000))
 for ours, theirs in (
     (mcmc.ess, arviz.ess),
@@ -287,6 +302,16 @@ add(
     lambda d: rescaled(sp.diags([d.f / 2, 1 - np.convolve(d.f, [0.5, 0.5]), d.f / 2], [-1, 0, 1])),
 )
 add("two_state", lambda d: models.two_state(0.4, 0.5))
+
+
+def full_hastings(d):
+    moves = np.minimum(d.matrix, d.matrix.T * np.exp(d.f[:, None] - d.f))
+    return moves + np.diag(1 - moves.sum(axis=1))
+
+
+rows_for(DenseChains.of, DENSE, "dense")(
+    "metropolis_chain", lambda d: mcmc.metropolis_chain(d.f, d.matrix), full_hastings
+)
 
 
 def saved(d):

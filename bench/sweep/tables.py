@@ -141,6 +141,11 @@ add(
     lambda d: abs(d.p - d.other.probs).sum() / 2,
 )
 add(
+    "Distribution.from_samples: rounded floats",
+    lambda d: mc.Distribution.from_samples(d.f.round(2)),
+    lambda d: np.unique(d.f.round(2), return_counts=True),
+)
+add(
     "mixture",
     lambda d: mc.mixture([d.it, d.other], [1, 3]),
     lambda d: 0.25 * d.p + 0.75 * d.other.probs,

@@ -14,7 +14,7 @@ from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
 from markovcore._core.axes import last_labels
 from markovcore._core.batches import as_points
-from markovcore._core.encoding import encode, is_sortable
+from markovcore._core.encoding import encode
 from markovcore._core.limits import require_memory
 from markovcore._core.linear import combine, dot, mean_slopes, variance
 from markovcore._core.numbers import as_floats
@@ -42,6 +42,12 @@ if TYPE_CHECKING:
 
 def _likeliest(distribution: Distribution[Any]) -> int:
     return int(distribution._values.argmax())
+
+
+def _are_floats(samples: Any) -> bool:
+    """Whether this is an array or a Series of floats, none of them missing."""
+    is_column = (type(samples) is np.ndarray or hasattr(samples, "iloc")) and samples.ndim == 1
+    return is_column and samples.dtype.kind == "f" and not np.isnan(np.asarray(samples)).any()
 
 
 def _sampler(distribution: Distribution[Any]) -> Sampler:
@@ -134,9 +140,9 @@ class Distribution[S: Hashable](Vector[S]):
         Distribution({'a': 0.5, 'b': 0.5})
         """
         counts: Any = None
-        array = np.asarray(samples) if is_sortable(samples) else None
-        if array is not None and array.dtype.kind == "f" and not np.isnan(array.min()):
-            samples, counts = np.unique_counts(array)  # far quicker than a code for each sample
+        if _are_floats(samples):
+            # Counting is far quicker than finding a code for each sample.
+            samples, counts = np.unique_counts(np.asarray(samples))
         labels, (codes,) = encode({"samples": samples})
         if len(codes) == 0:
             raise InputError("samples is empty. Give at least one label.")
@@ -328,17 +334,19 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
     if not parts:
         raise InputError("distributions is empty. Give at least one.")
     states = parts[0].states.union([part.states for part in parts[1:]])
-    total = np.zeros(len(states))
-    for number, share in enumerate(_shares(weights, len(parts))):
-        part = parts[number]
-        if part.states == states:
+    total, labels, terms = np.zeros(len(states)), list[Any](), []
+    for number, share in enumerate(_shares(weights, len(parts)).tolist()):
+        if (part := parts[number]).states == states:
             combine([1, share], [total, part.probs], total)
         elif is_labelled(listed[number]):
-            total[states.positions(part.states)] += share * part.probs
+            labels += part.states
+            terms.append(share * part.probs)
         else:
             raise InputError(
                 f"distribution {number} has no labels, and other states than the rest. Label it."
             )
+    if labels:
+        np.add.at(total, states.positions(labels), np.concatenate(terms))
     return Distribution._wrap(total, states)
 
 

@@ -1,5 +1,7 @@
 """Columns and tables of Arrow and Polars give what lists and pandas give."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,3 +70,17 @@ def test_times_with_a_zone():
     times = pd.Series(pd.to_datetime([2, 3, 1], unit="h", utc=True))
     for column in times.astype("timestamp[us, tz=UTC][pyarrow]"), pa.array(times), pl.Series(times):
         assert count("bca", times=column) == count("abc")
+
+
+@pytest.mark.parametrize("labels", [["a", None, "b"], [1, None, 2]])
+def test_a_null_among_categories_is_missing(labels):
+    column = pa.chunked_array([pa.array(labels).dictionary_encode()])
+    assert count(column) == count(labels)
+    with pytest.raises(mc.InputError, match="row 1 has a missing value"):
+        Autoregressive.fit(pa.table({"x": column, "y": column}))
+
+
+@tables
+def test_dates_in_a_table_stay_dates(table):
+    day = date(2024, 1, 1)
+    assert Autoregressive.fit(table({"x": [day], "y": [1]})).log_prob([day, 1]) == 0

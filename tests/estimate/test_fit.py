@@ -394,6 +394,7 @@ def test_each_part_of_a_time_is_read_as_a_time(form):
     assert count("ba", times=form([(b"2020-01-01", "10:00"), (b"2020-01-01", "09:00")])) == count(
         "ab"
     )
+    assert count("ab", times=form([(1, "09:30:00", 1), (1, "09:30", 2)])) == count("ab")
     assert count("ba", times=form([(1, "24:00"), (1, "23:00")])) == count("ab")
     for unclear in [("12/30/2020", 0), ("1/15/2021", 1)], [(2020, "Jan"), (2020, "Feb")]:
         with pytest.raises(mc.InputError, match="order in time is not certain"):

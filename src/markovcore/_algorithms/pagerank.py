@@ -6,9 +6,6 @@ d * error(x) + r, and at most (d |y - x| + r) / (1 - d). The second bound holds 
 from, which leaves the search for x free to extrapolate.
 """
 
-from collections.abc import Iterator
-from itertools import islice
-
 import numpy as np
 
 from markovcore._algorithms.anderson import Anderson
@@ -35,8 +32,8 @@ _DEPTH = 6
 _PATIENCE = 10
 # Past this damping, the steps after which the solver takes over on a line, a plane, or anything.
 _HIGH_DAMPING, _LINE_STEPS, _PLANE_STEPS, _MANY_STEPS = 0.94, 14, 40, 1000
-# Enough for any full matrix at the default damping and tolerance.
-_BLAS_STEPS = 170
+# Steps on a full array that cost what the general method does.
+_BLAS_STEPS = 60
 # Minutes of work, counted in stored links.
 _MOST_WORK = 3e11
 
@@ -52,11 +49,9 @@ def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, to
     restart = restart / _exact_sum(restart)
     with progress("PageRank steps", None, matrix.size / (1 - damping)) as advance:
         if isinstance(matrix, Dense):
-            steps = _by_the_blas(matrix.dense_view(), survey.sums, restart, damping)
-            for mass, bound in islice(steps, _BLAS_STEPS):
-                advance(1)
-                if bound <= tol:
-                    return mass
+            found = _by_the_blas(matrix.dense_view(), survey.sums, restart, damping, tol, advance)
+            if found is not None:
+                return found
         surfer = _Surfer(matrix, survey, restart, damping, advance)
         for exact in False, True:
             surfer.search(0.9 * (tol - floor) * (1 - damping), exact)
@@ -69,16 +64,23 @@ def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, to
 
 
 def _by_the_blas(
-    array: Floats, sums: Floats, restart: Floats, damping: float
-) -> Iterator[tuple[Floats, float]]:
-    """Plain steps and their bounds. Each term may meet 2 n more roundings than in an exact one."""
-    rounding, dead, mass = _STEP_ROUNDING + len(array) * 2.0**-52, sums == 0, restart
-    shares, change = damping / np.where(dead, np.inf, sums), np.inf
-    while change > rounding:
+    array: Floats, sums: Floats, restart: Floats, damping: float, tol: float, advance: Advance
+) -> Floats | None:
+    """The same by plain steps, if a few suffice. Each term may meet 2 n more roundings in those."""
+    goal = 0.99 * tol * (1 - damping) - _STEP_ROUNDING - len(array) * 2.0**-52
+    dead, change = sums == 0, np.inf
+    mass: Floats = restart
+    shares = damping / np.where(dead, np.inf, sums)
+    for left in reversed(range(_BLAS_STEPS if goal > 0 else 0)):
+        advance(1)
         lift = (1 - damping) + damping * mass[dead].sum()
-        earlier, mass = mass, (mass * shares) @ array + lift * restart
-        change = float(abs(mass - earlier).sum())
-        yield mass, 1.01 * (damping * change + rounding) / (1 - damping)
+        before, mass = mass, (mass * shares) @ array + lift * restart
+        earlier, change = change, damping * float(abs(mass - before).sum())
+        if change <= goal:
+            return mass
+        if change * min(change / earlier, 1) ** left > goal:
+            break
+    return None
 
 
 def _exact_sum(terms: Floats) -> float:

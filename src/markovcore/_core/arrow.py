@@ -1,6 +1,11 @@
 """Recognising the columns and tables of Arrow and of Polars, without importing either."""
 
+import re
 from typing import Any
+
+INTEGERS = r"u?int(8|16|32|64)"
+NUMBERS = INTEGERS + "|float|double"
+TIMES = NUMBERS + "|timestamp|date|duration"
 
 
 def _is_of_arrow(values: object) -> bool:
@@ -10,6 +15,14 @@ def _is_of_arrow(values: object) -> bool:
 def is_column(values: object) -> bool:
     """Whether this is a column of either."""
     return _is_of_arrow(values) and not hasattr(values, "columns")
+
+
+def holds(column: Any, kinds: str) -> bool:
+    """Whether the name of a column's type begins with the pattern `kinds`.
+
+    NumPy must view no others: it reads a null among categories as one of them.
+    """
+    return bool(re.match(kinds, str(getattr(column, "type", None) or column.dtype).lower()))
 
 
 def items_of(column: Any) -> list[Any]:

@@ -115,6 +115,9 @@ class Dense(Sparse):
 
     def into_groups(self, states: Ints, group: Indices, count: int) -> Floats:
         columns = np.argsort(group, kind="stable")[np.count_nonzero(group < 0) :]
+        if count <= 32 and 2 * len(columns) > self.n:
+            sums: Floats = self._array @ (group[:, None] == np.arange(count)).astype(np.float64)
+            return sums[states]
         part = permuted(self._array, states, columns)[0]
         if len(columns) == count:
             return part

@@ -44,8 +44,8 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
     integers = [whole for whole in map(_whole, columns.values()) if whole is not None]
     if len(integers) == len(columns) and any(map(len, integers)):
         return _encode_integers(integers)
-    if len(columns) == 1 and is_sortable(only := next(iter(columns.values()))):
-        return _encode_by_sorting(np.asarray(only))
+    if len(columns) == 1 and _is_sortable(only := next(iter(columns.values()))):
+        return _encode_by_sorting(only)
     first_seen: dict[Any, int] = {}
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
     keep_order = all(map(is_ordered, columns.values()))
@@ -138,7 +138,7 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
 
 def _whole(column: Any) -> Ints | None:
     kind = getattr(getattr(column, "dtype", None), "kind", None)
-    if arrow.is_column(column) and list(map(type, as_list(column[:1]))) == [int]:
+    if arrow.is_column(column) and arrow.holds(column, arrow.INTEGERS):
         kind = "i"
     if isinstance(column, range) or kind in ("i", "u"):
         return as_integers(column)
@@ -153,7 +153,7 @@ def _whole(column: Any) -> Ints | None:
 
 
 def _encode_integers(columns: list[Ints]) -> tuple[States[Any], list[Indices]]:
-    values = columns[0] if len(columns) == 1 else np.concatenate(columns)
+    values = np.ascontiguousarray(columns[0]) if len(columns) == 1 else np.concatenate(columns)
     low, high = extremes(values)
     if high - low < 2**63:
         labels, codes = ranked(values, high - low + 1, low)
@@ -165,12 +165,10 @@ def _encode_integers(columns: list[Ints]) -> tuple[States[Any], list[Indices]]:
     return states, np.split(codes, cuts)
 
 
-def is_sortable(column: Any) -> bool:
-    """Whether this is a long column of floats, or of NumPy's times."""
-    kinds = "fmM" if type(column) is np.ndarray else "f" if hasattr(column, "iloc") else ""
-    dtype = getattr(column, "dtype", None)
-    is_plain = isinstance(dtype, np.dtype) and dtype.kind in kinds and dtype.itemsize <= 8
-    return is_plain and column.ndim == 1 and len(column) > 500
+def _is_sortable(column: Any) -> bool:
+    """Whether this is a long array of floats or of times."""
+    is_long = type(column) is np.ndarray and column.ndim == 1 and len(column) > 500
+    return is_long and column.dtype.kind in "fmM" and column.itemsize <= 8
 
 
 def _encode_by_sorting(values: NDArray[Any]) -> tuple[States[Any], list[Indices]]:

@@ -111,7 +111,7 @@ class States[S: Hashable](Sequence[S]):
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, States):
-            if self is other or type(self._labels) is type(other._labels) is range:
+            if self is other or type(self._labels) is type(other._labels) is not np.ndarray:
                 return bool(self is other or self._labels == other._labels)
             if type(self._labels) is not tuple and type(other._labels) is not tuple:
                 return len(self) == len(other) and np.array_equal(self.array, other.array)

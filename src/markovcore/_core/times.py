@@ -9,12 +9,14 @@ lazy from datetime import datetime, timezone
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core import arrow
 from markovcore._core.encoding import MISSING, encode, is_ordered
 from markovcore._core.labels import as_list
 from markovcore._kernels.arrays import Ints
 from markovcore.errors import InputError
 
-_CLOCK = re.compile(r"\d\d:\d\d(:\d\d(\.\d+)?)?")
+# Timetables let the hours run past 24.
+_CLOCK = re.compile(r"(\d\d:[0-5]\d)(?::(\d\d(?:\.\d+)?))?Z?")
 
 
 def time_keys(times: Any, is_later_part: bool = False) -> Ints:
@@ -48,6 +50,8 @@ def time_keys(times: Any, is_later_part: bool = False) -> Ints:
 
 def _as_numbers(times: Any) -> NDArray[Any] | None:
     """A column as an array. pandas would give objects for periods and for times with a zone."""
+    if arrow.is_column(times):
+        return np.asarray(times) if arrow.holds(times, arrow.TIMES) else None
     held = getattr(times, "array", times)
     if hasattr(held, "asi8"):
         ticks: NDArray[Any] = held.asi8.view("M8[ns]")
@@ -93,8 +97,8 @@ def _moment(label: Any, clocks: bool) -> Any:
     if not isinstance(label, str | bytes):
         return label
     text = label.decode() if isinstance(label, bytes) else label
-    if clocks and _CLOCK.fullmatch(text):
-        return text
+    if clocks and (clock := _CLOCK.fullmatch(text)):
+        return clock[1], float(clock[2] or 0)
     # `datetime` stops at microseconds; any further digits break its ties.
     finer = found[1].rstrip("0") if (found := re.search(r"[.,]\d{6}(\d+)", text)) else ""
     return datetime.fromisoformat(text), finer

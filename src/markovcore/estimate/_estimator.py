@@ -79,6 +79,7 @@ def _largest_class(counts: Sparse) -> Ints:
 
 def _weights(tally: Tally, prior: float) -> Sparse:
     if prior and tally.scheme.order == 1:
+        # Every transition is possible, and an array is far quicker than a list of them all.
         require_cells(tally.matrix.n**2, "a count for every possible transition", _FEWER)
         cells, ended = tally.matrix.dense(), tally.ended()
         cells += prior

@@ -11,7 +11,9 @@ from markovcore._core.dense import with_diagonal
 from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
 from markovcore._core.scalars import real_number
+from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
+from markovcore._core.stretches import by_stretch, survey
 from markovcore._core.vectors import (
     Function,
     Labelled,
@@ -111,18 +113,9 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
         table = table if set(labels) == set(table.states) else convert(proposal, labels)
     moves, states = transitions_of(table), table.states
     least = _least(values := as_function(energies, states, "energies", finite=False), states)
-    rows = moves.sources()
-    back = moves.at(moves.indices, rows)
-    logs = _log_ratio(values.take(moves.indices), moves.per_entry(values), coldness)
-    with np.errstate(over="ignore", under="ignore"):
-        accepted = np.minimum(logs, 709)
-        np.multiply(np.exp(accepted, out=accepted), back, out=accepted)
-        np.minimum(accepted, moves.data, out=accepted)
-    if has_gaps := accepted.min() < _LEAST:
-        accepted[(accepted < _LEAST) & (accepted < moves.data)] = 0
-    refused = moves.row_totals(moves.data - accepted)
+    accepted, refused, is_cut = _accepted(moves, values, coldness)
     matrix = stochastic(with_diagonal(moves.with_data(accepted), refused))
-    if has_gaps and ((accepted == 0) & (back > 0) & np.isfinite(logs)).any():
+    if is_cut:
         # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.
         lost = ~recurrent(matrix) & (_log_ratio(values, least, coldness) > -660)
         if lost.any():
@@ -131,3 +124,25 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
                 "for float64, so the chain would lose its mass. Lower beta, or propose small moves."
             )
     return Chain._wrap(matrix, states)
+
+
+def _accepted(moves: Sparse, energies: Floats, beta: float) -> tuple[Floats, Floats, bool]:
+    """The chance of each move, that of a refusal at each state, and whether underflow cut any."""
+    accepted, refused = np.empty(moves.size), np.empty(moves.n)
+    indptr, indices, data = moves.arrays
+
+    def job(first: int, last: int) -> bool:
+        ends, stored = indptr[first : last + 1], slice(indptr[first], indptr[last])
+        rows = np.repeat(np.arange(first, last), np.diff(ends))
+        columns, offered, own = indices[stored].astype(np.int64), data[stored], accepted[stored]
+        back = moves.at(columns, rows)
+        logs = _log_ratio(energies.take(columns), energies.take(rows), beta)
+        with np.errstate(over="ignore", under="ignore"):
+            np.exp(np.minimum(logs, 709, out=own), out=own)
+            np.minimum(np.multiply(own, back, out=own), offered, out=own)
+        if has_gaps := own.min(initial=1) < _LEAST:
+            own[(own < _LEAST) & (own < offered)] = 0
+        refused[first:last] = survey(ends - ends[0], offered - own).sums
+        return bool(has_gaps and ((own == 0) & (back > 0) & np.isfinite(logs)).any())
+
+    return accepted, refused, any(by_stretch(indptr, job))

@@ -65,7 +65,7 @@ class Places(NamedTuple):
         """From rows of values below n."""
         span, keys, counts = span_of(n, order, len(codes)), [], []
         cells = codes.shape[1] * span * n
-        if order is not None and cells <= min(4 * codes.size, 1 << 20):
+        if order is not None and cells <= min(4 * codes.size, 1 << 22):
             table = occurrences(keys_of(codes, n, order, np.int32).ravel(), cells)
             keys, counts = [found := table.nonzero()[0]], [table[found]]
         elif order is not None and len(codes) < _MANY_ROWS:

@@ -22,12 +22,18 @@ def as_rows(rows: Any, names: States[Any] | None = None) -> tuple[NDArray[Any], 
     if hasattr(rows, "iterrows") and rows.dtypes.nunique() > 1:
         rows = rows.astype(object)
     elif header := arrow.header_of(rows):
-        columns = [np.asarray(rows[name]) for name in header]
+        columns = [_values(rows[name]) for name in header]
         kind = None if len({column.dtype for column in columns}) == 1 else object
         cells = np.stack(columns, axis=1, dtype=kind)
         places = matched(dict(zip(header, range(len(header)), strict=True)), names, "rows")
         return cells[:, places], own
     return _as_array(matched(rows, names, "rows")), own
+
+
+def _values(column: Any) -> NDArray[Any]:
+    if arrow.holds(column, arrow.NUMBERS):
+        return np.asarray(column)
+    return np.fromiter(as_list(column), object, len(column))
 
 
 def _is_column_of_rows(rows: Any) -> bool:
