@@ -196,3 +196,9 @@ def test_an_infinite_value_at_a_masked_state_does_not_count():
     for call in masked.variance, partial(mc.logits.expectation_gradient, z):
         with pytest.raises(mc.InputError):
             call(f[::-1])
+
+
+@pytest.mark.parametrize("form", [np.array, pd.Series, lambda ids: pd.Series(ids, dtype="Int64")])
+def test_samples_of_long_ids_keep_every_digit(form):
+    d = mc.Distribution.from_samples(form([2**62 + 1, -5, 2**62, -5]))
+    assert dict(d.items()) == {-5: 0.5, 2**62: 0.25, 2**62 + 1: 0.25}

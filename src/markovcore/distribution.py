@@ -44,10 +44,14 @@ def _likeliest(distribution: Distribution[Any]) -> int:
     return int(distribution._values.argmax())
 
 
-def _are_floats(samples: Any) -> bool:
-    """Whether this is an array or a Series of floats, none of them missing."""
+def _is_worth_sorting(samples: Any) -> bool:
+    """Whether this is a column of numbers too far apart for a table, none of them missing."""
     is_column = (type(samples) is np.ndarray or hasattr(samples, "iloc")) and samples.ndim == 1
-    return is_column and samples.dtype.kind == "f" and not np.isnan(np.asarray(samples)).any()
+    if not is_column or samples.dtype.kind not in "fiu" or not len(array := np.asarray(samples)):
+        return False
+    if array.dtype.kind in "iu":
+        return int(array[:100].max()) - int(array[:100].min()) > 4 * len(array)
+    return samples.dtype.kind == "f" and not np.isnan(array).any()
 
 
 def _sampler(distribution: Distribution[Any]) -> Sampler:
@@ -140,7 +144,7 @@ class Distribution[S: Hashable](Vector[S]):
         Distribution({'a': 0.5, 'b': 0.5})
         """
         counts: Any = None
-        if _are_floats(samples):
+        if _is_worth_sorting(samples):
             # Counting is far quicker than finding a code for each sample.
             samples, counts = np.unique_counts(np.asarray(samples))
         labels, (codes,) = encode({"samples": samples})

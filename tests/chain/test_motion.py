@@ -8,6 +8,7 @@ from support import hard_chains
 from support.checks import chain_of, close, digits, once, oracle_paths, random_matrix
 
 import markovcore as mc
+from markovcore._algorithms import powers
 
 WEATHER = mc.Chain([[0.8, 0.2], [0.4, 0.6]], ["sun", "rain"])
 
@@ -233,3 +234,11 @@ def test_the_chance_of_a_nearly_certain_path_keeps_its_digits():
     chain = mc.Chain([[1, 1e-20], [0.5, 0.5]])
     close(chain.log_prob([0] * 1001), -1e-17)
     assert chain.log_prob([1]) == 0
+
+
+def test_a_sparse_power_that_fills_in():
+    n, rng = 1500, np.random.default_rng(0)
+    links = mc.Edges(np.arange(n).repeat(4), rng.integers(n, size=4 * n), rng.random(4 * n))
+    chain = mc.Chain.from_weights(links)
+    assert powers._is_worth_stepping(chain._matrix, 8)
+    close(chain.power(8).to_numpy(), np.linalg.matrix_power(chain.to_numpy(), 8))

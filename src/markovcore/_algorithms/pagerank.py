@@ -68,8 +68,7 @@ def _by_the_blas(
 ) -> Floats | None:
     """The same by plain steps, if a few suffice. Each term may meet 2 n more roundings in those."""
     goal = 0.99 * tol * (1 - damping) - _STEP_ROUNDING - len(array) * 2.0**-52
-    dead, change = sums == 0, np.inf
-    mass: Floats = restart
+    dead, mass, change = sums == 0, restart, np.inf
     shares = damping / np.where(dead, np.inf, sums)
     for left in reversed(range(_BLAS_STEPS if goal > 0 else 0)):
         advance(1)
@@ -77,7 +76,7 @@ def _by_the_blas(
         before, mass = mass, (mass * shares) @ array + lift * restart
         earlier, change = change, damping * float(abs(mass - before).sum())
         if change <= goal:
-            return mass
+            return np.asarray(mass)
         if change * min(change / earlier, 1) ** left > goal:
             break
     return None

@@ -4,8 +4,11 @@ Only positive numbers are added and multiplied, and rows are scaled back to sum 
 product. Rounding thus never compounds, however many steps a product stands for.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
+from markovcore._algorithms.classes import ball
 from markovcore._algorithms.step_costs import squaring_cost, steps_densely
 from markovcore._core.dense import stored
 from markovcore._core.limits import MAX_CELLS
@@ -53,6 +56,8 @@ def power(matrix: Sparse, steps: int) -> Sparse:
     if steps == 0:
         return Sparse.diagonal(np.ones(matrix.n))
     _refuse_hopeless(matrix, steps)
+    if _is_worth_stepping(matrix, steps):
+        return stochastic(stored(_stepped(matrix, steps)))
     result: Sparse | None = None
     while steps:
         if steps > 1 and steps_densely(matrix):
@@ -67,6 +72,26 @@ def power(matrix: Sparse, steps: int) -> Sparse:
             matrix = _product(matrix, matrix)
     assert result is not None
     return result
+
+
+def _is_worth_stepping(matrix: Sparse, steps: int) -> bool:
+    """Whether the power fills in, and its steps cost less than the dense products would."""
+    n, products = matrix.n, steps.bit_length() - 2
+    if products < 1 or steps > n:
+        return False
+    is_cheaper = steps * n * (3000 + matrix.size / 2) < products * squaring_cost(n) < np.inf
+    return is_cheaper and 5 * ball(matrix, n // 2, steps - 1, n // 4).size > n
+
+
+def _stepped(matrix: Sparse, steps: int) -> Floats:
+    """The power as an array, each of whose rows is a mean of a few rows of the one before."""
+    spans = [slice(*ends) for ends in pairwise(matrix.indptr.tolist())]
+    before, after = matrix.dense(), np.empty((matrix.n, matrix.n))
+    for _ in range(steps - 1):
+        for span, row in zip(spans, after, strict=True):
+            np.dot(matrix.data[span], before[matrix.indices[span]], out=row)
+        before, after = after, before
+    return before
 
 
 def _product(first: Sparse, second: Sparse) -> Sparse:

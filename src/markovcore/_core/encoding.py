@@ -167,7 +167,7 @@ def _encode_integers(columns: list[Ints]) -> tuple[States[Any], list[Indices]]:
 
 def _is_sortable(column: Any) -> bool:
     """Whether this is a long array of floats or of times."""
-    is_long = type(column) is np.ndarray and column.ndim == 1 and len(column) > 500
+    is_long = type(column) is np.ndarray and column.ndim == 1 and len(column) > 50
     return is_long and column.dtype.kind in "fmM" and column.itemsize <= 8
 
 

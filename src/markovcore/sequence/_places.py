@@ -67,7 +67,7 @@ class Places(NamedTuple):
         cells = codes.shape[1] * span * n
         if order is not None and cells <= min(4 * codes.size, 1 << 22):
             table = occurrences(keys_of(codes, n, order, np.int32).ravel(), cells)
-            keys, counts = [found := table.nonzero()[0]], [table[found]]
+            keys, counts = [found := np.flatnonzero(table != 0)], [table[found]]
         elif order is not None and len(codes) < _MANY_ROWS:
             for first, own in _by_stretch(codes, n, order):
                 found, seen = np.unique_counts(own)
