@@ -223,3 +223,47 @@ def test_a_state_named_like_a_total_is_kept(last):
     chain = mc.Chain(pd.DataFrame(matrix, labels, labels))
     assert list(chain.states) == labels
     close(chain.to_numpy(), matrix)
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series, mc.Distribution])
+def test_a_list_of_labelled_rows_is_matched_by_label(form):
+    rows = [form({"a": 0.9, "b": 0.1}), form({"b": 0.8, "a": 0.2})]
+    close(mc.Chain(rows, "ab").to_numpy(), [[0.9, 0.1], [0.2, 0.8]])
+    with pytest.raises(mc.InputError, match="dict from each state to its row"):
+        mc.Chain(rows)
+
+
+def test_tables_that_only_seem_to_be_matrices_are_refused():
+    links = pd.DataFrame({"s": list("aab"), "t": list("bab"), "w": [1, 2, 7]})
+    with pytest.raises(mc.InputError, match="droplevel"):
+        mc.pagerank(links.groupby(["s", "t"]).sum().unstack(fill_value=0))
+    with pytest.raises(mc.InputError, match="the graph itself"):
+        mc.pagerank(nx.DiGraph([(0, 1), (0, 2)]).edges)
+    with pytest.raises(mc.InputError, match="same index in different orders"):
+        mc.Edges(links.s, links.t, links.w.sort_values(ascending=False))
+    close(mc.pagerank(mc.Edges(links.t[:-1], links.t[1:])), [0.5, 0.5], 1e-9)
+    with pytest.raises(mc.InputError):
+        mc.Distribution(sp.dok_array(np.array([0.5, 0, 0.5])))
+
+
+def test_parallel_weights_of_a_small_type_do_not_wrap():
+    graph = nx.MultiDiGraph()
+    graph.add_weighted_edges_from((a, b, np.uint8(200)) for a, b in ["xx", "xy", "xy", "yx"])
+    close(mc.Chain.from_weights(graph)["x", "y"], 2 / 3)
+
+
+def test_edges_between_very_many_dates():
+    days = np.arange(60).astype("M8[D]")
+    chain = mc.Chain.from_weights(mc.Edges(days, np.roll(days, -1)))
+    assert (len(chain), chain[days[59], days[0]]) == (60, 1)
+
+
+def test_xarray_is_matched_by_its_coordinates():
+    xr = pytest.importorskip("xarray")
+    table = xr.DataArray([[0.1, 0.9], [0.8, 0.2]], coords={"f": ["a", "b"], "t": ["b", "a"]})
+    close((chain := mc.Chain(table)).to_numpy(), [[0.9, 0.1], [0.2, 0.8]])
+    close(chain.step(xr.DataArray([1.0, 0.0], coords={"s": ["b", "a"]})), [0.2, 0.8])
+    close(chain.log_prob(xr.DataArray(["a", "b"])), np.log(0.1))
+    close(mc.Joint(table.T / 2, {"f": "ab", "t": "ab"}).table, chain.to_numpy() / 2)
+    with pytest.raises(mc.InputError, match="named axes"):
+        mc.Joint(xr.DataArray(np.ones((1, 1, 1))), dict.fromkeys("xyz", "a"))

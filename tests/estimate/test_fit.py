@@ -420,3 +420,9 @@ def test_records_are_times_and_a_bare_clock_is_not():
     for unclear in ["23:50", "00:10"], np.array(5):
         with pytest.raises(mc.InputError, match="times"):
             count("ab", times=unclear)
+
+
+def test_sequences_may_be_iterators():
+    lines, expected = ["010", "110"], count([[0, 1, 0], [1, 1, 0]])
+    assert count([map(int, line) for line in lines]) == expected
+    assert count(map(int, line) for line in lines) == expected

@@ -27,6 +27,8 @@ def holds(column: Any, kinds: str) -> bool:
 
 def items_of(column: Any) -> list[Any]:
     """Python values. Item by item, Arrow gives scalars of its own, which equal no label."""
+    if holds(column, "dictionary"):
+        column = column.cast(column.type.value_type)  # ten times quicker to list
     items: list[Any] = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
     return items
 

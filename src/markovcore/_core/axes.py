@@ -1,16 +1,34 @@
 """Calls that work on plain arrays may still be given labelled ones. Those are matched by label."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from markovcore._core import arrow
-from markovcore._core.labels import listing
+from markovcore._core.labels import is_xarray, listing
 from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix, Vector
 from markovcore.errors import InputError
+
+
+def without_xarray(values: Any) -> Any:
+    """A DataArray of one or two axes with coordinates as pandas' equal; anything else as it is."""
+    has_coordinates = is_xarray(values) and values.indexes
+    return values.to_pandas() if has_coordinates and values.ndim <= 2 else values
+
+
+def require_same_order(columns: dict[str, Any]) -> None:
+    """Refuse Series that hold the same rows in different orders, as their pairing is in doubt."""
+    indexes = [(name, column.index) for name, column in columns.items() if hasattr(column, "iloc")]
+    for (first, ours), (second, theirs) in pairwise(indexes):
+        if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
+            raise InputError(
+                f"{first} and {second} have the same index in different orders. Take both from one "
+                "table, or pair them by position with to_numpy()."
+            )
 
 
 def last_labels(values: Any) -> States[Any] | None:

@@ -44,8 +44,10 @@ def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
     integers = [whole for whole in map(_whole, columns.values()) if whole is not None]
     if len(integers) == len(columns) and any(map(len, integers)):
         return _encode_integers(integers)
-    if len(columns) == 1 and _is_sortable(only := next(iter(columns.values()))):
-        return _encode_by_sorting(only)
+    arrays = list(columns.values())
+    if all(map(_is_sortable, arrays)) and len({array.dtype for array in arrays}) == 1:
+        states, joined = _encode_by_sorting(np.concatenate(arrays))
+        return states, np.split(joined, np.cumsum([len(array) for array in arrays[:-1]], dtype=int))
     first_seen: dict[Any, int] = {}
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
     keep_order = all(map(is_ordered, columns.values()))
@@ -167,22 +169,22 @@ def _encode_integers(columns: list[Ints]) -> tuple[States[Any], list[Indices]]:
 
 def _is_sortable(column: Any) -> bool:
     """Whether this is a long array of floats or of times."""
-    is_long = type(column) is np.ndarray and column.ndim == 1 and len(column) > 50
+    is_long = type(column) in (np.ndarray, np.memmap) and column.ndim == 1 and len(column) > 50
     return is_long and column.dtype.kind in "fmM" and column.itemsize <= 8
 
 
-def _encode_by_sorting(values: NDArray[Any]) -> tuple[States[Any], list[Indices]]:
+def _encode_by_sorting(values: NDArray[Any]) -> tuple[States[Any], Indices]:
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     known, codes = ~np.isnan(values), np.full(len(values), MISSING, np.int32)
     if values.dtype.kind != "f" and known.any():
         ticks, (codes[known],) = _encode_integers([values.view(np.int64)[known]])
-        return States(tuple(ticks.array.view(values.dtype))), [codes]
+        return States(tuple(ticks.array.view(values.dtype))), codes
     distinct = np.unique(values := values[known])
     # A search is the faster while the distinct values stay in cache.
     is_few = len(distinct) < 1000
     codes[known] = distinct.searchsorted(values) if is_few else np.unique_inverse(values)[1]
     labels = distinct.tolist()
-    return States(tuple(map(int, labels) if _are_whole(labels) else labels)), [codes]
+    return States(tuple(map(int, labels) if _are_whole(labels) else labels)), codes
 
 
 def _are_whole(labels: list[Any]) -> bool:

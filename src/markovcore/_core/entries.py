@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._core.labels import brief
+from markovcore._core.labels import brief, plain
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
 from markovcore._core.vectors import TOLERANCE, is_labelled
@@ -93,7 +93,7 @@ def _total_weight(links: Mapping[Any, Mapping[str, Any]]) -> Any:
     """The sum over parallel links, or a bad weight among them, which must not cancel out."""
     weights = [link.get("weight", 1) for link in links.values()]
     bad = [weight for weight in weights if not hasattr(weight, "__float__") or weight < 0]
-    return bad[0] if bad else sum(weights)
+    return bad[0] if bad else sum(map(plain, weights))
 
 
 def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any, dict[Any, Any]]:

@@ -46,7 +46,10 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
             frame.shape if all(side == range(len(side)) for side in (rows, columns)) else (1, 1)
         )
     numbered = [not textual and side.array.dtype.kind == "i" for side in (rows, columns)]
-    if numbered[0] != numbered[1] and not any(label in rows for label in columns):
+    if frame.index.nlevels != frame.columns.nlevels:
+        advice = "Unstack a Series, or drop the header's outer level: droplevel(0, axis=1)."
+    unlike = numbered[0] != numbered[1] or frame.index.nlevels != frame.columns.nlevels
+    if unlike and not any(label in rows for label in columns):
         raise InputError(
             f"the rows are {listing(rows, len(rows))}, but the columns are "
             f"{listing(columns, len(columns))}. Label the rows and the columns alike. {advice} "

@@ -15,8 +15,11 @@ from markovcore.errors import InputError
 
 
 def _are_collections(items: Iterable[Any]) -> bool:
-    kinds = list, set, range, np.ndarray, States
-    return all(isinstance(item, kinds) or arrow.is_column(item) for item in items)
+    kinds = list, set, range, States
+    return all(
+        isinstance(item, kinds) or getattr(item, "ndim", 0) or arrow.is_column(item)
+        for item in items
+    )
 
 
 def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:

@@ -46,8 +46,15 @@ def plain(label: Any) -> Any:
     return label.item()
 
 
+def is_xarray(values: object) -> bool:
+    """Whether this is a DataArray."""
+    return type(values).__name__ == "DataArray"
+
+
 def as_list(labels: Any) -> list[Any]:
     """The items of a collection, with an array's numbers and text as Python values."""
+    if is_xarray(labels):
+        labels = np.asarray(labels)  # xarray's items are DataArrays
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "mM":
         return list(labels)  # `tolist` would turn nanoseconds into integers
     if not hasattr(labels, "tolist"):

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core import arrow
+from markovcore._core.axes import require_same_order, without_xarray
 from markovcore._core.dense import Dense, permuted, stored
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.entries import Entries, from_graph, from_mapping
 from markovcore._core.frames import from_frame
+from markovcore._core.labels import listing
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import require_filled, require_square
 from markovcore._core.scipy_arrays import from_scipy
@@ -19,7 +21,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
-from markovcore._core.vectors import Numbers
+from markovcore._core.vectors import Numbers, is_labelled
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
@@ -61,6 +63,7 @@ class Edges[S: Hashable]:
         weights: Iterable[float] | None = None,
         states: Iterable[S] | None = None,
     ) -> None:
+        require_same_order({"sources": sources, "targets": targets, "weights": weights})
         labels, (rows, columns) = encode({"sources": sources, "targets": targets})
         if weights is None:
             values = np.ones(len(rows))
@@ -133,6 +136,9 @@ def _holds(matrix: Sparse, array: Floats) -> bool:
 
 def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
     """Any kind of matrix as a `Table`. For labelled input, `states` sets the order."""
+    matrix = without_xarray(matrix)
+    if _has_labelled_rows(matrix):
+        matrix, states = _by_state(matrix, states), None
     if isinstance(matrix, np.ndarray | list):
         table = _from_array(matrix, states)
     elif hasattr(matrix, "tocoo") and not hasattr(matrix, "iterrows"):
@@ -157,11 +163,27 @@ def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
 
 def has_labels(matrix: object) -> bool:
     """Whether a matrix names its own states."""
-    kinds = Edges, Square, Matrix, Mapping
+    matrix, kinds = without_xarray(matrix), (Edges, Square, Matrix, Mapping)
     labelled = (
         isinstance(matrix, kinds) or hasattr(matrix, "iterrows") or hasattr(matrix, "is_multigraph")
     )
     return labelled and not hasattr(matrix, "nnz")
+
+
+def _has_labelled_rows(matrix: Any) -> bool:
+    return isinstance(matrix, list | tuple) and len(matrix) > 0 and is_labelled(matrix[0])
+
+
+def _by_state(rows: Sequence[Any], states: Iterable[Any] | None) -> dict[Any, Any]:
+    """Labelled rows, which are in the order of the states, as a mapping."""
+    labels: States[Any] = States.of(range(len(rows)) if states is None else states)
+    used = set[Any]().union(*(dict(row.items()) for row in rows if is_labelled(row)))
+    if len(labels) != len(rows) or not used <= set(labels):
+        raise InputError(
+            f"the rows have labels, but it is not clear which of {listing(used, len(used))} each "
+            "is from. Give a dict from each state to its row, or states= in the rows' order."
+        )
+    return dict(zip(labels, rows, strict=True))
 
 
 def _by_position(matrix: Sparse, states: Iterable[Any] | None, borrowed: bool) -> Table:
@@ -200,6 +222,8 @@ def _labelled(matrix: Any) -> Entries | _Grid | None:
         if isinstance(matrix._values, Sparse) and matrix._absent is None:
             return _stored_entries(matrix._values, matrix.rows)
         return _Grid(np.asarray(matrix), matrix.rows, matrix.columns)
+    if type(matrix).__name__.endswith("EdgeView"):
+        raise InputError("the matrix is a view of a graph's edges. Give the graph itself.")
     if isinstance(matrix, Mapping):
         return from_mapping(matrix)
     if "pandas" in sys.modules and isinstance(matrix, sys.modules["pandas"].DataFrame):

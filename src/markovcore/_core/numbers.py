@@ -44,7 +44,8 @@ def _converted(values: Any, name: str) -> Floats:
     array = as_array(values, name)
     require_memory(8 * array.size, name, "Give less, or a sparse form.")
     if array.dtype.kind in "OUST":
-        for place, item in np.ndenumerate(array):
+        are_plain = array.dtype == object and set(map(type, array.flat)) <= {int, float}
+        for place, item in () if are_plain else np.ndenumerate(array):
             if isinstance(item, str | bytes) or not hasattr(item, "__float__"):
                 raise _not_a_number(name, values, place)
     elif array.dtype.kind not in "fiub":

@@ -69,7 +69,7 @@ class Sequences(NamedTuple):
 
 def _is_sequence(item: object) -> bool:
     return (
-        isinstance(item, list | range | deque)
+        isinstance(item, list | range | deque | Iterator)
         or getattr(item, "ndim", 0) > 0
         or arrow.is_column(item)
     )
@@ -116,7 +116,7 @@ def one_by_one(data: Any) -> Iterable[Any]:
 
 def _checked(number: int, item: Any) -> Any:
     if _is_sequence(item) and getattr(item, "ndim", 1) == 1:
-        return item
+        return list(item) if isinstance(item, Iterator) else item
     raise InputError(
         f"data mixes sequences with {brief(item)}, at position {number}. Give each sequence as a "
         "list or a 1-D array."
@@ -131,7 +131,7 @@ def batches(
     if groups is not None or times is not None:
         yield _from_log(data, groups, times)
     elif getattr(data, "ndim", 1) == 2:
-        table = np.asanyarray(data)
+        table = np.array(data, copy=None, subok=np.ma.isMA(data))
         rows = _encoded(table.ravel(), np.arange(1, len(table) + 1) * table.shape[1])
         gaps = rows.codes.reshape(table.shape) == MISSING if rows.gaps else None
         yield rows._replace(padded=gaps is not None and bool((gaps[:, 1:] >= gaps[:, :-1]).all()))

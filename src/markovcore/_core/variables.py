@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 
 from markovcore._core import arrow
-from markovcore._core.axes import last_labels, matched, matched_table
-from markovcore._core.labels import as_list, brief
+from markovcore._core.axes import (
+    last_labels,
+    matched,
+    matched_table,
+    require_same_order,
+    without_xarray,
+)
+from markovcore._core.labels import as_list, brief, is_xarray
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
@@ -19,6 +25,12 @@ from markovcore.errors import InputError
 def as_table(table: Any, variables: dict[str, States[Any]], name: str) -> Floats:
     """An array with an axis for each variable. What has labels, or named axes, is matched."""
     axes, names = list(variables.values()), list(variables)
+    table = without_xarray(table)
+    if is_xarray(table) and len(table.shape) > 2:
+        raise InputError(
+            f"{name} has named axes. Put its axes and their labels in the order of {names}, and "
+            "give its values."
+        )
     if isinstance(table, Matrix) or hasattr(table, "iterrows"):
         if len(axes) != 2:
             raise InputError(f"{name} has two axes for the variables {names}. Give one for each.")
@@ -37,10 +49,13 @@ def as_table(table: Any, variables: dict[str, States[Any]], name: str) -> Floats
 
 def as_columns(rows: Any, names: list[str]) -> dict[str, Any]:
     """The values of each variable. Fields that have names are found by name."""
+    if hasattr(type(rows), "levels") and set(names) <= set(rows.names):
+        rows = rows.to_frame(index=False)
     fields = getattr(getattr(rows, "dtype", None), "names", None) or arrow.header_of(rows)
     if fields or isinstance(rows, Mapping) or hasattr(rows, "iterrows"):
         States.of(list(fields or rows), "the columns").positions(names, "names")
         columns = {name: rows[name] for name in names}
+        require_same_order(columns)
     elif isinstance(rows, np.ndarray) and rows.shape[1:] == (len(names),):
         columns = dict(zip(names, rows.T, strict=True))
     else:

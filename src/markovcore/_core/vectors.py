@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core import arrow
-from markovcore._core.axes import last_labels, matched
-from markovcore._core.labels import as_list, brief
+from markovcore._core.axes import last_labels, matched, without_xarray
+from markovcore._core.labels import as_list, brief, plain
 from markovcore._core.numbers import as_floats, without_masked
 from markovcore._core.states import States
 from markovcore._core.tables import Vector
@@ -35,7 +35,7 @@ type Function[S: Hashable] = Numbers | Labelled[S] | Callable[[S], float]
 
 def is_labelled(values: object) -> bool:
     """Whether `values` carries its own labels."""
-    return hasattr(values, "items")
+    return hasattr(values, "items") and not hasattr(type(values), "nnz")
 
 
 def split_labelled(values: Any, name: str) -> tuple[States[Any], Floats]:
@@ -58,7 +58,7 @@ def by_state(
     Labelled values are matched by label. A state that they leave out gets `absent`, or is an
     error where that is None.
     """
-    if is_labelled(values):
+    if is_labelled(values := without_xarray(values)):
         labels, numbers = split_labelled(values, name)
         if states is not None:
             given: Vector[Any] = Vector._wrap(numbers.view(), labels)
@@ -148,6 +148,7 @@ def start_vector(
 def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask:
     """Which states are among one label or a collection of labels."""
     mask = np.zeros(len(states), np.bool_)
+    targets = plain(targets)
     single = isinstance(targets, str | bytes | tuple) or not isinstance(targets, Iterable)
     if single or (isinstance(targets, frozenset | Mapping) and targets in states):
         mask[states.positions([targets], name)] = True
@@ -162,7 +163,7 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
         if hasattr(targets, "__array__") and not arrow.is_column(targets)
         else as_list(targets)
     )
-    booleans = len(labels) and isinstance(next(iter(labels)), bool | np.bool_)
+    booleans = len(labels) and isinstance(plain(next(iter(labels))), bool)
     if booleans and not any(isinstance(state, bool) for state in states):
         raise InputError(f"{name} is a mask of booleans. Give the labels of the states.")
     mask[states.positions(labels, name)] = True
