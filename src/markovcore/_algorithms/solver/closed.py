@@ -30,7 +30,7 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
     is_thin = not is_core and costs.is_worth_thinning(rates)
     if is_thin and (thin := thinned(rates, np.zeros(rates.n))):
         return thin.extended(balance(thin.rates, is_core=True))
-    if not costs.fills_in(rates):
+    if costs.is_crowded(rates) or not costs.fills_in(rates):
         methods = _eliminated, _by_reset, _iterated, _without_necks
     elif is_largely_neck(rates):
         methods = _without_necks, _iterated, _by_reset, _eliminated

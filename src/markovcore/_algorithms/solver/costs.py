@@ -26,6 +26,11 @@ def _most_cells() -> int:
     return min(2**30, physical_memory() // 40)
 
 
+def is_crowded(rates: Sparse) -> bool:
+    """Whether elimination as one array costs less than iteration would if mixing were slow."""
+    return rates.n**2 < 8 * rates.size and rates.n**3 <= 10_000 * rates.size
+
+
 def fills_in(rates: Sparse) -> bool:
     """Whether elimination looks dearer than iteration.
 
@@ -42,8 +47,9 @@ def fills_in(rates: Sparse) -> bool:
 
 
 def rival_steps(rates: Sparse) -> int:
-    """The steps on a full matrix that cost less than its elimination; 0 if too few to try."""
-    return min(rates.n // 20, 200) if rates.is_full and rates.n >= 250 else 0
+    """The steps on an array that cost less than its elimination; 0 if too few to try."""
+    is_array = rates.is_full or is_crowded(rates)
+    return min(rates.n // 20, 200) if is_array and rates.n >= 250 else 0
 
 
 def is_worth_halving(rates: Sparse, columns: int) -> bool:

@@ -70,7 +70,7 @@ def _stages(rates: Sparse, exits: Floats, left: bool, skipped: _Stage) -> list[_
             # A walk that is soon lost does not feel how long a neck is.
             stages += [_Stage.BOUNDED, *[_Stage.DYING] * (is_lattice and (fills or leak > 0.1))]
             iterations = [_Stage.POWER]
-        if fills:
+        if fills and not costs.is_crowded(rates):
             iterations.insert(0 if costs.runs_forward(rates) else 1, _Stage.RESET)
             stages += [_Stage.EARLY_NECKS, *iterations, _Stage.NECKS, _Stage.ELIMINATION]
         else:
