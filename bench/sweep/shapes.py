@@ -5,11 +5,12 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigs, eigsh, spsolve, spsolve_triangular
+from scipy.stats import binom
 from support import hard_chains
 from support.checks import sparse_of
 
 import markovcore as mc
-from sweep.chains import last, leading, rescaled, solved, stepped, walked
+from sweep.chains import dense_stationary, last, leading, rescaled, solved, stepped, walked
 from sweep.data import Made
 from sweep.table import rows_for
 
@@ -207,6 +208,19 @@ rows_for(shaped(wearing), AWKWARD, "wear and replacement")(
     "Chain.stationary",
     lambda d: d.it.stationary(),
     lambda d: spsolve_triangular(less(sp.triu(d.matrix, 1)).T, np.eye(1, d.size)[0]),
+    True,
+)
+
+
+def wright_fisher(n):
+    counts = np.arange(n)
+    return binom.pmf(counts, n - 1, 0.001 + 0.998 * counts[:, None] / (n - 1))
+
+
+rows_for(shaped(wright_fisher), (4, 700, 2200), "a wide band")(
+    "Chain.stationary",
+    lambda d: d.it.stationary(),
+    lambda d: dense_stationary(d.matrix.toarray()),
     True,
 )
 

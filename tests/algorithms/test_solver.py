@@ -655,3 +655,16 @@ def test_a_discounted_reward_in_one_corner_of_a_lattice(caplog):
         totals = chain.expected_reward(corner, discount=0.5)
     close(totals, chain.expected_reward(corner, discount=0.5, steps=400), 4e-10)
     assert caplog.messages[-1].startswith("plain series")
+
+
+@once
+def test_a_wide_band_goes_straight_to_elimination(caplog):
+    from scipy.stats import binom
+
+    n = 1200
+    counts = np.arange(n)
+    chain = mc.Chain(binom.pmf(counts, n - 1, counts[:, None] / (n - 1)))
+    with caplog.at_level("INFO", "markovcore"):
+        # In Wright and Fisher's model an allele takes over with the chance of its share.
+        close(chain.hitting_probability(n - 1), counts / (n - 1), 1e-10)
+    assert [record.args[0] for record in caplog.records] == ["elimination"]
