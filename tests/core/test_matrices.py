@@ -266,4 +266,31 @@ def test_xarray_is_matched_by_its_coordinates():
     close(chain.log_prob(xr.DataArray(["a", "b"])), np.log(0.1))
     close(mc.Joint(table.T / 2, {"f": "ab", "t": "ab"}).table, chain.to_numpy() / 2)
     with pytest.raises(mc.InputError, match="named axes"):
-        mc.Joint(xr.DataArray(np.ones((1, 1, 1))), dict.fromkeys("xyz", "a"))
+        mc.Joint(xr.DataArray(np.ones((1, 1, 1)), dims=list("zyx")), dict.fromkeys("xyz", "a"))
+
+
+def test_rows_with_default_labels_or_names_of_their_own():
+    close(mc.Chain([pd.Series(row) for row in P], NAMES).to_numpy(), P)
+    close(mc.Chain([mc.Distribution(P[0]), *P[1:]], NAMES).to_numpy(), P)
+    close(mc.Chain([FRAME.loc[name] for name in "abc"], NAMES).to_numpy(), P)
+    with pytest.raises(mc.InputError, match="dict from each state"):
+        mc.Chain([P[0], P[1], FRAME.loc["b"][::-1]], NAMES)
+
+
+def test_series_in_the_same_order_pair_up_whatever_their_indexes():
+    log = pd.Series(list("abab"), [0, 0, 1, 1])
+    close(mc.Chain.from_weights(mc.Edges(log[:-1], log[1:])).to_numpy(), [[0, 1], [1, 0]])
+    for index in pd.Index([0, 1], dtype="Int64"), pd.MultiIndex.from_tuples([(0, 1), (0, 2)]):
+        edges = mc.Edges(pd.Series(["a", "b"], index), pd.Series(["b", "a"]))
+        close(mc.Chain(edges).to_numpy(), [[0, 1], [1, 0]])
+
+
+def test_a_labelled_data_array_serves_as_a_series():
+    xr = pytest.importorskip("xarray")
+    turned = xr.DataArray([0.2, 0.8], coords={"s": ["b", "a"]})
+    close(mc.mixture([turned, turned[::-1]]), [0.2, 0.8])
+    close(mc.Distribution({"a": 0.8, "c": 0.2}).distance(turned), 0.2)
+    close((chain := mc.Chain([turned, turned], "ab")).to_numpy(), [[0.8, 0.2]] * 2)
+    close(chain.lump(xr.DataArray(["B", "A"], turned.coords)).stationary(), [0.8, 0.2])
+    assert mc.mcmc.metropolis_chain(turned, np.eye(2)).states == ["b", "a"]
+    assert len(mc.Chain(xr.DataArray(np.eye(2), {"f": [1, 2]}, ["f", "t"]))) == 2

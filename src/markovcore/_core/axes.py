@@ -15,20 +15,29 @@ from markovcore.errors import InputError
 
 
 def without_xarray(values: Any) -> Any:
-    """A DataArray of one or two axes with coordinates as pandas' equal; anything else as it is."""
-    has_coordinates = is_xarray(values) and values.indexes
-    return values.to_pandas() if has_coordinates and values.ndim <= 2 else values
+    """A DataArray of one or two axes, each with coordinates, as pandas' equal; else `values`."""
+    has_coordinates = is_xarray(values) and all(axis in values.indexes for axis in values.dims)
+    return values.to_pandas() if has_coordinates and values.ndim in (1, 2) else values
 
 
 def require_same_order(columns: dict[str, Any]) -> None:
     """Refuse Series that hold the same rows in different orders, as their pairing is in doubt."""
     indexes = [(name, column.index) for name, column in columns.items() if hasattr(column, "iloc")]
     for (first, ours), (second, theirs) in pairwise(indexes):
-        if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
+        if _is_reordered(ours, theirs):
             raise InputError(
                 f"{first} and {second} have the same index in different orders. Take both from one "
                 "table, or pair them by position with to_numpy()."
             )
+
+
+def _is_reordered(ours: Any, theirs: Any) -> bool:
+    if ours.equals(theirs) or (len(ours), ours.nlevels) != (len(theirs), theirs.nlevels):
+        return False
+    if not (ours.is_unique and theirs.is_unique):
+        return False
+    places = theirs.get_indexer(ours)
+    return bool(places.min(initial=0) >= 0 and (np.diff(places) < 0).any())
 
 
 def last_labels(values: Any) -> States[Any] | None:

@@ -1,6 +1,6 @@
 """A matrix as a list of entries, and the reading of mappings, graphs and rules into that."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from math import fsum, inf
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._core.labels import brief, plain
+from markovcore._core.axes import last_labels, without_xarray
+from markovcore._core.labels import brief, listing, plain
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
 from markovcore._core.vectors import TOLERANCE, is_labelled
@@ -62,6 +63,26 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
     raise InputError(
         f"row {brief(states[sources[k]])}, column {brief(targets[k])} is {brief(numbers[k])}. "
         "Give a real number within float64's range."
+    )
+
+
+def by_row_label(given: Sequence[Any], states: States[Any] | None) -> dict[Any, Any] | None:
+    """A list of labelled rows as a mapping, or None if they have no labels but pandas' default.
+
+    Series may name their own states. Other rows are in the order of the `states`.
+    """
+    rows, numbers = list(map(without_xarray, given)), range(len(given))
+    headers = [last_labels(row) for row in rows if is_labelled(row)]
+    used = set[Any]().union(*filter(None, headers))
+    names = [row.name for row in rows if hasattr(row, "iloc") and row.ndim == 1]
+    for labels in names, numbers if states is None else states:
+        if len(headers) == len(rows) == len(set(labels)) and used <= set(labels):
+            return dict(zip(labels, rows, strict=True))
+    if all(header == numbers for header in headers):
+        return None
+    raise InputError(
+        f"the rows have labels, but it is not clear which of {listing(used, len(used))} each is "
+        "from. Give a dict from each state to its row."
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from markovcore._core import arrow
+from markovcore._core.axes import without_xarray
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.labels import as_list, brief
 from markovcore._core.states import States
@@ -35,7 +36,7 @@ def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
         codes: Indices = np.repeat(np.arange(len(names), dtype=np.int32), sizes)
     else:
         labels = states
-        if is_labelled(groups):
+        if is_labelled(groups := without_xarray(groups)):
             pairs = list(groups.items())
             labels, groups = [label for label, _ in pairs], [name for _, name in pairs]
         elif callable(groups):

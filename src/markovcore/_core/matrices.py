@@ -11,9 +11,8 @@ from markovcore._core import arrow
 from markovcore._core.axes import require_same_order, without_xarray
 from markovcore._core.dense import Dense, permuted, stored
 from markovcore._core.encoding import MISSING, encode
-from markovcore._core.entries import Entries, from_graph, from_mapping
+from markovcore._core.entries import Entries, by_row_label, from_graph, from_mapping
 from markovcore._core.frames import from_frame
-from markovcore._core.labels import listing
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import require_filled, require_square
 from markovcore._core.scipy_arrays import from_scipy
@@ -21,9 +20,11 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
-from markovcore._core.vectors import Numbers, is_labelled
+from markovcore._core.vectors import Numbers
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
+
+_PLAIN_ROWS = {list, tuple, np.ndarray}
 
 
 class SparseArray(Protocol):
@@ -137,8 +138,9 @@ def _holds(matrix: Sparse, array: Floats) -> bool:
 def convert(matrix: Any, states: Iterable[Any] | None = None) -> Table:
     """Any kind of matrix as a `Table`. For labelled input, `states` sets the order."""
     matrix = without_xarray(matrix)
-    if _has_labelled_rows(matrix):
-        matrix, states = _by_state(matrix, states), None
+    if _may_have_labelled_rows(matrix):
+        states = None if states is None else States.of(states)
+        matrix = by_row_label(matrix, states) or matrix
     if isinstance(matrix, np.ndarray | list):
         table = _from_array(matrix, states)
     elif hasattr(matrix, "tocoo") and not hasattr(matrix, "iterrows"):
@@ -170,20 +172,8 @@ def has_labels(matrix: object) -> bool:
     return labelled and not hasattr(matrix, "nnz")
 
 
-def _has_labelled_rows(matrix: Any) -> bool:
-    return isinstance(matrix, list | tuple) and len(matrix) > 0 and is_labelled(matrix[0])
-
-
-def _by_state(rows: Sequence[Any], states: Iterable[Any] | None) -> dict[Any, Any]:
-    """Labelled rows, which are in the order of the states, as a mapping."""
-    labels: States[Any] = States.of(range(len(rows)) if states is None else states)
-    used = set[Any]().union(*(dict(row.items()) for row in rows if is_labelled(row)))
-    if len(labels) != len(rows) or not used <= set(labels):
-        raise InputError(
-            f"the rows have labels, but it is not clear which of {listing(used, len(used))} each "
-            "is from. Give a dict from each state to its row, or states= in the rows' order."
-        )
-    return dict(zip(labels, rows, strict=True))
+def _may_have_labelled_rows(matrix: Any) -> bool:
+    return isinstance(matrix, list | tuple) and not set(map(type, matrix)) <= _PLAIN_ROWS
 
 
 def _by_position(matrix: Sparse, states: Iterable[Any] | None, borrowed: bool) -> Table:

@@ -26,7 +26,11 @@ def as_table(table: Any, variables: dict[str, States[Any]], name: str) -> Floats
     """An array with an axis for each variable. What has labels, or named axes, is matched."""
     axes, names = list(variables.values()), list(variables)
     table = without_xarray(table)
-    if is_xarray(table) and len(table.shape) > 2:
+    if (
+        is_xarray(table)
+        and len(table.shape) > 2
+        and (table.indexes or set(table.dims) & set(names))
+    ):
         raise InputError(
             f"{name} has named axes. Put its axes and their labels in the order of {names}, and "
             "give its values."

@@ -7,6 +7,7 @@ import numpy as np
 
 from markovcore._algorithms.classes import recurrent
 from markovcore._algorithms.softmax import tempered
+from markovcore._core.axes import without_xarray
 from markovcore._core.dense import with_diagonal
 from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
@@ -107,7 +108,7 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
            [1.  , 0.  ]])
     """
     coldness = real_number(beta, "beta", ends="[]")
-    table = convert(proposal)
+    table, energies = convert(proposal), without_xarray(energies)
     if is_labelled(energies) and not has_labels(proposal):
         labels = split_labelled(energies, "energies")[0]
         table = table if set(labels) == set(table.states) else convert(proposal, labels)
