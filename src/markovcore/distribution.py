@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from markovcore._algorithms import draws, softmax
 from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
-from markovcore._core.axes import last_labels, without_xarray
+from markovcore._core.axes import is_labelled, last_labels
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.limits import require_memory
@@ -28,7 +28,6 @@ from markovcore._core.vectors import (
     Numbers,
     as_function,
     by_state,
-    is_labelled,
     normalised,
     refuse_where,
 )
@@ -257,7 +256,6 @@ class Distribution[S: Hashable](Vector[S]):
         >>> mc.Distribution({"a": 0.5, "b": 0.5}).distance({"b": 0.75, "c": 0.25})
         0.5
         """
-        other = without_xarray(other)
         theirs = _as_distribution(other, None if is_labelled(other) else self._states)
         states = self._states.union([theirs.states])
         first, second = (by_state(d, states, "other")[0] for d in (self, theirs))
@@ -334,7 +332,7 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
     if isinstance(distributions, np.ndarray) and distributions.ndim == 2 and distributions.size:
         table = as_points(distributions, distributions.shape[1], "distributions")
         return Distribution.from_weights(_shares(weights, len(table)) @ table)
-    listed = list(map(without_xarray, distributions))
+    listed = list(distributions)
     parts = [_as_distribution(given, None) for given in listed]
     if not parts:
         raise InputError("distributions is empty. Give at least one.")

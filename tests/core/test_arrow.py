@@ -84,3 +84,57 @@ def test_a_null_among_categories_is_missing(labels):
 def test_dates_in_a_table_stay_dates(table):
     day = date(2024, 1, 1)
     assert Autoregressive.fit(table({"x": [day], "y": [1]})).log_prob([day, 1]) == 0
+
+
+def _in_arrow(labels, order):
+    return pa.array(pd.Categorical(labels, order, ordered=True))
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        _in_arrow,
+        lambda labels, order: pa.chunked_array([_in_arrow(labels, order)]),
+        lambda labels, order: pd.Series(pd.arrays.ArrowExtensionArray(_in_arrow(labels, order))),
+        lambda labels, order: pl.Series(labels, dtype=pl.Enum(order)),
+        lambda labels, order: pd.Series(pd.Categorical(labels, order, ordered=True)),
+    ],
+)
+def test_ordered_categories_keep_their_order(ordered):
+    def column(*labels):
+        return ordered(list(labels), ["low", "unused", "mid", "high"])
+
+    rising = ["low", "mid", "high"]
+    assert count(column("high", "low", None, "mid", "low")).states == rising
+    assert count([column("high", "mid"), column("mid", "low")]).states == rising
+    assert count("cab", times=column("high", "low", "mid")) == count("abc")
+    edges = mc.Edges(column("high", "mid"), column("low", "low"))
+    assert mc.pagerank(edges).states == rising
+    assert mc.Chain(np.eye(3)).lump(column("high", "low", "mid")).states == rising
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda ticks: pl.Series(ticks).cast(pl.Time),
+        lambda ticks: pl.Series(ticks).cast(pl.Datetime("ns")),
+        lambda ticks: pl.Series(ticks).cast(pl.Datetime("ns", "Europe/Paris")),
+        lambda ticks: pl.Series(ticks).cast(pl.Duration("ns")),
+        lambda ticks: pa.array(ticks, pa.time64("ns")),
+        lambda ticks: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(ticks, pa.time64("ns")))),
+    ],
+)
+def test_nanoseconds_are_never_cut(column):
+    assert count("cab", times=column([3, 1, 2])) == count("abc")
+    with pytest.raises(mc.InputError, match="missing value at position 1"):
+        count("cab", times=column([3, None, 2]))
+    with pytest.raises(mc.InputError, match="nanoseconds"):
+        count(column([3, 1, 2]))
+    assert len(count(column([3000, 1000, None, 2000, 1000])).states) == 3
+
+
+def test_tables_that_cannot_be_read_by_name_are_refused():
+    twice = pa.table([[0], [1]], names=["a", "a"])
+    for table in twice, pl.LazyFrame({"a": [0]}), {"a": 0}:
+        with pytest.raises(mc.InputError):
+            mc.Joint.from_samples(table, ["a"])

@@ -45,3 +45,50 @@ def test_scalars_of_a_tensor_library():
     assert mc.estimate.count([0, Scalar(), Scalar()]) == mc.estimate.count([0, 1, 1])
     model = mc.sequence.NGram.fit(np.array([0, 1, 1]))
     assert model.log_prob([0, Scalar()]) == model.log_prob([0, 1])
+
+
+def test_coordinates_are_matched_wherever_a_series_is():
+    xr = pytest.importorskip("xarray")
+
+    def row(values, labels):
+        return xr.DataArray(values, {"to": list(labels)}, "to")
+
+    p, q = row([0.25, 0.75], "ab"), row([0.75, 0.25], "ba")
+    assert mc.Simplex(2).distance(p, q) == 0
+    assert mc.Simplex(2).distance(xr.concat([p, p], "draw"), q).tolist() == [0, 0]
+    assert mc.logits.expectation_gradient(p * 0, row([1, 0], "ba")).tolist() == [-0.25, 0.25]
+    chain = mc.Chain({"a": p, "b": q})
+    assert chain["b", "b"] == 0.75
+    assert mc.pagerank(chain, 0.0, restart=row([3, 1], "ba"))["b"] == 0.75
+    assert chain.simulate(row(["b", "a"], "xy"), 0, each=True).tolist() == [["b"], ["a"]]
+
+
+def test_a_vector_takes_labelled_values_by_label():
+    for given in {"b": 2, "a": 1}, pd.Series({"b": 2, "a": 1}):
+        assert dict(mc.Vector(given)) == dict(mc.Vector(given, "ab")) == {"a": 1, "b": 2}
+    assert mc.Vector(pd.Series([1, 2]), "ab")["b"] == 2
+
+
+def test_the_masks_of_a_list_of_rows_count():
+    rows = [np.ma.array([0.5, 0.5]), np.ma.array([0.5, 0.5], mask=[True, False])]
+    with pytest.raises(mc.InputError, match="row 1, column 0 is NaN"):
+        mc.Chain(rows)
+
+
+def test_dates_that_would_not_match_are_refused():
+    day = np.datetime64("2020-01-01")
+    for call in mc.estimate.count, mc.Distribution.uniform:
+        with pytest.raises(mc.InputError, match="both Python and NumPy"):
+            call([day, day.item()])
+
+
+def test_unusual_columns_are_read_or_refused():
+    swapped = pd.Series(np.array([0.5, 1.5, 0.5], ">f8"))
+    assert mc.fit(swapped).states == [0.5, 1.5]
+    assert mc.Joint.from_samples({"x": iter("aab")}, ["x"])["b"] == 1 / 3
+    with pytest.raises(mc.InputError, match="vstack"):
+        mc.Chain(list(mc.Chain(np.eye(2)).to_scipy()))
+    with pytest.raises(mc.InputError, match="list of labels"):
+        mc.Distribution([1.0], np.array(3))
+    with pytest.raises(mc.InputError, match="label for each walker"):
+        mc.Chain([[1]]).simulate(np.array(0), 1, each=True)

@@ -14,10 +14,22 @@ from markovcore._core.tables import Matrix, Vector
 from markovcore.errors import InputError
 
 
-def without_xarray(values: Any) -> Any:
-    """A DataArray of one or two axes, each with coordinates, as pandas' equal; else `values`."""
-    has_coordinates = is_xarray(values) and all(axis in values.indexes for axis in values.dims)
-    return values.to_pandas() if has_coordinates and values.ndim in (1, 2) else values
+def without_xarray(table: Any) -> Any:
+    """A DataArray with coordinates on each of two axes as a DataFrame; else `table`."""
+    is_frame = is_xarray(table) and table.ndim == 2 and set(table.dims) <= set(table.indexes)
+    return table.to_pandas() if is_frame else table
+
+
+def is_labelled(values: Any) -> bool:
+    """Whether `values` carries its own labels."""
+    if hasattr(values, "items"):
+        return not hasattr(type(values), "nnz")
+    return is_xarray(values) and values.ndim == 1 and values.dims[0] in values.indexes
+
+
+def items_of(values: Any) -> Any:
+    """The pairs of label and value in what `is_labelled`."""
+    return (values.to_pandas() if is_xarray(values) else values).items()
 
 
 def require_same_order(columns: dict[str, Any]) -> None:
@@ -52,6 +64,8 @@ def last_labels(values: Any) -> States[Any] | None:
         return States.of(values.keys(), "the keys")
     if hasattr(values, "iloc"):
         return States.of(values.axes[-1], "the labels")
+    if is_xarray(values) and values.ndim and values.dims[-1] in values.indexes:
+        return States.of(values.indexes[values.dims[-1]], "the coordinates")
     return States.of(header, "the header") if (header := arrow.header_of(values)) else None
 
 

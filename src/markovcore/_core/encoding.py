@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from markovcore._core import arrow
 from markovcore._core.codes import extremes, present, ranked, recoded
-from markovcore._core.labels import as_integers, as_list, brief, is_missing, plain
+from markovcore._core.labels import as_integers, as_list, brief, is_missing, plain, refuse_twins
 from markovcore._core.states import States
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints
@@ -35,34 +36,49 @@ def in_order(labels: Iterable[Any]) -> list[Any]:
     return sorted_or_none(found) or found
 
 
-def encode(columns: dict[str, Any]) -> tuple[States[Any], list[Indices]]:
+def encode(
+    columns: dict[str, Any], order: list[Any] | None = None
+) -> tuple[States[Any], list[Indices]]:
     """The distinct labels of the named columns, and each column as positions among them.
 
     A missing value becomes `MISSING`. Floats that are all whole, as files with gaps and
-    `np.loadtxt` give them, become integers.
+    `np.loadtxt` give them, become integers. `order` is that of categories which the columns lost.
     """
-    integers = [whole for whole in map(_whole, columns.values()) if whole is not None]
-    if len(integers) == len(columns) and any(map(len, integers)):
-        return _encode_integers(integers)
     arrays = list(columns.values())
-    if all(map(_is_sortable, arrays)) and len({array.dtype for array in arrays}) == 1:
-        states, joined = _encode_by_sorting(np.concatenate(arrays))
-        return states, np.split(joined, np.cumsum([len(array) for array in arrays[:-1]], dtype=int))
+    order = order or own_order(arrays)
+    if order is None and (encoded := _encode_arrays(arrays)):
+        return encoded[0], np.split(encoded[1], np.cumsum(list(map(len, arrays[:-1])), dtype=int))
     first_seen: dict[Any, int] = {}
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
-    keep_order = all(map(is_ordered, columns.values()))
-    labels, place = _arranged(first_seen, list if keep_order else in_order)
+    labels, place = _arranged(first_seen, in_order if order is None else partial(_as_in, order))
     return States(tuple(labels)), [column.positions(place) for column in codes]
+
+
+def _encode_arrays(columns: list[Any]) -> tuple[States[Any], Indices] | None:
+    """The labels of columns of numbers or times, and their positions end to end."""
+    integers = [whole for whole in map(_whole, columns) if whole is not None]
+    if len(integers) == len(columns) and any(map(len, integers)):
+        return _encode_integers(integers[0] if len(integers) == 1 else np.concatenate(integers))
+    if all(map(_is_sortable, columns)) and len({column.dtype for column in columns}) == 1:
+        return _encode_by_sorting(np.concatenate(columns))
+    return None
+
+
+def _as_in(order: list[Any], labels: Iterable[Any]) -> list[Any]:
+    """Labels in this order, and then any that it lacks."""
+    ranks = dict(zip(order, range(len(order)), strict=True))
+    return sorted(labels, key=lambda label: ranks.get(label, len(ranks)))
 
 
 def _arranged(
     first_seen: dict[Any, int], arrange: Callable[[Iterable[Any]], list[Any]]
 ) -> tuple[list[Any], Indices]:
     """The labels as Python values and in their final order, and where each number went."""
-    if set(map(type, first_seen)) <= {str}:
+    if (types := set(map(type, first_seen))) <= {str}:
         labels, place = arrange(first_seen), np.empty(len(first_seen), np.int32)
         place[kernels.lists.number(labels, first_seen)] = np.arange(len(labels))
         return labels, place
+    refuse_twins(first_seen, types, "the data")
     found = list(map(plain, first_seen))
     labels = [label for label in dict.fromkeys(found) if not is_missing(label)]
     if _are_whole(labels):
@@ -78,9 +94,19 @@ def is_categorical(column: Any) -> bool:
     return hasattr(getattr(column, "dtype", None), "categories") and hasattr(column, "factorize")
 
 
-def is_ordered(column: Any) -> bool:
-    """Whether a column is a pandas categorical with an order of its own."""
-    return bool(getattr(getattr(column, "dtype", None), "ordered", False))
+def _order_of(column: Any) -> Any:
+    if type(column) is np.ndarray or type(column) is list:
+        return None
+    if arrow.is_column(column := arrow.without_pandas(column)):
+        return arrow.order_of(column)
+    return column.dtype.categories if is_categorical(column) and column.dtype.ordered else None
+
+
+def own_order(columns: list[Any]) -> list[Any] | None:
+    """The first column's categories in their order, if all the columns are ordered categoricals."""
+    if not columns or any(_order_of(column) is None for column in columns):
+        return None
+    return as_list(_order_of(columns[0]))
 
 
 class _Numbered(NamedTuple):
@@ -128,21 +154,23 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
         # `from_codes` can be told not to check them.
         if len(codes) and not -1 <= codes.min() <= codes.max() < len(labels):
             raise InputError("the categorical has codes outside its categories. Build it again.")
-        used = present(codes, len(labels) + 1, -1)[1:]
-        return [label if there else None for label, there in zip(labels, used, strict=True)], codes
-    if hasattr(column, "factorize"):
-        # What cannot be hashed is reported once the column is read item by item.
-        with suppress(TypeError):
-            codes, labels = column.factorize()
-            return as_list(labels), codes
-    return None
+    elif hasattr(column, "factorize"):
+        try:
+            codes, distinct = column.factorize()
+        except TypeError, ValueError:
+            return None  # what pandas cannot hash is read, or reported, item by item
+        labels = as_list(distinct)
+        if not arrow.holds(column, "dictionary"):
+            return labels, codes
+    else:
+        return None
+    used = present(codes, len(labels) + 1, -1)[1:]
+    return [label if there else None for label, there in zip(labels, used, strict=True)], codes
 
 
 def _whole(column: Any) -> Ints | None:
     kind = getattr(getattr(column, "dtype", None), "kind", None)
-    if arrow.is_column(column) and arrow.holds(column, arrow.INTEGERS):
-        kind = "i"
-    if isinstance(column, range) or kind in ("i", "u"):
+    if isinstance(column, range) or kind in ("i", "u") or arrow.is_column(column):
         return as_integers(column)
     if kind == "f" and column.ndim == 1 and not isinstance(column, np.ma.MaskedArray):
         array = np.asarray(column)
@@ -154,17 +182,14 @@ def _whole(column: Any) -> Ints | None:
     return None
 
 
-def _encode_integers(columns: list[Ints]) -> tuple[States[Any], list[Indices]]:
-    values = np.ascontiguousarray(columns[0]) if len(columns) == 1 else np.concatenate(columns)
-    low, high = extremes(values)
+def _encode_integers(values: Ints) -> tuple[States[Any], Indices]:
+    low, high = extremes(values := np.ascontiguousarray(values))
     if high - low < 2**63:
         labels, codes = ranked(values, high - low + 1, low)
     else:
         labels, wide = np.unique(values, return_inverse=True)
         codes = wide.astype(np.int32)
-    cuts = np.cumsum([len(column) for column in columns[:-1]], dtype=np.int64)
-    states: States[int] = States(range(low, high + 1) if len(labels) == high - low + 1 else labels)
-    return states, np.split(codes, cuts)
+    return States(range(low, high + 1) if len(labels) == high - low + 1 else labels), codes
 
 
 def _is_sortable(column: Any) -> bool:
@@ -177,12 +202,14 @@ def _encode_by_sorting(values: NDArray[Any]) -> tuple[States[Any], Indices]:
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     known, codes = ~np.isnan(values), np.full(len(values), MISSING, np.int32)
     if values.dtype.kind != "f" and known.any():
-        ticks, (codes[known],) = _encode_integers([values.view(np.int64)[known]])
+        ticks, codes[known] = _encode_integers(values.view(np.int64)[known])
         return States(tuple(ticks.array.view(values.dtype))), codes
-    distinct = np.unique(values := values[known])
+    values = values[known]
     # A search is the faster while the distinct values stay in cache.
-    is_few = len(distinct) < 1000
-    codes[known] = distinct.searchsorted(values) if is_few else np.unique_inverse(values)[1]
+    if len(np.unique(values[:: len(values) // 2000 + 1])) < 500:
+        codes[known] = (distinct := np.unique(values)).searchsorted(values)
+    else:
+        distinct, codes[known] = np.unique_inverse(values)
     labels = distinct.tolist()
     return States(tuple(map(int, labels) if _are_whole(labels) else labels)), codes
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._core.axes import last_labels, without_xarray
+from markovcore._core.axes import is_labelled, items_of, last_labels
 from markovcore._core.labels import brief, listing, plain
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
-from markovcore._core.vectors import TOLERANCE, is_labelled
+from markovcore._core.vectors import TOLERANCE
 from markovcore._kernels.arrays import Floats, Indices, Ints
 from markovcore.errors import InputError, TooLargeError
 
@@ -44,7 +44,7 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
                 f"row {brief(label)} is {brief(row)}. Give a mapping from next state to number; "
                 "for lists of links use mc.Edges."
             )
-        rows.append(row if type(row) is dict else dict(row.items()))
+        rows.append(row if type(row) is dict else dict(items_of(row)))
     targets = list(chain.from_iterable(rows))
     states = States.of(list(matrix), "the matrix").union([targets])
     if len(states) > len(rows):
@@ -66,12 +66,12 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
     )
 
 
-def by_row_label(given: Sequence[Any], states: States[Any] | None) -> dict[Any, Any] | None:
+def by_row_label(rows: Sequence[Any], states: States[Any] | None) -> dict[Any, Any] | None:
     """A list of labelled rows as a mapping, or None if they have no labels but pandas' default.
 
     Series may name their own states. Other rows are in the order of the `states`.
     """
-    rows, numbers = list(map(without_xarray, given)), range(len(given))
+    numbers = range(len(rows))
     headers = [last_labels(row) for row in rows if is_labelled(row)]
     used = set[Any]().union(*filter(None, headers))
     names = [row.name for row in rows if hasattr(row, "iloc") and row.ndim == 1]
@@ -133,7 +133,7 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
                 f"rule({brief(state)}) gave {brief(moves)}. Return a mapping from next state to "
                 "probability; at an end, {state: 1}."
             )
-        rows[state] = row = {target: p for target, p in moves.items() if p != 0}
+        rows[state] = row = {target: p for target, p in items_of(moves) if p != 0}
         if _is_off(row.values()):
             raise InputError(
                 f"rule({brief(state)}) gave {brief(row)}, which does not sum to 1. Return "

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from markovcore._core import arrow
-from markovcore._core.axes import without_xarray
-from markovcore._core.encoding import MISSING, encode
+from markovcore._core.axes import is_labelled, items_of
+from markovcore._core.encoding import MISSING, encode, own_order
 from markovcore._core.labels import as_list, brief
 from markovcore._core.states import States
-from markovcore._core.vectors import is_labelled
 from markovcore._kernels.arrays import Indices
 from markovcore.errors import InputError
 
@@ -35,13 +34,13 @@ def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
         sizes = [len(members) for members in groups.values()]
         codes: Indices = np.repeat(np.arange(len(names), dtype=np.int32), sizes)
     else:
-        labels = states
-        if is_labelled(groups := without_xarray(groups)):
-            pairs = list(groups.items())
+        labels, order = states, own_order([groups])
+        if is_labelled(groups):
+            pairs = list(items_of(groups))
             labels, groups = [label for label, _ in pairs], [name for _, name in pairs]
         elif callable(groups):
             groups = [groups(label) for label in states]
-        names, (codes,) = encode({"groups": groups})
+        names, (codes,) = encode({"groups": groups}, order)
         if len(codes) != len(labels):
             raise InputError(
                 f"groups has {len(codes):,} labels for {len(states):,} states. Give one for each."

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from operator import ne
 from typing import Any
+lazy from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from markovcore._core import arrow
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Ints
+from markovcore.errors import InputError
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 60
@@ -46,6 +48,26 @@ def plain(label: Any) -> Any:
     return label.item()
 
 
+def is_collection(values: object) -> bool:
+    """Whether this has items. An array with no axis only claims to."""
+    return isinstance(values, Iterable) and (
+        isinstance(values, str) or getattr(values, "ndim", 1) != 0
+    )
+
+
+def refuse_twins(labels: Iterable[Any], types: set[type], name: str) -> None:
+    """Refuse a date given as both Python's and NumPy's: they are equal, and yet hash apart."""
+    if np.datetime64 not in types or date not in types:
+        return
+    moments = {label for label in labels if type(label) is np.datetime64}
+    for label in labels:
+        if type(label) is date and np.datetime64(label) in moments:
+            raise InputError(
+                f"{name} has {label} as a date of both Python and NumPy, which would be two "
+                "states. Give all dates as one type."
+            )
+
+
 def is_xarray(values: object) -> bool:
     """Whether this is a DataArray."""
     return type(values).__name__ == "DataArray"
@@ -55,10 +77,13 @@ def as_list(labels: Any) -> list[Any]:
     """The items of a collection, with an array's numbers and text as Python values."""
     if is_xarray(labels):
         labels = np.asarray(labels)  # xarray's items are DataArrays
-    if isinstance(labels, np.ndarray) and labels.dtype.kind in "mM":
-        return list(labels)  # `tolist` would turn nanoseconds into integers
+    if isinstance(labels, np.ndarray):
+        if labels.dtype.kind in "mM":
+            return list(labels)  # `tolist` would turn nanoseconds into integers
+    elif type(labels) is not list and arrow.is_column(labels := arrow.without_pandas(labels)):
+        return arrow.items_of(labels)
     if not hasattr(labels, "tolist"):
-        return arrow.items_of(labels) if arrow.is_column(labels) else list(labels)
+        return list(labels)
     # A NumPy string has `tolist` too, which gives text.
     return items if type(items := labels.tolist()) is list else list(items)
 
@@ -77,6 +102,8 @@ def as_integers(labels: object) -> Ints | None:
         fits = max(abs(labels.start), abs(labels.stop)) < 2**62
         return np.arange(labels.start, labels.stop, labels.step, dtype=np.int64) if fits else None
     if not hasattr(labels, "__array__") or isinstance(labels, np.ma.MaskedArray):
+        return None
+    if arrow.is_column(labels) and not arrow.holds(labels, arrow.INTEGERS):
         return None
     array = np.asarray(labels)
     if array.ndim != 1:

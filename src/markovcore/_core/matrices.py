@@ -192,6 +192,10 @@ def _from_array(matrix: Any, states: Iterable[Any] | None) -> Table:
         array = as_floats(matrix, "the matrix")
     except InputError:
         for number, row in enumerate(matrix if isinstance(matrix, list | tuple) else ()):
+            if hasattr(row, "tocoo"):
+                raise InputError(
+                    f"row {number} is sparse. Join the rows with scipy.sparse.vstack."
+                ) from None
             if (length := len(row) if isinstance(row, Sized) else 1) != len(matrix):
                 raise InputError(
                     f"the matrix is ragged: row {number} has {length} entries, not {len(matrix)}. "

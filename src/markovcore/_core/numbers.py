@@ -42,6 +42,8 @@ def _converted(values: Any, name: str) -> Floats:
     if type(values) is list and (listed := _from_lists(values)) is not None:
         return listed
     array = as_array(values, name)
+    if isinstance(values, list | tuple) and array.ndim > 1 and any(map(np.ma.isMA, values)):
+        values = np.ma.array(values)
     require_memory(8 * array.size, name, "Give less, or a sparse form.")
     if array.dtype.kind in "OUST":
         are_plain = array.dtype == object and set(map(type, array.flat)) <= {int, float}

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from markovcore._core import arrow
 from markovcore._core.codes import extremes, present, recoded
-from markovcore._core.encoding import MISSING, encode, is_categorical, is_ordered
+from markovcore._core.encoding import MISSING, encode, is_categorical, own_order
 from markovcore._core.events import arrangement
-from markovcore._core.labels import as_list, brief
+from markovcore._core.labels import as_list, brief, is_collection
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Ints, contiguous
 from markovcore.errors import InputError
@@ -81,12 +81,7 @@ def _require_data(data: Any) -> None:
             "data is a DataFrame. For an event log give its column of labels, with groups= and "
             "times=. If each row is a sequence, give data.to_numpy()."
         )
-    if (
-        not isinstance(data, Iterable)
-        or isinstance(data, Mapping | Set)
-        or hasattr(data, "tocoo")
-        or getattr(data, "ndim", 1) == 0
-    ):
+    if not is_collection(data) or isinstance(data, Mapping | Set) or hasattr(data, "tocoo"):
         raise InputError(
             f"data is {brief(data)}. Give a sequence of labels, or a list of such lists."
         )
@@ -96,7 +91,10 @@ def _told_apart(data: Any) -> tuple[bool, Any]:
     """Whether data is many sequences, and the data again, with a length unless it is a stream."""
     if is_categorical(data):
         return False, data  # it would make a list of all its labels to give the first
-    data = as_list(data) if arrow.is_column(data) else data
+    if arrow.is_column(data):
+        if own_order([data]):
+            return False, data
+        data = as_list(data)
     items = iter(data)
     head = list(islice(items, 1))
     many = bool(head) and _is_sequence(head[0])
@@ -198,15 +196,11 @@ def _joined(sequences: list[Any]) -> Sequences:
         return _encoded(joined, _ends(sequences))
     if kinds != {list}:
         sequences = list(one_by_one(sequences))
-    if is_ordered(sequences[0]) and len({getattr(s, "dtype", None) for s in sequences}) == 1:
-        parts = [getattr(sequence, "array", sequence) for sequence in sequences]
-        codes = np.concatenate([part.codes for part in parts])
-        return _encoded(parts[0].from_codes(codes, dtype=parts[0].dtype), _ends(sequences))
     lists = sequences if kinds == {list} else map(as_list, sequences)
-    return _encoded(list(chain.from_iterable(lists)), _ends(sequences))
+    return _encoded(list(chain.from_iterable(lists)), _ends(sequences), own_order(sequences))
 
 
-def _encoded(column: Any, ends: Ints) -> Sequences:
+def _encoded(column: Any, ends: Ints, order: list[Any] | None = None) -> Sequences:
     if (
         type(column) is np.ndarray
         and column.dtype in (np.int32, np.int64)
@@ -218,7 +212,7 @@ def _encoded(column: Any, ends: Ints) -> Sequences:
             return Sequences(
                 States(range(low, high + 1)), contiguous(column, column.dtype), ends, low
             )
-    states, (codes,) = encode({"data": column})
+    states, (codes,) = encode({"data": column}, order)
     return Sequences(states, codes, ends, 0, bool(codes.min(initial=0) == MISSING))
 
 

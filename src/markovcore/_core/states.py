@@ -11,7 +11,16 @@ lazy from difflib import get_close_matches
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.labels import as_integers, as_list, brief, is_missing, listing, plain
+from markovcore._core.labels import (
+    as_integers,
+    as_list,
+    brief,
+    is_collection,
+    is_missing,
+    listing,
+    plain,
+    refuse_twins,
+)
 from markovcore._core.limits import require_states
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints
@@ -58,7 +67,7 @@ class States[S: Hashable](Sequence[S]):
             raise InputError(
                 f"{name} is a set, which has no order. Give a list, such as sorted(...)."
             )
-        if not isinstance(labels, Iterable):
+        if not is_collection(labels):
             raise InputError(f"{name} is {brief(labels)}. Give a list of labels.")
         if isinstance(labels, Mapping) and _is_shuffled(labels):
             raise InputError(
@@ -75,6 +84,7 @@ class States[S: Hashable](Sequence[S]):
         items = labels if type(labels) is list else as_list(labels)
         types = set(map(type, items))
         if any(hasattr(kind, "ndim") for kind in types):
+            refuse_twins(items, types, name)
             items = [plain(label) for label in items]
         states = States(tuple(items))
         if isinstance(labels, KeysView) and types <= {str, int, tuple}:

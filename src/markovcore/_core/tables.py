@@ -46,6 +46,12 @@ class Vector[S: Hashable](Cached):
     __slots__ = ("_states", "_values")
 
     def __init__(self, values: Any, states: Any = None) -> None:
+        if hasattr(values, "keys"):
+            own = States.of(values.keys(), "values")
+            states = own if states is None else States.of(states)
+            values = [value for _, value in values.items()]
+            if own != range(len(own)) or set(states) == set(own):
+                values = np.take(values, own.positions(states, "states"))
         array = np.array(values, np.float64)
         labels: States[Any] = States.of(range(array.size) if states is None else states)
         if array.shape != (len(labels),):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core import arrow
-from markovcore._core.encoding import MISSING, encode, is_ordered
+from markovcore._core.encoding import MISSING, encode, own_order
 from markovcore._core.labels import as_list
 from markovcore._kernels.arrays import Ints
 from markovcore.errors import InputError
@@ -24,12 +24,14 @@ def time_keys(times: Any, is_later_part: bool = False) -> Ints:
 
     A later part of a tuple may be a time of day, as text.
     """
-    if is_ordered(times):
+    if own_order([times]):
         return encode({"times": times})[1][0].astype(np.int64)
     if hasattr(times, "levels"):
         return _in_turn(map(times.get_level_values, range(times.nlevels)))
     if (array := _as_numbers(times)) is not None and array.ndim == 1 and array.size:
-        if array.dtype.kind in "mM" and not np.isnat(array).any():
+        if array.dtype.kind in "mM":
+            if np.isnat(array).any():
+                return _ranks(array, False)
             array = array.astype(np.int64)
         if array.dtype.kind == "i" and int(array.max()) - int(array.min()) < 2**63:
             return array.astype(np.int64) - int(array.min())
@@ -50,14 +52,12 @@ def time_keys(times: Any, is_later_part: bool = False) -> Ints:
 
 def _as_numbers(times: Any) -> NDArray[Any] | None:
     """A column as an array. pandas would give objects for periods and for times with a zone."""
-    if arrow.is_column(times):
-        return np.asarray(times) if arrow.holds(times, arrow.TIMES) else None
+    if arrow.is_column(times := arrow.without_pandas(times)):
+        return np.asarray(times) if arrow.holds(times, arrow.TIMES) else arrow.ticks_of(times)
     held = getattr(times, "array", times)
     if hasattr(held, "asi8"):
         ticks: NDArray[Any] = held.asi8.view("M8[ns]")
         return ticks
-    if hasattr(held, "__arrow_array__") and held.dtype.kind == "M":
-        return np.asarray(held.__arrow_array__())
     return np.asarray(times) if hasattr(times, "__array__") and not np.ma.isMA(times) else None
 
 

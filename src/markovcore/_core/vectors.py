@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core import arrow
-from markovcore._core.axes import last_labels, matched, without_xarray
+from markovcore._core.axes import is_labelled, last_labels, matched
 from markovcore._core.labels import as_list, brief, plain
 from markovcore._core.numbers import as_floats, without_masked
 from markovcore._core.states import States
@@ -33,17 +33,10 @@ type Targets[S: Hashable] = S | Iterable[S]
 type Function[S: Hashable] = Numbers | Labelled[S] | Callable[[S], float]
 
 
-def is_labelled(values: object) -> bool:
-    """Whether `values` carries its own labels."""
-    return hasattr(values, "items") and not hasattr(type(values), "nnz")
-
-
 def split_labelled(values: Any, name: str) -> tuple[States[Any], Floats]:
     """The labels and the numbers of a mapping, a Series or a `Vector`."""
-    if not isinstance(values, Vector | Mapping) and not hasattr(values, "iloc"):
-        values = dict(values.items())
-    labels = last_labels(values)
-    assert labels is not None
+    if (labels := last_labels(values)) is None:
+        return split_labelled(dict(values.items()), name)
     numbers = as_floats(list(values.values()) if isinstance(values, Mapping) else values, name)
     if numbers.ndim != 1:
         raise InputError(f"{name} has several numbers for each label. Give one.")
@@ -58,7 +51,7 @@ def by_state(
     Labelled values are matched by label. A state that they leave out gets `absent`, or is an
     error where that is None.
     """
-    if is_labelled(values := without_xarray(values)):
+    if is_labelled(values):
         labels, numbers = split_labelled(values, name)
         if states is not None:
             given: Vector[Any] = Vector._wrap(numbers.view(), labels)

@@ -1,17 +1,17 @@
 """Moving distributions and walkers."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from numpy.typing import NDArray
 
 from markovcore._algorithms import propagation, walks
-from markovcore._core.labels import brief
+from markovcore._core.labels import brief, is_collection
 from markovcore._core.scalars import whole_number
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
-from markovcore._core.tables import Matrix
-from markovcore._core.vectors import Start, as_start, is_labelled, start_vector
+from markovcore._core.tables import Matrix, Vector
+from markovcore._core.vectors import Start, as_start, start_vector
 from markovcore.chain._table import Transitions
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
@@ -104,11 +104,7 @@ class Motion[S: Hashable](Transitions[S]):
                 self._matrix, as_start(start, self._states), count, rows, generator(rng)
             )
         one = isinstance(start, str | tuple) and start in self._states
-        if (
-            one
-            or not isinstance(start, Iterable)
-            or (is_labelled(start) and not hasattr(start, "iloc"))
-        ):
+        if one or not is_collection(start) or isinstance(start, Mapping | Vector):
             raise InputError(
                 f"start is {brief(start)}. With each=True, list a label for each walker."
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from markovcore._algorithms.classes import recurrent
 from markovcore._algorithms.softmax import tempered
-from markovcore._core.axes import without_xarray
+from markovcore._core.axes import is_labelled
 from markovcore._core.dense import with_diagonal
 from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
@@ -21,7 +21,6 @@ from markovcore._core.vectors import (
     Numbers,
     as_function,
     by_state,
-    is_labelled,
     refuse_where,
     split_labelled,
 )
@@ -108,7 +107,7 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
            [1.  , 0.  ]])
     """
     coldness = real_number(beta, "beta", ends="[]")
-    table, energies = convert(proposal), without_xarray(energies)
+    table = convert(proposal)
     if is_labelled(energies) and not has_labels(proposal):
         labels = split_labelled(energies, "energies")[0]
         table = table if set(labels) == set(table.states) else convert(proposal, labels)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovcore._algorithms.softmax import tempered
-from markovcore._core.axes import matched
+from markovcore._core.axes import is_labelled, matched
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.cached import Cached
 from markovcore._core.limits import require_memory, require_states
@@ -20,7 +20,7 @@ from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import Function, as_function, is_labelled
+from markovcore._core.vectors import Function, as_function
 from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, TooLargeError

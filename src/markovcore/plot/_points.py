@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from markovcore._core.axes import last_labels, matched
 from markovcore._core.batches import as_points
-from markovcore._core.encoding import encode, is_ordered
+from markovcore._core.encoding import encode, own_order
 from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
@@ -151,7 +151,7 @@ def trace(x: ArrayLike, *, ax: Axes | None = None) -> Axes:
         )
     labels = None
     if series.dtype.kind not in "fiu":
-        labels, (codes,) = encode({"x": x if is_ordered(x) else series.ravel()})
+        labels, (codes,) = encode({"x": series.ravel()}, own_order([x]))
         if (heights := _numbers(labels)) is not None:
             labels = None
         elif len(labels) > MOST_LABELS:

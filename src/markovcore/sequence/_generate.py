@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from markovcore import logits
 from markovcore._algorithms.softmax import as_rule
 from markovcore._core import arrow
+from markovcore._core.axes import is_labelled
 from markovcore._core.labels import as_list, plain
 from markovcore._core.progress import progress
 from markovcore._core.scalars import whole_number
 from markovcore._core.streams import Seed, generator
-from markovcore._core.vectors import Labelled, is_labelled, split_labelled
+from markovcore._core.vectors import Labelled, split_labelled
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
 from markovcore.sequence._markers import END
