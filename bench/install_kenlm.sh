@@ -6,8 +6,10 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 
-python -m pip install --quiet cython setuptools cmake
+python -m pip install --quiet cython setuptools
 python -m pip download --quiet --no-deps --no-build-isolation --no-binary kenlm kenlm
 tar xf kenlm-*.tar.gz --strip-components 1
+# The module holds all that it needs, so the further build of a shared library is left out.
+sed -i '/cmdclass=/d' setup.py
 python -m cython --cplus python/kenlm.pyx
 python -m pip install --quiet --no-build-isolation .

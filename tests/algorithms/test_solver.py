@@ -114,7 +114,8 @@ def test_iteration_agrees_with_truth_and_with_elimination(name, proofs, request,
             chain.expected_visits(2, until=0),
         )
 
-    eliminated = answers()
+    with mc.options(backend="native"):
+        eliminated = answers()
     request.getfixturevalue("no_elimination")
     if not proofs:
         request.getfixturevalue("no_proofs")
@@ -471,7 +472,8 @@ def test_two_wells_are_iterated_on_and_refined(link, method, monkeypatch, caplog
     times, variance, slopes = answers()
     monkeypatch.undo()
     monkeypatch.setattr(costs, "fills_in", lambda rates: False)
-    eliminated = answers()
+    with mc.options(backend="native"):
+        eliminated = answers()
     close(times, eliminated[0], 1e-9)
     close(variance, eliminated[1], 1e-6)
     close(slopes, eliminated[2], 0, 1e-6 * abs(np.asarray(eliminated[2])).max())
