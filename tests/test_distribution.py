@@ -202,3 +202,17 @@ def test_an_infinite_value_at_a_masked_state_does_not_count():
 def test_samples_of_long_ids_keep_every_digit(form):
     d = mc.Distribution.from_samples(form([2**62 + 1, -5, 2**62, -5]))
     assert dict(d.items()) == {-5: 0.5, 2**62: 0.25, 2**62 + 1: 0.25}
+
+
+def test_a_mixture_of_many_parts():
+    rng = np.random.default_rng(0)
+    table, weights = rng.dirichlet(np.ones(3), 60), rng.random(60)
+    expected = weights @ table / weights.sum()
+    rows = [dict(zip("cab", row, strict=True)) for row in table]
+    for parts in rows, list(map(mc.Distribution, rows)):
+        mixed = mc.mixture(parts, weights)
+        assert mixed.states == list("cab")
+        np.testing.assert_allclose(mixed.probs, expected, 1e-14)
+    for bad in {"a": 0.9}, {"a": 2, "b": -1}, {"a": np.nan}, {"a": "1"}, {}, {np.nan: 1}:
+        with pytest.raises(mc.InputError):
+            mc.mixture([*rows, bad])

@@ -161,3 +161,13 @@ def test_the_entropy_of_a_point_beside_a_vertex():
     tiny = np.exp(-40)
     close(mc.Simplex(2).locate([[1, tiny], [0.5, 0.5]]).entropy, [41 * tiny, np.log(2)])
     close(mc.Simplex(2).locate([tiny, 1]).entropy, 41 * tiny)
+
+
+@pytest.mark.parametrize("metric", ["tv", "kl", "js", "fisher-rao", "aitchison", "euclidean"])
+def test_a_large_batch_gives_the_distances_of_its_points(metric):
+    simplex = mc.Simplex(5)
+    p, q = simplex.sample((300, 1), rng=0), simplex.sample(70, alpha=0.01, rng=1)
+    found = simplex.distance(p, q, metric)
+    for i in 0, 123, 299:
+        expected = [simplex.distance(p[i, 0], other, metric) for other in q]
+        np.testing.assert_allclose(found[i], expected, 1e-13)

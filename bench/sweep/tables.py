@@ -202,6 +202,56 @@ add(
 )
 
 
+def crowd(d):
+    d.first, d.second = d.rng.dirichlet(np.ones(10), (2, d.n // 4))
+    d.dicts = [
+        dict(zip(d.rng.choice(99, 10, False).tolist(), p.tolist(), strict=True))
+        for p in d.first[: d.n // 40 + 1]
+    ]
+
+
+def mixed(dicts):
+    total = Counter()
+    for chances in dicts:
+        for label, p in chances.items():
+            total[label] += p / len(dicts)
+    return total
+
+
+add = rows_for(Made.by(crowd), SIZES, "many short ones")
+add("mixture: dicts", lambda d: mc.mixture(d.dicts), lambda d: mixed(d.dicts))
+add(
+    "Simplex.distance: kl",
+    lambda d: mc.Simplex(10).distance(d.first, d.second, "kl"),
+    lambda d: special.rel_entr(d.first, d.second).sum(-1),
+)
+
+
+def switches(d):
+    d.names = [f"x{k}" for k in range(d.n.bit_length())]
+    d.rows = d.rng.integers(2, size=(d.n, len(d.names)))
+    table = d.rng.random((2,) * len(d.names))
+    return mc.Joint(table / table.sum(), dict.fromkeys(d.names, (0, 1)))
+
+
+def tallied(rows):
+    cells = np.ravel_multi_index(rows.T, shape := tuple(rows.max(axis=0) + 1))
+    return np.bincount(cells, minlength=np.prod(shape)) / len(rows)
+
+
+add = rows_for(Made.by(switches), SIZES, "many variables")
+add(
+    "Joint.from_samples",
+    lambda d: mc.Joint.from_samples(d.rows, d.names),
+    lambda d: tallied(d.rows),
+)
+add(
+    "Joint.conditional",
+    lambda d: d.it.conditional(d.names[-1], d.names[:-1]),
+    lambda d: d.it.table / d.it.table.sum(-1, keepdims=True),
+)
+
+
 def table(d):
     d.table = d.p.reshape(2, 2, -1)
     d.variables = {"a": range(2), "b": range(2), "c": range(d.n // 4)}

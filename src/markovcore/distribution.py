@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from itertools import chain
 from math import prod
 from typing import TYPE_CHECKING, Any, overload
 
@@ -16,13 +18,15 @@ from markovcore._core.axes import is_labelled, last_labels
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
 from markovcore._core.limits import require_memory
-from markovcore._core.linear import combine, dot, mean_slopes, variance
+from markovcore._core.linear import dot, mean_slopes, variance, weighted_sum
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
+from markovcore._core.stretches import divided, survey
 from markovcore._core.tables import Vector
 from markovcore._core.vectors import (
+    TOLERANCE,
     Function,
     Labelled,
     Numbers,
@@ -31,8 +35,8 @@ from markovcore._core.vectors import (
     normalised,
     refuse_where,
 )
-from markovcore._kernels import chosen
-from markovcore._kernels.arrays import Floats, contiguous
+from markovcore._kernels import chosen, kernels
+from markovcore._kernels.arrays import Floats, contiguous, sums_at
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:
@@ -333,14 +337,16 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
         table = as_points(distributions, distributions.shape[1], "distributions")
         return Distribution.from_weights(_shares(weights, len(table)) @ table)
     listed = list(distributions)
+    if (mixed := _mixture_of_dicts(listed, weights)) is not None:
+        return mixed
     parts = [_as_distribution(given, None) for given in listed]
     if not parts:
         raise InputError("distributions is empty. Give at least one.")
     states = parts[0].states.union([part.states for part in parts[1:]])
-    total, labels, terms = np.zeros(len(states)), list[Any](), []
+    whole, labels, terms = [], list[Any](), []
     for number, share in enumerate(_shares(weights, len(parts)).tolist()):
         if (part := parts[number]).states == states:
-            combine([1, share], [total, part.probs], total)
+            whole.append((share, part.probs))
         elif is_labelled(listed[number]):
             labels += part.states
             terms.append(share * part.probs)
@@ -348,9 +354,27 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
             raise InputError(
                 f"distribution {number} has no labels, and other states than the rest. Label it."
             )
+    total = weighted_sum(whole, len(states))
     if labels:
         np.add.at(total, states.positions(labels), np.concatenate(terms))
     return Distribution._wrap(total, states)
+
+
+def _mixture_of_dicts(rows: list[Any], weights: Numbers | None) -> Distribution[Any] | None:
+    """The mixture of sound dicts, read as one table. Any fault is left to be found row by row."""
+    if set(map(type, rows)) != {dict}:
+        return None
+    with suppress(InputError):
+        values = as_floats(list(chain.from_iterable(map(dict.values, rows))), "probs")
+        ends = np.cumsum([0, *map(len, rows)])
+        if values.ndim == 1 and (found := survey(ends, values)).is_stochastic(TOLERANCE):
+            numbers: dict[Any, int] = {}
+            codes = kernels.lists.number(list(chain.from_iterable(rows)), numbers)
+            terms = divided(ends, values, found.sums) * np.repeat(
+                _shares(weights, len(rows)), np.diff(ends)
+            )
+            return Distribution._wrap(sums_at(codes, terms), States.of(numbers.keys(), "the keys"))
+    return None
 
 
 def _as_distribution(probs: Any, states: States[Any] | None) -> Distribution[Any]:

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from markovcore._algorithms.distances import distance
 from markovcore._core.batches import as_points, as_shares
+from markovcore._core.codes import occurrences
+from markovcore._core.combinations import Combinations
 from markovcore._core.display import SHOWN, as_html, corner
 from markovcore._core.encoding import encode
 from markovcore._core.labels import brief
@@ -91,16 +93,16 @@ class Joint:
         >>> mc.Joint.from_samples([("a", 0), ("a", 1), ("b", 1), ("b", 1)], ["x", "y"])["b", 1]
         0.5
         """
-        variables, codes = {}, []
+        variables: dict[str, States[Any]] = {}
+        cells: Any = 0
         for name, column in as_columns(rows, list(States.of(names, "names"))).items():
             variables[name], (found,) = encode({f"variable {name!r}": column})
             if found.min() < 0:
                 raise InputError(f"row {found.argmin()} has no value for {name!r}. Drop that row.")
-            codes.append(found)
-        shape = tuple(map(len, variables.values()))
-        _require_room(shape)
-        counts = np.bincount(np.ravel_multi_index(codes, shape), minlength=prod(shape))
-        return Joint._wrap(counts.reshape(shape) / len(codes[0]), variables)
+            _require_room(shape := tuple(map(len, variables.values())))
+            cells *= shape[-1]
+            cells += found
+        return Joint._wrap(occurrences(cells, prod(shape)).reshape(shape) / len(cells), variables)
 
     @staticmethod
     def from_factors(factors: Iterable[Factor]) -> Joint:
@@ -219,7 +221,7 @@ class Joint:
         rows: States[Any] = (
             self._variables[parents[0]]
             if _is_one(given)
-            else States(tuple(product(*(self._variables[parent] for parent in parents))))
+            else Combinations(self._variables[parent] for parent in parents)
         )
         totals = table.sum(axis=1)
         if one_of(impossible, "impossible", ["error", "drop"]) == "error" and not totals.all():

@@ -1,4 +1,5 @@
 import io
+import tracemalloc
 from fractions import Fraction
 
 import networkx as nx
@@ -294,3 +295,22 @@ def test_a_labelled_data_array_serves_as_a_series():
     close(chain.lump(xr.DataArray(["B", "A"], turned.coords)).stationary(), [0.8, 0.2])
     assert mc.mcmc.metropolis_chain(turned, np.eye(2)).states == ["b", "a"]
     assert len(mc.Chain(xr.DataArray(np.eye(2), {"f": [1, 2]}, ["f", "t"]))) == 2
+
+
+def test_a_sparse_frame_stays_sparse():
+    sp = pytest.importorskip("scipy.sparse")
+    n = 3000
+    ring = sp.csr_array((np.ones(n), (np.arange(n), (np.arange(n) + 1) % n)))
+    frame = pd.DataFrame.sparse.from_spmatrix(ring).iloc[:, ::-1]
+    tracemalloc.start()
+    chain = mc.Chain(frame)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (chain.to_scipy() != ring).nnz == 0
+    assert peak < n * n
+    counts = pd.DataFrame({"b": [3, 0], "end": [1, 2]}, ["a", "b"])
+    ours, full = (
+        mc.Chain.from_weights(given, dead_ends="absorb").to_pandas()
+        for given in (counts.astype(pd.SparseDtype(int, 0)), counts)
+    )
+    assert ours.equals(full)

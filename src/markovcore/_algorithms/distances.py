@@ -9,12 +9,16 @@ from typing import Any, Literal
 
 import numpy as np
 
+from markovcore._core.batches import row_sums
 from markovcore._core.scalars import one_of
-from markovcore._core.threads import by_chunk
+from markovcore._core.threads import by_chunk, spread
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, contiguous
 
 type Metric = Literal["tv", "kl", "js", "hellinger", "fisher-rao", "aitchison", "euclidean"]
+
+# Entries of a batch that are compared at once, so that they stay in cache.
+_PART = 1 << 15
 
 
 def _log_ratio(p: Floats, q: Floats, difference: Floats) -> Floats:
@@ -30,7 +34,7 @@ def _divergence(p: Floats, q: Floats, difference: Floats) -> Any:
     """The sum of p ln(p / q) - p + q. Long vectors go by stretches that stay in cache."""
     return sum(
         by_chunk(
-            lambda a, b: _terms(p[..., a:b], q[..., a:b], difference[..., a:b]).sum(axis=-1),
+            lambda a, b: row_sums(_terms(p[..., a:b], q[..., a:b], difference[..., a:b])),
             difference.shape[-1],
             20,
         )
@@ -38,13 +42,18 @@ def _divergence(p: Floats, q: Floats, difference: Floats) -> Any:
 
 
 def _terms(p: Floats, q: Floats, difference: Floats) -> Floats:
-    terms = np.where(p > 0, p * _log_ratio(p, q, difference), 0)
+    # Where p / q is lost beside 1, or is 0 / 0, p counts for nothing whatever its logarithm.
+    rises = np.fmax(difference / q, 2.0**-53 - 1)
+    terms: Floats = np.log1p(rises)
+    if terms.max(initial=0) == np.inf:
+        terms = np.where(p > 0, _log_ratio(p, q, difference), 0)
+    terms *= p
     terms -= difference
-    if (near := abs(difference) < 2e-3 * q).any():
+    if len(near := np.flatnonzero(abs(rises) < 2e-3)):
         # There the two parts cancel, and the series in r = (p - q) / q takes over.
-        close = difference[near]
-        r = close / np.broadcast_to(q, near.shape)[near]
-        terms[near] = close * r * (1 / 2 - r * (1 / 6 - r * (1 / 12 - r * (1 / 20 - r / 30))))
+        r = rises.take(near)
+        series = 1 / 2 - r * (1 / 6 - r * (1 / 12 - r * (1 / 20 - r / 30)))
+        terms.put(near, difference.take(near) * r * series)
     return terms
 
 
@@ -61,11 +70,11 @@ def worst_variation(rows: Floats, other: Floats) -> float:
 
 
 def _total_variation(p: Floats, q: Floats) -> Any:
-    return worst_variation(p, q) if p.ndim == q.ndim == 1 else abs(p - q).sum(axis=-1) / 2
+    return worst_variation(p, q) if p.ndim == q.ndim == 1 else row_sums(abs(p - q)) / 2
 
 
 def _norm(vectors: Floats) -> Any:
-    lengths = np.sqrt(np.square(vectors).sum(axis=-1))
+    lengths = np.sqrt(row_sums(np.square(vectors)))
     # Squares of tiny differences underflow.
     return np.hypot.reduce(abs(vectors), axis=-1) if np.any(lengths < 1e-140) else lengths
 
@@ -101,5 +110,11 @@ _METRICS: dict[str, Callable[[Floats, Floats], Any]] = {
 
 def distance(p: Floats, q: Floats, metric: Metric) -> Floats:
     """The distances between checked points whose shapes broadcast."""
+    measure = _METRICS[one_of(metric, "metric", list(_METRICS))]
     with np.errstate(all="ignore"):
-        return np.asarray(_METRICS[one_of(metric, "metric", list(_METRICS))](p, q))
+        if p.ndim == q.ndim == 1 or (size := np.broadcast(p, q).size) <= _PART:
+            return np.asarray(measure(p, q))
+        p, q = np.broadcast_arrays(p, q)
+        count = min(len(p), size // _PART)
+        cuts = [slice(k * len(p) // count, (k + 1) * len(p) // count) for k in range(count)]
+        return np.concatenate(spread(lambda k: measure(p[cuts[k]], q[cuts[k]]), count, 4 * size))

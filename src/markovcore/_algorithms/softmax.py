@@ -128,11 +128,10 @@ def truncated(probs: Floats, rule: Rule) -> Floats:
     """The distribution that the cuts leave."""
     weights = probs / float(probs.max())
     kernels.logits.truncate(probs, weights, rule)
-    return (
-        probs
-        if np.count_nonzero(weights) == np.count_nonzero(probs)
-        else weights / float(weights.sum())
-    )
+    if np.count_nonzero(weights != 0) == np.count_nonzero(probs != 0):
+        return probs
+    weights /= float(weights.sum())
+    return weights
 
 
 def pullback(probs: NDArray[Any], cotangent: NDArray[Any], temperature: float = 1) -> NDArray[Any]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from markovcore._algorithms.classes import classes, recurrent
 from markovcore._algorithms.stationary import masses
+from markovcore._core.codes import stable_order
 from markovcore._core.dense import stored
 from markovcore._core.labels import brief
 from markovcore._core.limits import require_cells
@@ -13,7 +14,7 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.weights import stochastic
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Indices
+from markovcore._kernels.arrays import Floats, Indices, Ints, contiguous
 from markovcore.errors import InputError
 lazy from markovcore._algorithms.solver.reversible import detailed_balance
 
@@ -45,34 +46,45 @@ def reversal(matrix: Sparse) -> Sparse:
     return stochastic(matrix._derived(masses).reverse(matrix).without_zeros())
 
 
-def lumped(matrix: Sparse, states: States[Any], group: Indices, names: States[Any]) -> Sparse:
-    """The chain of the groups, whose members must agree on the chance of each other group."""
-    if 4 * matrix.n * len(names) < matrix.size:
-        table = matrix.into_groups(np.arange(matrix.n), group, len(names))
-        into = Sparse(*kernels.rows.compress(table))
-    else:
-        into = Sparse(matrix.indptr, group[matrix.indices], matrix.data).tidied()
-    rows = into.sources()
-    totals = Sparse.from_entries(len(names), group[rows], into.indices, into.data).tidied()
-    slots = totals.slots(group[rows], into.indices)
-    sizes = np.repeat(np.bincount(group), totals.lengths())
+def _range_by_table(matrix: Sparse, group: Indices, sizes: Ints) -> tuple[Sparse, Floats, Floats]:
+    """The total chance from each group to each other, and the least and greatest of a member."""
+    table = matrix.into_groups(stable_order(group), group, len(sizes))
+    starts = np.cumsum(sizes) - sizes
+    sums, low, high = (way.reduceat(table, starts) for way in (np.add, np.minimum, np.maximum))
+    return Sparse(*kernels.rows.compress(contiguous(sums, float))), low[sums > 0], high[sums > 0]
+
+
+def _range_by_entries(matrix: Sparse, group: Indices, sizes: Ints) -> tuple[Sparse, Floats, Floats]:
+    """The same, where most states lead to few of the groups."""
+    into = Sparse(matrix.indptr, group[matrix.indices], matrix.data).tidied()
+    sources = group[into.sources()]
+    totals = Sparse.from_entries(len(sizes), sources, into.indices, into.data).tidied()
+    slots = totals.slots(sources, into.indices)
     low, high = np.full(totals.size, np.inf), np.zeros(totals.size)
     np.minimum.at(low, slots, into.data)
     np.maximum.at(high, slots, into.data)
-    low[np.bincount(slots) < sizes] = 0
+    low[np.bincount(slots) < totals.per_entry(sizes)] = 0
+    return totals, low, high
+
+
+def lumped(matrix: Sparse, states: States[Any], group: Indices, names: States[Any]) -> Sparse:
+    """The chain of the groups, whose members must agree on the chance of each other group."""
+    sizes = np.bincount(group)
+    has_room = matrix.n * len(names) <= 2 * matrix.size
+    totals, low, high = (_range_by_table if has_room else _range_by_entries)(matrix, group, sizes)
     uneven = (high - low > SAME * high + _FAINT) & (totals.indices != totals.sources())
     if uneven.any():
         slot = int(uneven.argmax())
         source, target = int(totals.sources()[slot]), int(totals.indices[slot])
         members = np.flatnonzero(group == source)
-        chances = into.at(members, np.full(len(members), target))
+        chances = matrix.into_groups(members, (group == target) - np.int32(1), 1)[:, 0]
         most, least = (brief(states[members[k]]) for k in (chances.argmax(), chances.argmin()))
         raise InputError(
             f"the groups are not a Markov chain: {most} and {least} are both in group "
             f"{brief(names[source])}, but move to group {brief(names[target])} with chances "
             f"{chances.max():.8g} and {chances.min():.8g}. Put them in different groups."
         )
-    return stochastic(totals.with_data(np.clip(totals.data / sizes, low, high)))
+    return stochastic(totals.with_data(np.clip(totals.data / totals.per_entry(sizes), low, high)))
 
 
 def damped(matrix: Sparse, damping: float) -> Sparse:

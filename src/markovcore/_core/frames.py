@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from markovcore._core.entries import Entries
 from markovcore._core.labels import brief, listing
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import require_filled, require_square
@@ -16,8 +17,34 @@ from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
 
+def is_sparse(frame: Any) -> bool:
+    """Whether every column leaves out its zeros."""
+    fills = (getattr(dtype, "fill_value", None) for dtype in frame.dtypes.tolist())
+    return all(isinstance(fill, Real) and fill == 0 for fill in fills)
+
+
+def from_sparse_frame(frame: Any) -> Entries:
+    """The stored entries of a frame that `is_sparse`."""
+    rows, columns = _labels(frame)
+    states, parts = rows.union([columns]), [column.array for _, column in frame.items()]
+    return Entries(
+        states,
+        np.concatenate([part.sp_index.indices for part in parts]),
+        np.repeat(states.positions(columns), [part.npoints for part in parts]),
+        as_floats(np.concatenate([part.sp_values for part in parts]), "the matrix"),
+    )
+
+
 def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
     """The values, and the labels of the rows and of the columns."""
+    rows, columns = _labels(frame)
+    # Asked to replace missing values, pandas copies and searches the whole table.
+    gaps = {} if set(frame.dtypes.tolist()) == {np.dtype(np.float64)} else {"na_value": np.nan}
+    return as_floats(frame.to_numpy(np.float64, **gaps), "the matrix"), rows, columns
+
+
+def _labels(frame: Any) -> tuple[States[Any], States[Any]]:
+    """Those of the rows and of the columns, once the frame is seen to be a matrix of numbers."""
     require_filled(frame.shape)
     rows, columns = States.of(frame.index, "the index"), States.of(frame.columns, "the header")
     textual = set(map(type, chain(rows, columns))) == {str}
@@ -55,23 +82,21 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
             f"{listing(columns, len(columns))}. Label the rows and the columns alike. {advice} "
             "For a list of links use mc.Edges."
         )
-    # Asked to replace missing values, pandas copies and searches the whole table.
-    gaps = {} if dtypes == {np.dtype(np.float64)} else {"na_value": np.nan}
-    values = as_floats(frame.to_numpy(np.float64, **gaps), "the matrix")
-    if margin := _margin(values, rows, columns):
+    if margin := _margin(frame, rows, columns):
         raise InputError(
             f"{brief(margin)} holds totals. Drop it, or build the table without margins=True."
         )
-    return values, rows, columns
+    return rows, columns
 
 
-def _margin(values: Floats, rows: States[Any], columns: States[Any]) -> str | None:
+def _margin(frame: Any, rows: States[Any], columns: States[Any]) -> str | None:
     """The label of the totals, if any. A crosstab with normalised rows has just a row of them."""
     if rows[-1] == "All" and "All" not in columns:
         return "All"
     name = columns[-1]
     if not (isinstance(name, str) and re.match(r"(all|totals?|sums?)\b", name.lower())):
         return None
+    values = frame.to_numpy(np.float64, na_value=np.nan)
     rest, last = values[:, :-1].sum(axis=1), values[:, -1]
     return name if np.allclose(rest, last, atol=0) and not np.allclose(rest + last, 1) else None
 

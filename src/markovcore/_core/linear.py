@@ -70,6 +70,16 @@ def combine(weights: Sequence[float], vectors: Sequence[Floats], out: Floats) ->
     return out
 
 
+def weighted_sum(terms: list[tuple[float, Floats]], n: int) -> Floats:
+    """The sum of any number of contiguous vectors of length n, each times its weight."""
+    total = np.empty(n) if terms else np.zeros(n)
+    for first in range(0, len(terms), _BATCH):
+        earlier = [(1.0, total)] if first else []
+        weights, vectors = zip(*earlier, *terms[first : first + _BATCH], strict=True)
+        combine(weights, vectors, total)
+    return total
+
+
 def take_out(basis: Sequence[Floats], vector: Floats) -> list[float]:
     """Rid a vector of its parts along an orthonormal basis, and give their sizes."""
     sizes: list[float] = []

@@ -12,7 +12,7 @@ from markovcore._core.axes import require_same_order, without_xarray
 from markovcore._core.dense import Dense, permuted, stored
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.entries import Entries, by_row_label, from_graph, from_mapping
-from markovcore._core.frames import from_frame
+from markovcore._core.frames import from_frame, from_sparse_frame, is_sparse
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import require_filled, require_square
 from markovcore._core.scipy_arrays import from_scipy
@@ -221,7 +221,7 @@ def _labelled(matrix: Any) -> Entries | _Grid | None:
     if isinstance(matrix, Mapping):
         return from_mapping(matrix)
     if "pandas" in sys.modules and isinstance(matrix, sys.modules["pandas"].DataFrame):
-        return _Grid(*from_frame(matrix))
+        return from_sparse_frame(matrix) if is_sparse(matrix) else _Grid(*from_frame(matrix))
     if hasattr(matrix, "is_multigraph"):
         return from_graph(matrix)
     return None

@@ -28,6 +28,12 @@ class Survey(NamedTuple):
     ordered: bool  # the columns of every row rise strictly
     level: bool  # the values within every row are equal
 
+    def is_stochastic(self, slack: float) -> bool:
+        """Whether no value is negative, and every row sums to 1 within `slack`."""
+        return (
+            self.least_value >= 0 and 1 - slack <= self.least_sum <= self.greatest_sum <= 1 + slack
+        )
+
 
 def by_stretch[T](ends: Ints, task: Callable[[int, int], T]) -> list[T]:
     """Run `task(first, last)` on stretches of rows with about as many entries each."""

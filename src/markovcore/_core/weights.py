@@ -68,7 +68,7 @@ def stochastic(matrix: Sparse, survey: Survey | None = None, slack: float = ROUN
 def transitions_of(table: Table, slack: float = ROUNDING) -> Sparse:
     """The table as a tidy transition matrix; its rows must sum to 1 already."""
     survey = surveyed(table)
-    if not (survey.least_sum >= 1 - TOLERANCE and survey.greatest_sum <= 1 + TOLERANCE):
+    if not survey.is_stochastic(TOLERANCE):
         raise _not_stochastic(table, survey)
     return table.own(stochastic(*tidy(table.matrix, survey), slack))
 

@@ -8,13 +8,14 @@ import numpy as np
 from markovcore._algorithms.classes import recurrent
 from markovcore._algorithms.softmax import tempered
 from markovcore._core.axes import is_labelled
-from markovcore._core.dense import with_diagonal
+from markovcore._core.dense import stored, with_diagonal
 from markovcore._core.labels import brief
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert, has_labels
 from markovcore._core.scalars import real_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.stretches import by_stretch, survey
+from markovcore._core.threads import spread
 from markovcore._core.vectors import (
     Function,
     Labelled,
@@ -111,10 +112,11 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
     if is_labelled(energies) and not has_labels(proposal):
         labels = split_labelled(energies, "energies")[0]
         table = table if set(labels) == set(table.states) else convert(proposal, labels)
-    moves, states = transitions_of(table), table.states
+    # Nothing of the proposal is kept, so it needs no copy.
+    moves, states = transitions_of(table._replace(borrowed=False)), table.states
     least = _least(values := as_function(energies, states, "energies", finite=False), states)
-    accepted, refused, is_cut = _accepted(moves, values, coldness)
-    matrix = stochastic(with_diagonal(moves.with_data(accepted), refused))
+    matrix, is_cut = (_by_array if moves.is_full else _by_entries)(moves, values, coldness)
+    matrix = stochastic(matrix)
     if is_cut:
         # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.
         lost = ~recurrent(matrix) & (_log_ratio(values, least, coldness) > -660)
@@ -126,23 +128,47 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
     return Chain._wrap(matrix, states)
 
 
-def _accepted(moves: Sparse, energies: Floats, beta: float) -> tuple[Floats, Floats, bool]:
-    """The chance of each move, that of a refusal at each state, and whether underflow cut any."""
+def _accept(logs: Floats, offered: Floats, back: Floats, out: Floats) -> bool:
+    """Write the chance that each move is offered and accepted, and tell if underflow cut any."""
+    with np.errstate(over="ignore", under="ignore"):
+        np.exp(np.minimum(logs, 709, out=out), out=out)
+        np.minimum(np.multiply(out, back, out=out), offered, out=out)
+    if out.min(initial=1) >= _LEAST:
+        return False
+    faint = (out < _LEAST) & (out < offered)
+    out[faint] = 0
+    return bool((faint & (back > 0) & np.isfinite(logs)).any())
+
+
+def _by_entries(moves: Sparse, energies: Floats, beta: float) -> tuple[Sparse, bool]:
+    """The chain, and whether underflow cut any move."""
     accepted, refused = np.empty(moves.size), np.empty(moves.n)
     indptr, indices, data = moves.arrays
 
     def job(first: int, last: int) -> bool:
-        ends, stored = indptr[first : last + 1], slice(indptr[first], indptr[last])
+        ends, part = indptr[first : last + 1], slice(indptr[first], indptr[last])
         rows = np.repeat(np.arange(first, last), np.diff(ends))
-        columns, offered, own = indices[stored].astype(np.int64), data[stored], accepted[stored]
-        back = moves.at(columns, rows)
+        columns = indices[part].astype(np.int64)
         logs = _log_ratio(energies.take(columns), energies.take(rows), beta)
-        with np.errstate(over="ignore", under="ignore"):
-            np.exp(np.minimum(logs, 709, out=own), out=own)
-            np.minimum(np.multiply(own, back, out=own), offered, out=own)
-        if has_gaps := own.min(initial=1) < _LEAST:
-            own[(own < _LEAST) & (own < offered)] = 0
-        refused[first:last] = survey(ends - ends[0], offered - own).sums
-        return bool(has_gaps and ((own == 0) & (back > 0) & np.isfinite(logs)).any())
+        is_cut = _accept(logs, data[part], moves.at(columns, rows), accepted[part])
+        refused[first:last] = survey(ends - ends[0], data[part] - accepted[part]).sums
+        return is_cut
 
-    return accepted, refused, any(by_stretch(indptr, job))
+    is_cut = any(by_stretch(indptr, job))
+    return with_diagonal(moves.with_data(accepted), refused), is_cut
+
+
+def _by_array(moves: Sparse, energies: Floats, beta: float) -> tuple[Sparse, bool]:
+    """The same for full proposals, a few rows at a time."""
+    offered, out, height = moves.dense_view(), np.empty((moves.n,) * 2), 2**15 // moves.n + 8
+
+    def job(number: int) -> tuple[bool, int]:
+        rows = slice(number * height, (number + 1) * height)
+        logs = _log_ratio(energies, energies[rows, None], beta)
+        is_cut = _accept(logs, offered[rows], offered[:, rows].T, own := out[rows])
+        square = own[:, rows]
+        np.fill_diagonal(square, square.diagonal() + (offered[rows] - own).sum(axis=1))
+        return is_cut, int(np.count_nonzero(own != 0))
+
+    cuts, sizes = zip(*spread(job, -(-moves.n // height), 4 * out.size), strict=True)
+    return stored(out, sum(sizes)), any(cuts)

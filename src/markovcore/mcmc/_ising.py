@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from math import inf, log, prod
 from typing import Any, overload
 
@@ -13,6 +12,7 @@ from markovcore._algorithms.softmax import tempered
 from markovcore._core.axes import is_labelled, matched
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.cached import Cached
+from markovcore._core.combinations import Combinations
 from markovcore._core.limits import require_memory, require_states
 from markovcore._core.matrices import AnyMatrix, convert
 from markovcore._core.numbers import as_floats
@@ -60,7 +60,7 @@ class Enumeration(Distribution[tuple[int, ...]]):
     @staticmethod
     def _of(probs: Floats, figures: tuple[float, float, float]) -> Enumeration:
         made = Enumeration._wrap(
-            probs, States(tuple(product((-1, 1), repeat=len(probs).bit_length() - 1)))
+            probs, Combinations([States((-1, 1))] * (len(probs).bit_length() - 1))
         )
         made._figures = figures
         return made

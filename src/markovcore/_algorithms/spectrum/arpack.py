@@ -12,8 +12,8 @@ from markovcore._algorithms.spectrum.blocks import Block
 from markovcore._algorithms.spectrum.deflation import leading_values
 from markovcore._algorithms.spectrum.estimates import ACCURACY, EPS, Complexes, Modes
 from markovcore._algorithms.spectrum.inverse import Inverse
+from markovcore._core.dense import with_diagonal
 from markovcore._core.optional import optional
-from markovcore._core.sparse import Sparse
 from markovcore._core.threads import spread
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError
@@ -51,26 +51,22 @@ def _of_a_line(block: Block, count: int) -> Modes:
     return block.without_units(Modes(shifts.astype(complex), errors))
 
 
-def _products(block: Block) -> tuple[list[Callable[[Floats], Floats]], int]:
-    """The product with the scaled class and, if that differs, its transpose; and their cost."""
-    n, sides = block.rates.n, 1 if block.symmetric else 2
-    if block.is_dense:
-        array = block.scaled.dense()
-        np.fill_diagonal(array, 1 - block.leaving)
-        return [partial(np.matmul, side) for side in (array, array.T)[:sides]], n * n // 3
-    matrix = Sparse.sum([block.scaled, Sparse.diagonal(1 - block.leaving)])
-    return [(matrix.transposed() if k else matrix).times for k in range(sides)], matrix.size
-
-
 def _by_products(block: Block, count: int) -> Modes:
-    wanted = count + max(block.period - 1, 0)
-    products, cost = _products(block)
+    wanted, n = count + max(block.period - 1, 0), block.rates.n
+    matrix = with_diagonal(block.scaled, 1 - block.leaving)
+    array = matrix.dense_view() if block.is_dense else None
+    cost = matrix.size if array is None else n * n // 3
 
-    def search(run: int) -> tuple[Complexes, Floats]:
-        return leading_values(block, products[run], cost, wanted)
+    def search(transposed: int) -> tuple[Complexes, Floats]:
+        product: Callable[[Floats], Floats]
+        if array is None:
+            product = (matrix.transposed() if transposed else matrix).times
+        else:
+            product = partial(np.matmul, array.T if transposed else array)
+        return leading_values(block, product, cost, wanted)
 
     # The BLAS has threads of its own.
-    runs = spread(search, len(products), 0 if block.is_dense else 100 * cost)
+    runs = spread(search, 1 if block.symmetric else 2, 0 if block.is_dense else 100 * cost)
     values, errors = runs[0]
     if not block.symmetric:
         # The transpose has the same eigenvalues, but other rounding errors and other ones to miss.

@@ -1,0 +1,39 @@
+"""`Combinations` behaves as the states of all its tuples."""
+
+import pickle
+from itertools import product
+
+import numpy as np
+import pytest
+
+import markovcore as mc
+from markovcore._core.combinations import Combinations
+from markovcore._core.states import States
+
+
+@pytest.mark.parametrize("parts", [[], ["ab"], ["ab", range(40), [(0, 1), None, 2.5]]])
+def test_it_agrees_with_its_tuples(parts):
+    def made():
+        return Combinations(map(States.of, parts))
+
+    tuples = list(product(*parts))
+    assert made() == tuples
+    assert States.of(tuples) == made() == pickle.loads(pickle.dumps(made()))
+    assert [made()[k] for k in range(-len(tuples), len(tuples))] == 2 * tuples
+    assert list(map(made().index, tuples)) == made().positions(tuples).tolist()
+    assert list(map(made().index, tuples)) == list(range(len(tuples)))
+    assert made().array.tolist() == tuples
+    for part in slice(3), slice(None, None, -2), slice(5, 5):
+        assert made()[part] == tuples[part]
+    assert made().take(np.array([0])) == tuples[:1]
+    for stranger in "a", ("c",), ("a", 0), ("a", 40, None), ("a", [], None), ["a"]:
+        assert stranger not in made()
+    with pytest.raises(IndexError):
+        made()[len(tuples)]
+
+
+def test_a_lookup_makes_no_tuples():
+    huge = Combinations([States((-1, 1))] * 40)
+    assert huge[huge.index((1,) * 39 + (-1,))] == huge[2**40 - 2]
+    with pytest.raises(mc.UnknownStateError):
+        huge.index((0,) * 40)
