@@ -73,8 +73,12 @@ def free_threaded(session):
 def sanitizers(session):
     """The kernel and property tests under AddressSanitizer and UBSan."""
     tools = environment(session, sys.executable)
-    flags = "-g -fsanitize=address,undefined -fno-sanitize-recover=all"
-    settings = ["-Ccmake.build-type=Debug", "-Cinstall.strip=false"]
+    flags = "-fsanitize=address,undefined -fno-sanitize-recover=all"
+    settings = [
+        "-Ccmake.build-type=Debug",
+        "-Ccmake.define.CMAKE_C_FLAGS_DEBUG=-g1",
+        "-Cinstall.strip=false",
+    ]
     session.run(
         tools / "pip", "install", "-q", ".[test]", *settings, env=NATIVE | {"CFLAGS": flags}
     )
@@ -83,7 +87,8 @@ def sanitizers(session):
         for name in ("libasan", "libstdc++")
     ]
     variables = {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
-    wanted = "native and (hypothesis or test_twins or test_solver or test_storage or odd_arrays)"
+    solvers = "test_hard_chains or method_is_chosen or proven_bound"
+    wanted = f"native and (hypothesis or test_twins or test_storage or odd_arrays or {solvers})"
     session.run(tools / "pytest", "-q", "--capture=sys", "-k", wanted, env=variables)
 
 

@@ -101,7 +101,11 @@ def no_proofs(monkeypatch):
     monkeypatch.setattr(Bounded, "solve", lambda *problem, **goal: None)
 
 
-@pytest.mark.parametrize("proofs", [False, True])
+@pytest.mark.parametrize(
+    ("backend", "proofs"),
+    [("native", False), ("native", True), ("python", False)],
+    indirect=["backend"],
+)
 @pytest.mark.parametrize("name", FILLING)
 def test_iteration_agrees_with_truth_and_with_elimination(name, proofs, request, caplog):
     case = case_of(name).shuffled(2)
