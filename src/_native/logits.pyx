@@ -251,7 +251,8 @@ cdef real find_cut(real *z, real *weights, Py_ssize_t n, double goal, real *spar
             goal -= tally.above + each * tally.level
             cut = high = picks[k]
             inside -= tally.more + tally.level
-        if inside * (64 if n > 2048 else 4) < n:
+        # Passes are cheapest over a row of middling length, which is long and yet in cache.
+        if inside * (64 if 2048 < n < 1 << 17 else 4) < n:
             gather(z, n, low, high, places, &n)
             for k in range(n):
                 spare[k] = z[places[k]]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovcore._algorithms.distances import distance
-from markovcore._core.batches import as_points, as_shares
+from markovcore._core.batches import as_points, as_shares, row_sums
 from markovcore._core.codes import occurrences
 from markovcore._core.combinations import Combinations
 from markovcore._core.display import SHOWN, as_html, corner
@@ -223,13 +223,14 @@ class Joint:
             if _is_one(given)
             else Combinations(self._variables[parent] for parent in parents)
         )
-        totals = table.sum(axis=1)
+        totals = row_sums(table)
         if one_of(impossible, "impossible", ["error", "drop"]) == "error" and not totals.all():
             raise InputError(
                 f"{given!r} = {brief(rows[totals.argmin()])} has probability 0, so nothing follows "
                 "from it. Pass impossible='drop' to leave such rows out."
             )
-        if len(kept := np.flatnonzero(totals)) < len(totals):
+        if not totals.all():
+            kept = np.flatnonzero(totals)
             table, totals, rows = table[kept], totals[kept], rows.take(kept)
         return Matrix(table / totals[:, None], rows, self._variables[name])
 
@@ -243,7 +244,7 @@ class Joint:
             raise InputError(f"order is {names}. List each of {list(self._variables)}.")
         table, factors = self._summed(names), []
         while names:
-            name, past = names.pop(), table.sum(axis=-1, keepdims=True)
+            name, past = names.pop(), row_sums(table)[..., None]
             probs = table / np.where(past > 0, past, 1)
             probs[past[..., 0] == 0] = 1 / table.shape[-1]
             factors.append(Factor(name, self._variables[name], probs, tuple(names)))

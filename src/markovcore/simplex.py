@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
 from markovcore._core.axes import last_labels, matched
-from markovcore._core.batches import as_points, first_place, last_axis, scalar_or_array
+from markovcore._core.batches import as_points, first_place, last_axis, row_sums, scalar_or_array
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import array_shape, real_number, whole_number
@@ -72,7 +72,7 @@ class Simplex:
         """
         points = last_axis(as_floats(x, "x"), self.n, "x")
         with np.errstate(invalid="ignore", over="ignore"):
-            inside = (points.min(axis=-1) >= 0) & (abs(points.sum(axis=-1) - 1) <= TOLERANCE)
+            inside = (points.min(axis=-1) >= 0) & (abs(row_sums(points) - 1) <= TOLERANCE)
         return scalar_or_array(inside)
 
     def sample(
@@ -101,7 +101,7 @@ class Simplex:
             points -= source.standard_exponential(shape) / weights
             points -= points.max(axis=-1, keepdims=True)
             np.exp(points, out=points)
-        points /= points.sum(axis=-1, keepdims=True)
+        points /= row_sums(points)[..., None]
         return points
 
     def project(self, x: ArrayLike) -> Floats:

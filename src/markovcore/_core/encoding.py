@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +48,8 @@ def encode(
     arrays = list(columns.values())
     order = order or own_order(arrays)
     if order is None and (encoded := _encode_arrays(arrays)):
-        return encoded[0], np.split(encoded[1], np.cumsum(list(map(len, arrays[:-1])), dtype=int))
+        spans = pairwise(accumulate(map(len, arrays), initial=0))
+        return encoded[0], [encoded[1][first:last] for first, last in spans]
     first_seen: dict[Any, int] = {}
     codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
     labels, place = _arranged(first_seen, in_order if order is None else partial(_as_in, order))

@@ -80,6 +80,22 @@ def copied(values: NDArray[Any]) -> NDArray[Any]:
     return out
 
 
+def columns_of(table: NDArray[Any]) -> NDArray[Any]:
+    """The transpose of a tall array, contiguous. NumPy would read it all for each column."""
+    if table.flags.f_contiguous:
+        return table.T
+    out = np.empty(table.shape[::-1], table.dtype)
+    height = 2**15 // table.shape[1] + 16
+
+    def job(first: int, last: int) -> None:
+        for start in range(first, last, height):
+            rows = slice(start, min(start + height, last))
+            out[:, rows] = table[rows].T
+
+    by_chunk(job, len(table), table.shape[1])
+    return out
+
+
 def divided(ends: Ints, values: Floats, divisors: Floats) -> Floats:
     """The values, each over the divisor of its row."""
     kernel, out = kernels.sums.divide, np.empty(len(values))

@@ -18,6 +18,7 @@ from markovcore._core.axes import (
 from markovcore._core.labels import as_list, brief, is_collection, is_xarray
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
+from markovcore._core.stretches import columns_of
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import by_state
 from markovcore._kernels.arrays import Floats
@@ -65,7 +66,7 @@ def as_columns(rows: Any, names: list[str]) -> dict[str, Any]:
         columns = {name: _column(rows[name], name) for name in names}
         require_same_order(columns)
     elif isinstance(rows, np.ndarray) and rows.shape[1:] == (len(names),):
-        columns = dict(zip(names, rows.T, strict=True))
+        columns = dict(zip(names, rows.T if np.ma.isMA(rows) else columns_of(rows), strict=True))
     else:
         listed = as_list(rows)
         if listed and set(names) <= set(getattr(listed[0], "_fields", ())):

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.codes import grouped, occurrences
+from markovcore._core.stretches import columns_of
 from markovcore._kernels.arrays import Floats, Ints
 
 # Values that are looked up at once, so that their keys stay in cache.
@@ -75,7 +76,7 @@ class Places(NamedTuple):
                 counts.append(seen)
         else:
             contexts = np.zeros(len(codes), np.int64)
-            for place, values in enumerate(codes.T.copy()):
+            for place, values in enumerate(columns_of(codes)):
                 own = contexts * n + values
                 found, seen, _, ranks = grouped(own, int(own.max()) + 1)
                 keys.append(found + place * span * n)
@@ -119,7 +120,7 @@ class Places(NamedTuple):
         """Stretches of places, with the contexts and values of some rows; those are columns."""
         if self.order is None or len(codes) >= _MANY_ROWS:
             contexts = np.zeros((1, len(codes)), np.int64)
-            for place, values in enumerate(codes.T.copy()):
+            for place, values in enumerate(columns_of(codes)):
                 yield place, place + 1, contexts, values
                 contexts = self.onward(place, contexts, values)
         else:
