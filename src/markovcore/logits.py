@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms import softmax as rows
-from markovcore._core.axes import last_labels, matched
+from markovcore._core.axes import last_labels, matched, require_same_order, require_same_rows
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_array, as_floats, without_masked
@@ -136,6 +136,7 @@ def cross_entropy(z: ArrayLike, labels: ArrayLike) -> Any:
     array([0.69314718, 0.        ])
     """
     logits = _batch(z)
+    require_same_order({"logits": z, "labels": labels})
     places = _outcomes(labels, logits.shape[-1], "labels")
     if places.shape != logits.shape[:-1]:
         raise InputError(
@@ -201,6 +202,7 @@ def expectation_gradient(z: ArrayLike, f: ArrayLike) -> Reals:
     array([ 0.25, -0.25])
     """
     probs = softmax(z)
+    require_same_rows({"logits": z, "f": f})
     values = matched(f, last_labels(z), "f")
     return rows.pullback(probs, _by_entry(values, probs.shape, "f", probs))
 
@@ -216,6 +218,7 @@ def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estim
     array([ 0.5, -0.5])
     """
     probs = softmax(z)
+    require_same_rows({"logits": z, "samples": samples, "scores": scores})
     n, drawn = probs.shape[-1], _outcomes(samples, probs.shape[-1], "samples")
     if drawn.ndim != probs.ndim or drawn.shape[:-1] != probs.shape[:-1] or drawn.shape[-1] < 2:
         raise InputError(

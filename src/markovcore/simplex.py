@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
-from markovcore._core.axes import last_labels, matched
+from markovcore._core.axes import last_labels, matched, require_same_rows
 from markovcore._core.batches import as_points, first_place, last_axis, row_sums, scalar_or_array
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_floats
@@ -149,6 +149,7 @@ class Simplex:
         >>> mc.Simplex(2).distance([1, 0], [0.25, 0.75])
         0.75
         """
+        require_same_rows({"p": p, "q": q})
         labels = last_labels(p)
         first = as_points(matched(p, labels, "p"), self.n, "p")
         second = as_points(matched(q, labels, "q", 0.0), self.n, "q")

@@ -92,3 +92,15 @@ def test_unusual_columns_are_read_or_refused():
         mc.Distribution([1.0], np.array(3))
     with pytest.raises(mc.InputError, match="label for each walker"):
         mc.Chain([[1]]).simulate(np.array(0), 1, each=True)
+
+
+def test_rows_in_another_order_are_never_paired_by_position():
+    p = pd.DataFrame([[1.0, 0.0], [0.5, 0.5]], ["x", "y"])
+    for call in (
+        lambda: mc.Simplex(2).distance(p, p[::-1]),
+        lambda: mc.logits.cross_entropy(p, pd.Series({"y": 0, "x": 1})),
+        lambda: mc.logits.expectation_gradient(p, p[::-1]),
+        lambda: mc.logits.score_gradient(p, p.round(), p[::-1]),
+    ):
+        with pytest.raises(mc.InputError, match="different orders"):
+            call()

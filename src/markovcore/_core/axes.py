@@ -43,6 +43,13 @@ def require_same_order(columns: dict[str, Any]) -> None:
             )
 
 
+def require_same_rows(tables: dict[str, Any]) -> None:
+    """The same for the rows of DataFrames."""
+    require_same_order(
+        {name: table for name, table in tables.items() if hasattr(table, "iterrows")}
+    )
+
+
 def _is_reordered(ours: Any, theirs: Any) -> bool:
     if ours.equals(theirs) or (len(ours), ours.nlevels) != (len(theirs), theirs.nlevels):
         return False

@@ -88,10 +88,13 @@ def _masses(rates: Sparse, flows: Floats, leaving: Floats, steps: int, gap: floa
 
 def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
     """The same on a full matrix, to its last digits and within `most` steps."""
-    array, leaving = rates.dense_view(), rates.times(np.ones(rates.n))
+    states, ones = np.arange(rates.n), np.ones(rates.n)
     # A little holding does no harm, and spares a copy.
-    if (20 * array.diagonal() > leaving).any():
-        return balance_of_full(rates.off_diagonal(), most)
+    if (20 * rates.at(states, states) > (leaving := rates.times(ones))).any():
+        np.fill_diagonal(array := rates.dense(), 0)
+        leaving = array @ ones
+    else:
+        array = rates.dense_view()
     # Rounding grows with the root of the terms in a sum.
     goal = LAST_DIGITS * max(rates.n / 1000, 1) ** 0.5
     if leaving.min() < _LEAST:
