@@ -171,3 +171,13 @@ def test_a_large_batch_gives_the_distances_of_its_points(metric):
     for i in 0, 123, 299:
         expected = [simplex.distance(p[i, 0], other, metric) for other in q]
         np.testing.assert_allclose(found[i], expected, 1e-13)
+
+
+@pytest.mark.parametrize("metric", ["kl", "js", "hellinger", "aitchison"])
+def test_a_negative_zero_is_a_zero(metric):
+    distance, points = mc.Simplex(2).distance, np.array([[0.5, 0.5], [1, 0]])
+    signed = np.where(points == 0, -0.0, points)
+    assert (
+        distance(signed[:, None], signed, metric).tolist()
+        == distance(points[:, None], points, metric).tolist()
+    )

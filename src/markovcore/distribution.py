@@ -361,8 +361,8 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
 
 
 def _mixture_of_dicts(rows: list[Any], weights: Numbers | None) -> Distribution[Any] | None:
-    """The mixture of sound dicts, read as one table. Any fault is left to be found row by row."""
-    if set(map(type, rows)) != {dict}:
+    """The mixture of short dicts, read as one table. Any fault is left to be found row by row."""
+    if set(map(type, rows)) != {dict} or sum(map(len, rows)) > 500 * len(rows):
         return None
     with suppress(InputError):
         values = as_floats(list(chain.from_iterable(map(dict.values, rows))), "probs")

@@ -99,9 +99,10 @@ class Joint:
             variables[name], (found,) = encode({f"variable {name!r}": column})
             if found.min() < 0:
                 raise InputError(f"row {found.argmin()} has no value for {name!r}. Drop that row.")
-            _require_room(shape := tuple(map(len, variables.values())))
-            cells *= shape[-1]
+            # Numbers that overflow belong to a table that is refused below.
+            cells *= len(variables[name])
             cells += found
+        _require_room(shape := tuple(map(len, variables.values())))
         return Joint._wrap(occurrences(cells, prod(shape)).reshape(shape) / len(cells), variables)
 
     @staticmethod

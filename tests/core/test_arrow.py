@@ -138,3 +138,12 @@ def test_tables_that_cannot_be_read_by_name_are_refused():
     for table in twice, pl.LazyFrame({"a": [0]}), {"a": 0}:
         with pytest.raises(mc.InputError):
             mc.Joint.from_samples(table, ["a"])
+
+
+def test_columns_that_xarray_holds():
+    pytest.importorskip("xarray")
+    frame = pd.DataFrame({"s": list("bab"), "t": pd.date_range("2020", periods=3)[::-1]})
+    held = frame.convert_dtypes(dtype_backend="pyarrow").to_xarray()
+    assert count(held.s, times=held.t) == count("bab")
+    ranks = pd.Series(pd.Categorical(list("abc"), list("cab"), ordered=True)).to_xarray()
+    assert mc.Distribution.from_samples(ranks).states == list("cab")

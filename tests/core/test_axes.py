@@ -57,15 +57,21 @@ def test_coordinates_are_matched_wherever_a_series_is():
     assert mc.Simplex(2).distance(p, q) == 0
     assert mc.Simplex(2).distance(xr.concat([p, p], "draw"), q).tolist() == [0, 0]
     assert mc.logits.expectation_gradient(p * 0, row([1, 0], "ba")).tolist() == [-0.25, 0.25]
+    with pytest.raises(mc.InputError, match="no coordinates on its axis 'draw'"):
+        mc.Chain(xr.concat([p, p], "draw"), "ba")
+    with pytest.raises(mc.InputError, match="replace its labels"):
+        mc.Vector(p, "ba")
     chain = mc.Chain({"a": p, "b": q})
     assert chain["b", "b"] == 0.75
     assert mc.pagerank(chain, 0.0, restart=row([3, 1], "ba"))["b"] == 0.75
     assert chain.simulate(row(["b", "a"], "xy"), 0, each=True).tolist() == [["b"], ["a"]]
 
 
-def test_a_vector_takes_labelled_values_by_label():
-    for given in {"b": 2, "a": 1}, pd.Series({"b": 2, "a": 1}):
-        assert dict(mc.Vector(given)) == dict(mc.Vector(given, "ab")) == {"a": 1, "b": 2}
+def test_a_vector_keeps_the_labels_of_its_values():
+    for given in {"b": 2, "a": 1}, pd.Series({"b": 2, "a": 1}, dtype="Int64"):
+        assert dict(mc.Vector(given)) == dict(mc.Vector(given, "ba")) == {"a": 1, "b": 2}
+        with pytest.raises(mc.InputError, match="replace its labels"):
+            mc.Vector(given, "ab")
     assert mc.Vector(pd.Series([1, 2]), "ab")["b"] == 2
 
 
@@ -84,6 +90,7 @@ def test_dates_that_would_not_match_are_refused():
 
 def test_unusual_columns_are_read_or_refused():
     swapped = pd.Series(np.array([0.5, 1.5, 0.5], ">f8"))
+    assert mc.fit(pd.Series(list("aba"), ["type", "type", "k"])).states == ["a", "b"]
     assert mc.fit(swapped).states == [0.5, 1.5]
     assert mc.Joint.from_samples({"x": iter("aab")}, ["x"])["b"] == 1 / 3
     with pytest.raises(mc.InputError, match="vstack"):

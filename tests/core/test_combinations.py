@@ -21,7 +21,7 @@ def test_it_agrees_with_its_tuples(parts):
     assert States.of(tuples) == made() == pickle.loads(pickle.dumps(made()))
     assert [made()[k] for k in range(-len(tuples), len(tuples))] == 2 * tuples
     assert list(map(made().index, tuples)) == made().positions(tuples).tolist()
-    assert list(map(made().index, tuples)) == list(range(len(tuples)))
+    assert [made().index(label) for label in tuples] == list(range(len(tuples)))
     assert made().array.tolist() == tuples
     for part in slice(3), slice(None, None, -2), slice(5, 5):
         assert made()[part] == tuples[part]

@@ -294,7 +294,7 @@ def test_a_labelled_data_array_serves_as_a_series():
     close((chain := mc.Chain([turned, turned], "ab")).to_numpy(), [[0.8, 0.2]] * 2)
     close(chain.lump(xr.DataArray(["B", "A"], turned.coords)).stationary(), [0.8, 0.2])
     assert mc.mcmc.metropolis_chain(turned, np.eye(2)).states == ["b", "a"]
-    assert len(mc.Chain(xr.DataArray(np.eye(2), {"f": [1, 2]}, ["f", "t"]))) == 2
+    assert len(mc.Chain(xr.DataArray(np.eye(2)))) == 2
 
 
 def test_a_sparse_frame_stays_sparse():

@@ -23,7 +23,7 @@ _PART = 1 << 15
 
 def _log_ratio(p: Floats, q: Floats, difference: Floats) -> Floats:
     """ln(p / q), by log1p of the difference over the smaller of the two."""
-    logs = np.log1p(abs(difference) / np.minimum(p, q))
+    logs = np.log1p(abs(difference / np.minimum(p, q)))
     if (overflow := np.isinf(logs)).any():
         p, q = np.broadcast_arrays(p, q)
         logs[overflow] = abs(np.log(p[overflow]) - np.log(q[overflow]))
@@ -43,7 +43,8 @@ def _divergence(p: Floats, q: Floats, difference: Floats) -> Any:
 
 def _terms(p: Floats, q: Floats, difference: Floats) -> Floats:
     # Where p / q is lost beside 1, or is 0 / 0, p counts for nothing whatever its logarithm.
-    rises = np.fmax(difference / q, 2.0**-53 - 1)
+    # Adding 0 turns the caller's -0.0 into 0.0.
+    rises = np.fmax(difference / (q + 0.0), 2.0**-53 - 1)
     terms: Floats = np.log1p(rises)
     if terms.max(initial=0) == np.inf:
         terms = np.where(p > 0, _log_ratio(p, q, difference), 0)

@@ -29,7 +29,9 @@ def holds(column: Any, kinds: str) -> bool:
 
     NumPy must view no others: it reads a null among categories as one of them.
     """
-    return bool(re.match(kinds, str(getattr(column, "type", None) or column.dtype).lower()))
+    return bool(
+        re.match(kinds, str(column.dtype if hasattr(column, "dtype") else column.type).lower())
+    )
 
 
 def ticks_of(column: Any) -> NDArray[Any] | None:
@@ -68,8 +70,10 @@ def order_of(column: Any) -> Any:
 
 def without_pandas(column: Any) -> Any:
     """The Arrow column in which pandas keeps a column, if it does; else `column`."""
-    is_kept = hasattr(getattr(column, "dtype", None), "pyarrow_dtype")
-    return getattr(column, "array", column).__arrow_array__() if is_kept else column
+    if not hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
+        return column
+    held = getattr(column, "array", column)
+    return held.__arrow_array__() if hasattr(held, "__arrow_array__") else column
 
 
 def header_of(table: Any) -> list[str]:

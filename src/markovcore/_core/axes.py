@@ -16,8 +16,14 @@ from markovcore.errors import InputError
 
 def without_xarray(table: Any) -> Any:
     """A DataArray with coordinates on each of two axes as a DataFrame; else `table`."""
-    is_frame = is_xarray(table) and table.ndim == 2 and set(table.dims) <= set(table.indexes)
-    return table.to_pandas() if is_frame else table
+    if not (is_xarray(table) and table.ndim == 2):
+        return table
+    bare = [axis for axis in table.dims if axis not in table.indexes]
+    if len(bare) == 1:
+        raise InputError(
+            f"the DataArray has no coordinates on its axis {bare[0]!r}. Label both axes or neither."
+        )
+    return table if bare else table.to_pandas()
 
 
 def is_labelled(values: Any) -> bool:

@@ -14,18 +14,21 @@ from markovcore._kernels.arrays import Indices, Ints
 class Combinations(States[Any]):
     """The last part varies fastest. The tuples are made only for a call that needs many of them."""
 
-    __slots__ = ("_factors", "_shape")
+    __slots__ = ("_factors", "_lookups", "_shape")
 
     def __init__(self, factors: Iterable[States[Any]]) -> None:
         super().__init__(())
         del self._labels, self._items
         self._factors = tuple(factors)
         self._shape = tuple(map(len, self._factors))
+        # So many lookups by the factors cost less than making the tuples.
+        self._lookups = len(self) // 32
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("_labels", "_items"):
             raise AttributeError(name)
         self._labels = self._items = labels = tuple(self)
+        self._lookups = 0
         return labels
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -38,6 +41,9 @@ class Combinations(States[Any]):
         return product(*self._factors)
 
     def __getitem__(self, position: Any) -> Any:
+        if self._lookups <= 0:
+            return super().__getitem__(position)
+        self._lookups -= 1
         places = range(len(self))[position]
         if isinstance(places, range):
             return self.take(np.asarray(places, np.int64))
@@ -48,6 +54,9 @@ class Combinations(States[Any]):
         return tuple(parts[::-1])
 
     def find(self, label: Any) -> int:
+        if self._lookups <= 0:
+            return super().find(label)
+        self._lookups -= 1
         if not isinstance(label, tuple) or len(label) != len(self._factors):
             return -1
         position = 0
@@ -58,6 +67,6 @@ class Combinations(States[Any]):
         return position
 
     def take(self, positions: Ints | Indices) -> States[Any]:
-        if 16 * len(positions) < len(self):
+        if len(positions) < self._lookups:
             return States(tuple(map(self.__getitem__, positions.tolist())))
         return super().take(positions)

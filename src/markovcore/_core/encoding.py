@@ -101,7 +101,8 @@ def _order_of(column: Any) -> Any:
         return None
     if arrow.is_column(column := arrow.without_pandas(column)):
         return arrow.order_of(column)
-    return column.dtype.categories if is_categorical(column) and column.dtype.ordered else None
+    dtype: Any = getattr(column, "dtype", None)
+    return dtype.categories if getattr(dtype, "ordered", False) else None
 
 
 def own_order(columns: list[Any]) -> list[Any] | None:

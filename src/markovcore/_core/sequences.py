@@ -202,6 +202,11 @@ def _joined(sequences: list[Any]) -> Sequences:
         return _encoded(joined, _ends(sequences))
     if kinds != {list}:
         sequences = list(one_by_one(sequences))
+    is_ordered = is_categorical(sequences[0]) and sequences[0].dtype.ordered
+    if is_ordered and len({getattr(sequence, "dtype", None) for sequence in sequences}) == 1:
+        parts = [getattr(sequence, "array", sequence) for sequence in sequences]
+        codes = np.concatenate([part.codes for part in parts])
+        return _encoded(parts[0].from_codes(codes, dtype=parts[0].dtype), _ends(sequences))
     lists = sequences if kinds == {list} else map(as_list, sequences)
     return _encoded(list(chain.from_iterable(lists)), _ends(sequences), own_order(sequences))
 

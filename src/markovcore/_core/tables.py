@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from markovcore._core.cached import Cached
 from markovcore._core.display import SHOWN, as_html, as_text, corner
-from markovcore._core.labels import brief
+from markovcore._core.labels import brief, is_xarray
 from markovcore._core.optional import optional
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
@@ -35,6 +35,12 @@ def pandas_index(states: States[Any]) -> pd.Index[Any]:
     return index
 
 
+def _own_labels(values: Any) -> States[Any] | None:
+    if is_xarray(values) and values.ndim == 1 and values.indexes:
+        values = values.to_pandas()
+    return States.of(values.keys(), "values") if hasattr(values, "keys") else None
+
+
 class Vector[S: Hashable](Cached):
     """A number for each state. It is looked up by label, and iterates over its labels.
 
@@ -46,13 +52,14 @@ class Vector[S: Hashable](Cached):
     __slots__ = ("_states", "_values")
 
     def __init__(self, values: Any, states: Any = None) -> None:
-        if hasattr(values, "keys"):
-            own = States.of(values.keys(), "values")
+        if (own := _own_labels(values)) is not None:
             states = own if states is None else States.of(states)
-            values = [value for _, value in values.items()]
-            if own != range(len(own)) or set(states) == set(own):
-                values = np.take(values, own.positions(states, "states"))
-        array = np.array(values, np.float64)
+            if own != states and not (hasattr(values, "iloc") and own == range(len(own))):
+                raise InputError(
+                    f"values has the labels {own}, not {states}. Give np.asarray(values) to "
+                    "replace its labels, or leave out states."
+                )
+        array = np.array([*values.values()] if isinstance(values, Mapping) else values, np.float64)
         labels: States[Any] = States.of(range(array.size) if states is None else states)
         if array.shape != (len(labels),):
             raise InputError(f"values has shape {array.shape}. Give one for each of the states.")

@@ -151,7 +151,7 @@ def trace(x: ArrayLike, *, ax: Axes | None = None) -> Axes:
         )
     labels = None
     if series.dtype.kind not in "fiu":
-        labels, (codes,) = encode({"x": series.ravel()}, own_order([x]))
+        labels, (codes,) = encode({"x": x if own_order([x]) else series.ravel()})
         if (heights := _numbers(labels)) is not None:
             labels = None
         elif len(labels) > MOST_LABELS:
