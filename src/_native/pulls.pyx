@@ -1,10 +1,10 @@
-"""A sparse matrix times a column vector."""
+"""A sparse matrix times a column vector, or times an array."""
 
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
-from adding cimport Sum, plus
-from machine cimport i32, i64, prefetch, u64, vectorised
+from adding cimport LANES, Sum, folded, plus
+from machine cimport i32, i64, prefetch, u64, unshared, vectorised
 from pairs cimport Pair, added, entry, scaled
 
 cdef enum:
@@ -123,3 +123,35 @@ def pull_exactly(matrix, const double[::1] x, const double[:, ::1] diagonal, con
             out[0, row] = known.total + known.lost
             out[1, row] = (known.total - out[0, row]) + known.lost
             out[2, row] = known.size
+
+
+cdef vectorised mean_row(Links links, Py_ssize_t row, const double *rows, Py_ssize_t width,
+                         unshared out) noexcept nogil:
+    cdef double lanes[LANES]
+    cdef const double *other
+    cdef double weight
+    cdef Py_ssize_t start, j
+    cdef i64 e
+    for j in range(width):
+        out[j] = 0
+    for e in range(links.indptr[row], links.indptr[row + 1]):
+        other, weight = rows + links.indices[e] * width, links.data[e]
+        for j in range(width):
+            out[j] += weight * other[j]
+    for j in range(LANES):
+        lanes[j] = 0
+    for start from 0 <= start < width by LANES:
+        for j in range(min(<Py_ssize_t>LANES, width - start)):
+            lanes[j] += out[start + j]
+    weight = 1 / folded(lanes)
+    for j in range(width):
+        out[j] *= weight
+
+
+def pull_shares(matrix, const double[:, ::1] rows, double[:, ::1] out, Py_ssize_t first,
+                Py_ssize_t last):
+    cdef Links links = links_of(matrix)
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(first, last):
+            mean_row(links, row, &rows[0, 0], rows.shape[1], &out[row, 0])

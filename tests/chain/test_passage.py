@@ -196,3 +196,31 @@ def test_a_long_horizon_settles_where_some_walks_earn_nothing_in_the_end(monkeyp
     monkeypatch.setattr(horizons, "squaring_cost", lambda n: np.inf)
     chain = mc.Chain([[0.9, 0.1, 0], [0, 1, 0], [0, 0, 1]])
     close(chain.expected_reward([1, 0, 2], steps=10**15), [10, 0, 2e15])
+
+
+@pytest.mark.parametrize("discount", [1, 1 - 1e-12])
+def test_a_long_horizon_sums_a_steady_decay(discount, monkeypatch):
+    """A run of 40 heads takes 2e12 tosses."""
+    runs = mc.Chain.from_rule(0, lambda run: {0: 0.5, min(run + 1, 40): 0.5})
+
+    def answers():
+        return [
+            np.asarray(answer)
+            for steps in (10**8, 10**12, 10**15)
+            for answer in (
+                runs.hitting_probability(40, within=steps),
+                runs.expected_reward(float, until=40, steps=steps, discount=discount),
+            )
+        ]
+
+    squared = answers()
+    monkeypatch.setattr(horizons, "squaring_cost", lambda n: np.inf)
+    close(answers(), squared, 1e-9)
+
+
+def test_a_steady_decay_beside_a_slower_one_is_not_taken_for_it(monkeypatch):
+    monkeypatch.setattr(horizons, "squaring_cost", lambda n: np.inf)
+    monkeypatch.setattr(horizons, "WATCHING", 1e7)
+    chain = mc.Chain([[1, 0, 1e-15], [0, 1, 2e-15], [0, 0, 1]])
+    with pytest.raises(mc.TooLargeError):
+        chain.hitting_probability(2, within=10**15)

@@ -468,6 +468,19 @@ def test_pulls(seed, lanes, scaled, based):
     close(*both(pull))
 
 
+@given(seeds, st.integers(1, 70))
+def test_pulled_shares(seed, width):
+    rng, matrix = graph(seed)
+    matrix = Sparse.sum([matrix, Sparse.diagonal(np.ones(matrix.n))])
+    rows, first = rng.random((matrix.n, width)), rng.integers(matrix.n)
+
+    def pull(kernels):
+        kernels.pulls.pull_shares(matrix.arrays, rows, out := np.zeros(rows.shape), first, matrix.n)
+        return out
+
+    close(*both(pull))
+
+
 @given(seeds)
 def test_exact_pulls_are_within_their_bound_of_the_truth(seed):
     rng, matrix = graph(seed, most=20)

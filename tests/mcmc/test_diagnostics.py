@@ -93,3 +93,14 @@ def test_many_chains_that_freeze_at_one_value_are_stuck(frozen):
     x = np.random.default_rng(0).poisson(3, (12, 5000))
     x[:, frozen] = 3
     assert mcmc.ess(x) < 20
+
+
+def test_many_short_chains_are_taken_once_their_number_is_given():
+    x = np.random.default_rng(0).normal(size=(1024, 50))
+    for call in mc.mcmc.rhat, mc.mcmc.ess, mc.mcmc.mcse, mc.mcmc.autocorrelation:
+        with pytest.raises(mc.InputError, match="chains=1024"):
+            call(x)
+        with pytest.raises(mc.InputError, match="a row for each"):
+            call(x, chains=50)
+    assert mc.mcmc.rhat(x, chains=1024) == pytest.approx(1, abs=0.01)
+    assert mc.mcmc.mcse(x, chains=1024) == pytest.approx(x.size**-0.5, 0.1)

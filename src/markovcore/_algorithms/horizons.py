@@ -1,16 +1,20 @@
 """Totals over a fixed number of steps."""
 
-from math import expm1, inf, lcm, log
+from math import expm1, inf, lcm, log, log1p
 from typing import NamedTuple
 
 import numpy as np
 
 from markovcore._algorithms.classes import classes, cycles, reaching, subclasses
+from markovcore._algorithms.hitting import reward_until
 from markovcore._algorithms.powers import dense_product
 from markovcore._algorithms.step_costs import (
+    FEW_ROUNDINGS,
     LONG,
-    SETTLED,
+    MANY_STEPS,
+    ROUNDING,
     TOO_LONG,
+    UNDERFLOW,
     WATCHING,
     sparse_step_cost,
     squaring_cost,
@@ -20,10 +24,7 @@ from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect
 from markovcore._kernels.arrays import Floats, Mask
-from markovcore.errors import TooLargeError
-
-# What underflow may take from any step.
-_UNDERFLOW = 1e-300
+from markovcore.errors import ConvergenceError, TooLargeError
 
 
 class _Settled(NamedTuple):
@@ -54,8 +55,9 @@ def _total(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: 
         steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
     values, cost = np.where(stops, 0.0, values), sparse_step_cost(matrix)
     stepping, squaring = min(steps, 1e30) * cost, steps.bit_length() * squaring_cost(matrix.n)
-    if min(stepping, squaring) > LONG:
-        most = int(min(stepping / 8, squaring / 8, WATCHING) / cost)
+    is_long = min(stepping, squaring) > LONG
+    if is_long or (steps >= 4 * MANY_STEPS and stepping <= squaring):
+        most = int(min(stepping, squaring, 8 * WATCHING) / (8 if is_long else 24) / cost)
         if (total := _by_settling(matrix, values, stops, discount, steps, most)) is not None:
             return total
     if squaring < stepping:
@@ -89,6 +91,54 @@ def _by_stepping(
     return total, False
 
 
+def _by_decay(
+    matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int, most: int
+) -> tuple[Floats, bool]:
+    """The total of values of 0 or more, and whether it was found within `most` steps.
+
+    It is, once the mean values at a step have died out or all fall at one rate.
+    """
+    scale, total, now = np.where(stops, 0.0, discount), np.zeros(matrix.n), values
+    is_untried = True
+    with progress("steps", most, most * sparse_step_cost(matrix)) as advance:
+        for step in range(most):
+            following = matrix.times(now, scale)
+            advance(1)
+            if step % 32 == 31:
+                if np.array_equal(total + np.maximum(now, following), total):
+                    return total, True
+                if is_untried and _is_proportional(now, following):
+                    if (rest := _decaying(matrix, now, stops, discount, steps - step)) is not None:
+                        return total + rest, True
+                    is_untried = False
+            total += now
+            now = following
+    return total, False
+
+
+def _is_proportional(first: Floats, second: Floats) -> bool:
+    live = np.maximum(first, second) > 0
+    return bool(first[live].min() > UNDERFLOW and np.ptp(second[live] / first[live]) < 1e-13)
+
+
+def _decaying(
+    matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int
+) -> Floats | None:
+    """The total of values that fall at one rate, if they do.
+
+    Such values are the same share of their endless total at every state. That share is the rate,
+    and the solver gives it to many digits however small it is.
+    """
+    try:
+        endless = reward_until(matrix, values, stops, discount)
+    except ConvergenceError:
+        return None
+    rates = values[endless > 0] / endless[endless > 0]
+    if not UNDERFLOW < rates.min() <= rates.max() < min((1 + 1e-9) * rates.min(), 1):
+        return None
+    return -expm1(min(steps, 1e305) * log1p(-float(rates.mean()))) * endless
+
+
 def _by_settling(
     matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int, most: int
 ) -> Floats | None:
@@ -100,15 +150,19 @@ def _by_settling(
         idle = stops | ~reaching(matrix, paid != 0, stops)
         # A discount soon ends plain stepping too, once its powers fall below rounding.
         patience = min(most, int(5 / (1 - discount))) if discount < 1 else most
-        if not (settled := _settled(matrix, paid, idle, lasting & ~idle, patience)):
+        tolerance = min(steps, FEW_ROUNDINGS) * ROUNDING
+        if not (settled := _settled(matrix, paid, idle, lasting & ~idle, patience, tolerance)):
             return None
         later = _with_repeats(matrix, paid, idle, discount, steps, settled)
-    total, is_final = _by_stepping(matrix, values - paid, stops, discount, most)
+    if steps > FEW_ROUNDINGS and (values >= paid).all():
+        total, is_final = _by_decay(matrix, values - paid, stops, discount, steps, most)
+    else:
+        total, is_final = _by_stepping(matrix, values - paid, stops, discount, most)
     return total + later if is_final else None
 
 
 def _settled(
-    matrix: Sparse, values: Floats, stops: Mask, lasting: Mask, most: int
+    matrix: Sparse, values: Floats, stops: Mask, lasting: Mask, most: int, tolerance: float
 ) -> _Settled | None:
     """When and how the mean values at a step come to repeat, if that is in `most` steps.
 
@@ -130,7 +184,7 @@ def _settled(
         if step % 32 == 0:
             means, doubts = pair.T.copy()
             doubts[states] = abs(means[states] - means[peers[phases]])
-            if (doubts <= SETTLED * abs(means) + _UNDERFLOW).all():
+            if (doubts <= tolerance * abs(means) + UNDERFLOW).all():
                 for _ in range(step):
                     means = matrix.times(means, scale)
                 return _Settled(2 * step, means, period)

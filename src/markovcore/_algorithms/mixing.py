@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Iterable
 from functools import reduce
+from itertools import islice
 
 import numpy as np
 
 from markovcore._algorithms.classes import cycles, period, recurrent
 from markovcore._algorithms.distances import farthest, worst_variation
 from markovcore._algorithms.hitting import passages
-from markovcore._algorithms.powers import dense_product, has_settled
+from markovcore._algorithms.powers import dense_product, each_power, has_settled
 from markovcore._algorithms.propagation import follow
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._algorithms.step_costs import squaring_cost, step_cost
@@ -47,15 +48,8 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
         )
         return out
     require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
-    if n * _measured_step_cost(matrix) < squaring_cost(n):
-        for state in range(n):
-            np.maximum(out, distances(matrix, np.eye(1, n, state)[0], steps), out=out)
-        return out
-    rows = dense = matrix.dense_view()
     out[0] = 1 - target.min()
-    for step in range(1, steps + 1):
-        rows = dense_product(rows, dense) if step > 1 else dense
-        out[step] = worst_variation(rows, target)
+    out[1:] = [worst_variation(rows, target) for rows in islice(each_power(matrix), steps)]
     return out
 
 

@@ -4,15 +4,17 @@ Only positive numbers are added and multiplied, and rows are scaled back to sum 
 product. Rounding thus never compounds, however many steps a product stands for.
 """
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import accumulate, islice, repeat
 
 import numpy as np
 
 from markovcore._algorithms.classes import ball
-from markovcore._algorithms.step_costs import squaring_cost, steps_densely
+from markovcore._algorithms.step_costs import array_step_cost, squaring_cost, steps_densely
 from markovcore._core.dense import stored
 from markovcore._core.limits import MAX_CELLS
 from markovcore._core.sparse import Sparse
+from markovcore._core.threads import even_count, spread
 from markovcore._core.weights import stochastic
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Rows
@@ -57,7 +59,7 @@ def power(matrix: Sparse, steps: int) -> Sparse:
         return Sparse.diagonal(np.ones(matrix.n))
     _refuse_hopeless(matrix, steps)
     if _is_worth_stepping(matrix, steps):
-        return stochastic(stored(_stepped(matrix, steps)))
+        return stochastic(stored(next(islice(each_power(matrix), steps - 1, None))))
     result: Sparse | None = None
     while steps:
         if steps > 1 and steps_densely(matrix):
@@ -79,19 +81,29 @@ def _is_worth_stepping(matrix: Sparse, steps: int) -> bool:
     n, products = matrix.n, steps.bit_length() - 2
     if products < 1 or steps > n:
         return False
-    is_cheaper = steps * n * (3000 + matrix.size / 2) < products * squaring_cost(n) < np.inf
+    is_cheaper = steps * array_step_cost(matrix) < products * squaring_cost(n) < np.inf
     return is_cheaper and 5 * ball(matrix, n // 2, steps - 1, n // 4).size > n
 
 
-def _stepped(matrix: Sparse, steps: int) -> Floats:
-    """The power as an array, each of whose rows is a mean of a few rows of the one before."""
-    spans = [slice(*ends) for ends in pairwise(matrix.indptr.tolist())]
-    before, after = matrix.dense(), np.empty((matrix.n, matrix.n))
-    for _ in range(steps - 1):
-        for span, row in zip(spans, after, strict=True):
-            np.dot(matrix.data[span], before[matrix.indices[span]], out=row)
-        before, after = after, before
-    return before
+def each_power(matrix: Sparse) -> Iterator[Floats]:
+    """The powers from the first on, as arrays. An item lasts until the next is read."""
+    if squaring_cost(matrix.n) < (work := array_step_cost(matrix)):
+        yield from accumulate(repeat(matrix.dense_view()), dense_product)
+    yield (now := matrix.dense())
+    pull, spare, jobs = (
+        kernels.pulls.pull_shares,
+        np.empty_like(now),
+        even_count(int(work), 1 << 19),
+    )
+    cuts = [k * matrix.n // jobs for k in range(jobs + 1)]
+
+    def job(k: int) -> None:
+        pull(matrix.arrays, now, spare, cuts[k], cuts[k + 1])
+
+    while True:
+        spread(job, jobs, work / 4)
+        now, spare = spare, now
+        yield now
 
 
 def _product(first: Sparse, second: Sparse) -> Sparse:

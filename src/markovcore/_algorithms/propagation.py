@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from markovcore._algorithms.classes import classes, cycles, recurrent, subclasses
 from markovcore._algorithms.iteration import Iterate, Operator
 from markovcore._algorithms.powers import by_squaring
-from markovcore._algorithms.stationary import equilibrium
+from markovcore._algorithms.settling import Watch
 from markovcore._algorithms.step_costs import (
     LONG,
-    SETTLED,
+    MANY_STEPS,
     TOO_LONG,
     WATCHING,
     squaring_cost,
@@ -21,7 +20,7 @@ from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect
-from markovcore._kernels.arrays import Floats, sums_at
+from markovcore._kernels.arrays import Floats
 from markovcore.errors import TooLargeError
 
 
@@ -87,47 +86,22 @@ def advance(matrix: Sparse, start: int | Floats, steps: int) -> Floats:
 
 def _through_all(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     """`advance` by stepping or by squaring, whichever costs less."""
-    stepping = min(steps, 1e30) * step_cost(matrix)
-    squaring = steps.bit_length() * squaring_cost(matrix.n)
-    if min(stepping, squaring) > LONG:
-        budget = stepping if stepping <= min(squaring, TOO_LONG) else min(squaring / 8, WATCHING)
-        mass, steps = _until_settled(matrix, mass, steps, int(budget / step_cost(matrix)) + 1)
-        if steps and squaring == np.inf:
+    cost = step_cost(matrix)
+    stepping, squaring = min(steps, 1e30) * cost, steps.bit_length() * squaring_cost(matrix.n)
+    if min(stepping, squaring) > LONG or (steps >= MANY_STEPS and stepping <= squaring):
+        is_feasible = stepping <= min(squaring, TOO_LONG)
+        most = steps if is_feasible else min(int(min(squaring / 8, WATCHING) / cost) + 1, steps)
+        watch = Watch(matrix, steps, endless=min(stepping, squaring) > TOO_LONG)
+        taken, mass = follow(matrix, mass, most, watch)
+        mass, steps = watch.future or (mass.copy(), steps - taken)
+        if steps and not watch.future and squaring == np.inf:
             raise TooLargeError(
                 f"the chain has too many states to square, and with {steps:,} steps to go the "
                 "distribution has not settled. Take fewer steps, or use long_run."
             )
-    if steps and squaring < stepping:
+    if steps and squaring < min(steps, 1e30) * cost:
         mass = by_squaring(matrix.dense_view(), mass, steps)
     else:
         mass = follow(matrix, mass, steps, lambda step, now: False)[1]
     result: Floats = mass / mass.sum()
     return result
-
-
-def _until_settled(matrix: Sparse, mass: Floats, steps: int, most: int) -> tuple[Floats, int]:
-    """Take at most `most` steps; return the distribution and the steps that are left.
-
-    In the limit, each cyclic subclass of a closed class holds its mass in stationary proportions
-    and hands it to the next. No step moves two distributions apart, so once the walk is near that
-    form, the remaining steps are a rotation.
-    """
-    inside = recurrent(matrix)
-    number = matrix._derived(classes).number
-    periods, phase = np.maximum(matrix._derived(cycles).periods, 1), subclasses(matrix)
-    shape = matrix._derived(equilibrium) * periods[number]
-
-    def held(now: Floats) -> Floats:
-        return sums_at(phase, now * inside / now.sum())
-
-    def settled(step: int, now: Floats) -> bool:
-        return step % 64 == 0 and bool(
-            abs(held(now)[phase] * shape - now / now.sum()).sum() <= SETTLED
-        )
-
-    taken, now = follow(matrix, mass, min(most, steps), settled)
-    if taken == steps or not settled(0, now):
-        return now.copy(), steps - taken
-    lengths, kind = np.unique(periods, return_inverse=True)
-    turns = np.array([(steps - taken) % length for length in lengths.tolist()])[kind]
-    return held(now)[subclasses(matrix, turns[number])] * shape, 0

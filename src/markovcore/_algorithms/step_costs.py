@@ -7,8 +7,13 @@ from markovcore._core.sparse import Sparse
 
 # No job is begun that takes longer than the first. The second is then spent on watching it settle.
 TOO_LONG, WATCHING = 1e13, 2e10
-# A job that takes longer than the first watches for the walk to come this near its limit.
-LONG, SETTLED = 3e9, 1e-10
+# A job of the first's time, or of the second's steps, watches for the walk to settle.
+LONG, MANY_STEPS = 3e9, 1000
+# The relative error that one step may add, and the most that a jump to the limit may.
+ROUNDING, SETTLED = 1e-16, 1e-10
+FEW_ROUNDINGS = SETTLED / ROUNDING
+# What underflow may take from any step.
+UNDERFLOW = 1e-300
 
 
 def steps_densely(matrix: Sparse) -> bool:
@@ -33,3 +38,8 @@ def step_cost(matrix: Sparse) -> float:
 def squaring_cost(n: int) -> float:
     """The time of one dense matrix product, or infinity if it passes the limit of size."""
     return 8000 + 3 * n * n + 0.02 * n**3 if n * n <= MAX_CELLS else np.inf
+
+
+def array_step_cost(matrix: Sparse) -> float:
+    """The time of the product of compressed rows with a full square array."""
+    return 3000 + matrix.n * (0.3 * matrix.size + matrix.n)

@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.numbers import as_floats
+from markovcore._core.stretches import survey
 from markovcore._core.vectors import ROUNDING, TOLERANCE
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
+
+# Points that were divided by a rounded sum may miss 1 by this much, and stay as they are.
+_SUMMED = 3 * ROUNDING
 
 
 def first_place(bad: Any) -> str:
@@ -40,6 +44,15 @@ def as_points(values: Any, n: int, name: str) -> Floats:
 
 def as_shares(points: Floats, axes: tuple[int, ...], name: str) -> Floats:
     """Probabilities that sum to 1 over some last axes, scaled to do so unless they do already."""
+    if (
+        axes == (-1,)
+        and points.flags.c_contiguous
+        and points.flags.aligned
+        and points.size > 10_000
+    ):
+        ends = np.arange(0, points.size + 1, points.shape[-1])
+        if survey(ends, points.ravel()).is_stochastic(_SUMMED):
+            return points
     if not points.min(initial=0) >= 0:
         bad = ~(points >= 0)
         raise InputError(
@@ -53,4 +66,4 @@ def as_shares(points: Floats, axes: tuple[int, ...], name: str) -> Floats:
             f"{name}{first_place(bad)} sums to {sums.flat[bad.argmax()]:.8g}, not 1. For counts "
             "or percentages, divide by the sum."
         )
-    return points if worst <= ROUNDING else points / np.where(misses <= ROUNDING, 1, sums)
+    return points if worst <= _SUMMED else points / np.where(misses <= _SUMMED, 1, sums)

@@ -27,9 +27,8 @@ class Motion[S: Hashable](Transitions[S]):
 
         A step costs one pass over the transitions, or over their rows while few states hold mass.
         Where squaring the matrix is cheaper it is squared, so a small chain takes any number of
-        steps at once. A large one that would take seconds is watched instead, and jumps to its
-        limit once within 1e-10 of it in L1; if it would take hours and does not settle, this
-        raises `TooLargeError`.
+        steps at once. A long run on a large one stops once the distribution has settled; if it
+        would take hours and does not settle, this raises `TooLargeError`.
 
         >>> mc.Chain([[0.8, 0.2], [0.4, 0.6]], ["sun", "rain"]).step("sun", 2)
         Distribution({'sun': 0.72, 'rain': 0.28})

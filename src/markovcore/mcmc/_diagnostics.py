@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from markovcore._core.batches import first_place
 from markovcore._core.numbers import as_floats
-from markovcore._core.scalars import one_of
+from markovcore._core.scalars import one_of, whole_number
 from markovcore._core.threads import spread
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
@@ -25,16 +25,19 @@ _SHOWN = 20
 _BATCH = 1 << 15
 
 
-def _draws(x: ArrayLike, least: int = 4) -> Floats:
+def _draws(x: ArrayLike, chains: int | None, least: int = 4) -> Floats:
     draws = as_floats(x, "x")
     if draws.ndim not in (1, 2) or draws.shape[-1] < least or draws.size == 0:
         raise InputError(
             f"x has shape {draws.shape}. Give (draws,) or (chains, draws): {least} draws or more."
         )
-    if draws.ndim == 2 and draws.shape[1] < min(len(draws) / 10, 100):
+    count = len(draws) if draws.ndim == 2 else 1
+    if chains is not None and whole_number(chains, "chains") != count:
+        raise InputError(f"x has shape {draws.shape}, and chains is {chains}. Give a row for each.")
+    if chains is None and draws.shape[-1] < min(count / 10, 100):
         raise InputError(
             f"x has shape {draws.shape}, which looks like (draws, chains). Transpose it, or give "
-            "one variable at a time. If these are many short chains, give fewer at a time."
+            f"one variable at a time. If these are many short chains, pass chains={count}."
         )
     if not np.isfinite(draws).all():
         raise InputError(f"x{first_place(~np.isfinite(draws))} is not finite. Give numbers.")
@@ -76,13 +79,13 @@ def _power(draws: Floats) -> tuple[Floats, int]:
     return np.square(spectrum.real) + np.square(spectrum.imag), size
 
 
-def autocorrelation(x: ArrayLike) -> Floats:
+def autocorrelation(x: ArrayLike, *, chains: int | None = None) -> Floats:
     """Each chain's autocorrelation at every lag from 0, in the shape of x. A constant has all 1.
 
     >>> mc.mcmc.autocorrelation([1, -1, 1, -1])
     array([ 1.  , -0.75,  0.5 , -0.25])
     """
-    draws = _draws(x, 1)
+    draws = _draws(x, chains, 1)
     out, height = np.ones(draws.shape), _BATCH // draws.shape[1] + 1
 
     def job(number: int) -> None:
@@ -113,7 +116,9 @@ def _effective_size(halves: Floats) -> float:
     return float(halves.size / max(time, 1 / np.log10(halves.size)))
 
 
-def ess(x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk") -> float:
+def ess(
+    x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk", chains: int | None = None
+) -> float:
     """The number of independent draws that x is worth.
 
     `"bulk"` is that of the ranks, `"mean"` that of the values, and `"tail"` that of the 5% and 95%
@@ -124,7 +129,7 @@ def ess(x: ArrayLike, *, method: Literal["bulk", "mean", "tail"] = "bulk") -> fl
     >>> mc.mcmc.ess(np.ones(1000))
     1.0
     """
-    return _ess(_draws(x), one_of(method, "method", ["bulk", "mean", "tail"]))
+    return _ess(_draws(x, chains), one_of(method, "method", ["bulk", "mean", "tail"]))
 
 
 def _ess(draws: Floats, method: str) -> float:
@@ -159,7 +164,7 @@ def _reduction(halves: Floats) -> float:
     return float(np.sqrt(between / within + (length - 1) / length))
 
 
-def rhat(x: ArrayLike) -> float:
+def rhat(x: ArrayLike, *, chains: int | None = None) -> float:
     """How far the chains, and the halves of each, disagree in location or in spread.
 
     Above about 1.01 they have not mixed. It is infinite if no chain moves.
@@ -167,7 +172,7 @@ def rhat(x: ArrayLike) -> float:
     >>> mc.mcmc.rhat([[0, 1, 0, 1], [5, 6, 5, 6]]) > 1.1
     True
     """
-    return _rhat(_draws(x))
+    return _rhat(_draws(x, chains))
 
 
 def _rhat(draws: Floats) -> float:
@@ -175,13 +180,13 @@ def _rhat(draws: Floats) -> float:
     return max(_reduction(halves), _reduction(abs(halves - np.median(halves)))) or np.inf
 
 
-def mcse(x: ArrayLike) -> float:
+def mcse(x: ArrayLike, *, chains: int | None = None) -> float:
     """The standard error of the mean of x. It is infinite for a constant, which shows nothing.
 
     >>> round(mc.mcmc.mcse(np.random.default_rng(0).normal(size=10_000)), 2)
     0.01
     """
-    return _mcse(_draws(x))
+    return _mcse(_draws(x, chains))
 
 
 def _mcse(draws: Floats) -> float:

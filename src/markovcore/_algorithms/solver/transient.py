@@ -110,6 +110,10 @@ class Transient:
     def parts(self, given: Floats) -> tuple[Scaled, Scaled]:
         """The solutions from the right for the positive and the negative part of `given`."""
         gains, losses = np.maximum(given, 0), np.maximum(-given, 0)
+        if gains.any() and losses.any():
+            # A trace of both in each cancels in their difference, and spares following far tails.
+            trace = np.ldexp(gains + losses, -200)
+            gains, losses = gains + trace, losses + trace
         return self.scaled(Scaled(gains)), self.scaled(Scaled(losses))
 
     def difference(self, given: Floats) -> Floats:

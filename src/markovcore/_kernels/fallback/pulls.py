@@ -1,4 +1,4 @@
-"""A sparse matrix times a column vector."""
+"""A sparse matrix times a column vector, or times an array."""
 
 import numpy as np
 
@@ -64,3 +64,12 @@ def pull_exactly(
         totals, lost = compensated_sums(indptr, terms)
         rounded = totals + (lost := lost + rest)
         out[:, rows] = rounded, (totals - rounded) + lost, row_sums(indptr, abs(terms))
+
+
+def pull_shares(matrix: Rows, rows: Floats, out: Floats, first: int, last: int) -> None:
+    """Write some rows of `matrix @ rows` to `out`, each scaled to sum to 1."""
+    indptr, indices, data = matrix
+    for row in range(first, last):
+        span = slice(indptr[row], indptr[row + 1])
+        np.dot(data[span], rows[indices[span]], out=out[row])
+    out[first:last] /= out[first:last].sum(axis=1, keepdims=True)

@@ -1,0 +1,87 @@
+"""A run that stops early gives what squaring gives, in every entry."""
+
+import numpy as np
+import pytest
+from support.checks import close, once
+
+import markovcore as mc
+from markovcore._algorithms import propagation, settling
+from markovcore.errors import ConvergenceError
+
+pytestmark = once
+
+
+def ruin():
+    up, down = np.full(40, 0.05), np.full(40, 0.6)
+    up[0] = down[-1] = 0
+    return mc.models.birth_death(up, down, per_state=False)
+
+
+def queue():
+    return mc.models.birth_death(np.full(60, 0.01), np.full(60, 0.5), per_state=False)
+
+
+def cycles():
+    """Two states feed classes of periods 7 and 3."""
+    weights = np.zeros((22, 22))
+    weights[:2] = 1
+    for first, period in (2, 7), (16, 3):
+        inside = slice(first, first + 2 * period)
+        weights[inside, inside] = np.kron(np.roll(np.eye(period), 1, 1), np.ones((2, 2)))
+    return mc.Chain.from_weights(weights * np.random.default_rng(0).random((22, 22)))
+
+
+def hidden_trap():
+    """State 2 is rarely entered, and very slowly left."""
+    return mc.Chain([[1, 0, 0], [0.5, 0.5, 1e-30], [1e-6, 0, 1 - 1e-6]])
+
+
+@pytest.fixture
+def taken(monkeypatch):
+    """The steps that were watched."""
+    steps, call = [], settling.Watch.__call__
+
+    def counted(self, step, mass):
+        steps.append(step)
+        return call(self, step, mass)
+
+    monkeypatch.setattr(settling.Watch, "__call__", counted)
+    return steps
+
+
+def without_squaring(monkeypatch):
+    monkeypatch.setattr(propagation, "squaring_cost", lambda n: np.inf)
+
+
+@pytest.mark.parametrize("steps", [100_003, 10**8 + 1, 10**20 + 1])
+@pytest.mark.parametrize("make", [ruin, queue, cycles])
+def test_it_stops_early_and_is_right_in_the_tails(make, steps, monkeypatch, taken):
+    chain = make()
+    squared = chain.step(1, steps).probs
+    without_squaring(monkeypatch)
+    close(chain.step(1, steps), squared, 1e-9)
+    assert 0 < len(taken) < 2000
+
+
+def test_a_faint_mass_that_lingers_is_not_dropped(monkeypatch):
+    without_squaring(monkeypatch)
+    close(hidden_trap().step(1, 20_000)[2], 2e-30 * np.exp(-0.02), 1e-5)
+
+
+def test_a_drift_below_rounding_is_not_taken_for_rest(monkeypatch):
+    without_squaring(monkeypatch)
+    monkeypatch.setattr(propagation, "WATCHING", 1e7)
+    with pytest.raises(mc.TooLargeError, match="not settled"):
+        mc.Chain([[1, 1e-20], [3e-20, 1]]).step([0.5, 0.5], 10**21)
+
+
+def test_a_limit_that_cannot_be_solved_for_is_done_without(monkeypatch):
+    def unsolved(matrix):
+        raise ConvergenceError
+
+    chain = cycles()
+    squared = chain.step(1, 5000).probs
+    without_squaring(monkeypatch)
+    monkeypatch.setattr(settling, "FEW_ROUNDINGS", 0)
+    monkeypatch.setattr(settling, "equilibrium", unsolved)
+    close(chain.step(1, 5000), squared)
