@@ -31,8 +31,8 @@ def nucleus(p):
 
 
 def projected(x):
-    falling = np.sort(x)[::-1]
-    return np.maximum(x - ((np.cumsum(falling) - 1) / np.arange(1, len(x) + 1)).max(), 0)
+    levels = (np.cumsum(np.sort(x)[..., ::-1], -1) - 1) / np.arange(1, x.shape[-1] + 1)
+    return np.maximum(x - levels.max(-1, keepdims=True), 0)
 
 
 def entered(d):
@@ -219,6 +219,11 @@ def mixed(dicts):
 
 
 add = rows_for(Made.by(crowd), SIZES, "many short ones")
+add(
+    "Simplex.project",
+    lambda d: mc.Simplex(10).project(3 * d.first),
+    lambda d: projected(3 * d.first),
+)
 add("mixture: dicts", lambda d: mc.mixture(d.dicts), lambda d: mixed(d.dicts))
 add(
     "Simplex.distance: kl",

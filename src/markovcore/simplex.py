@@ -10,8 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
+from markovcore._algorithms.projection import projected
 from markovcore._core.axes import last_labels, matched, require_same_rows
-from markovcore._core.batches import as_points, first_place, last_axis, row_sums, scalar_or_array
+from markovcore._core.batches import (
+    as_points,
+    first_place,
+    in_parts,
+    last_axis,
+    row_sums,
+    scalar_or_array,
+)
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import array_shape, real_number, whole_number
@@ -19,11 +27,6 @@ from markovcore._core.streams import Seed, generator
 from markovcore._core.vectors import TOLERANCE, Numbers
 from markovcore._kernels.arrays import Floats, Mask
 from markovcore.errors import InputError
-
-# Points longer than this are projected by way of one entry in `_SAMPLE`.
-_LONG, _SAMPLE = 2048, 32
-# What the rounding of a level may leave of an entry that is cut.
-_SPECK = 2e-16
 
 
 class Location(NamedTuple):
@@ -111,28 +114,9 @@ class Simplex:
         array([0.65, 0.35, 0.  ])
         """
         points = last_axis(as_floats(x, "x"), self.n, "x")
-        top = points.max(axis=-1, keepdims=True)
-        if not np.isfinite(top).all():
-            raise InputError(
-                f"x{first_place(~np.isfinite(top[..., 0]))} is not finite. Give numbers."
-            )
-        # The answer is x less a level, cut at 0.
-        with np.errstate(over="ignore"):
-            points = points - top
-        level, highest = _level(points)
-        # The running sum rounds badly over many entries. Newton's method mends the level.
-        highest, excess, count = highest - level, np.zeros(level.shape), None
-        for _ in range(30):
-            kept = highest > excess + _SPECK
-            earlier, count = count, np.count_nonzero(kept, axis=-1, keepdims=True)
-            if earlier is not None and np.array_equal(earlier, count):
-                break
-            excess = ((highest * kept).sum(axis=-1, keepdims=True) - 1) / count
-        points -= level
-        points -= excess
-        projected: Floats = np.maximum(points, 0, out=points)
-        projected *= projected > _SPECK
-        return projected
+        if not np.isfinite(points).all() and (bad := ~np.isfinite(points.max(axis=-1))).any():
+            raise InputError(f"x{first_place(bad)} is not finite. Give numbers.")
+        return in_parts(projected, points)
 
     @overload
     def distance(self, p: Sequence[float], q: Sequence[float], metric: Metric = ...) -> float: ...
@@ -210,21 +194,6 @@ class Simplex:
     def expected_loss(self) -> float:
         """The mean of -ln p for an entry of a uniform point: about ln n + 0.577."""
         return _harmonic(self.n - 1)
-
-
-def _level(points: Floats) -> tuple[Floats, Floats]:
-    """The t with sum(max(x - t, 0)) = 1 for x <= 0, and sorted entries that include all above t."""
-    if points.shape[-1] > _LONG and points.size:
-        # The level of a sample is no higher, but for rounding, and spares most from the sort.
-        floor = np.maximum(_level(points[..., ::_SAMPLE])[0] - 1e-9, -1)
-        count = int(np.max(np.count_nonzero(points >= floor, axis=-1)))
-        points = np.partition(points, -count)[..., -count:]
-    # Entries 1 below the top are always cut.
-    falling = np.sort(np.maximum(points, -1))[..., ::-1]
-    levels = np.cumsum(falling, axis=-1)
-    levels -= 1
-    levels /= np.arange(1, points.shape[-1] + 1)
-    return levels.max(axis=-1, keepdims=True), falling
 
 
 def _harmonic(n: int) -> float:

@@ -9,16 +9,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from markovcore._core.batches import row_sums
+from markovcore._core.batches import in_parts, row_sums
 from markovcore._core.scalars import one_of
-from markovcore._core.threads import by_chunk, spread
+from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, contiguous
 
 type Metric = Literal["tv", "kl", "js", "hellinger", "fisher-rao", "aitchison", "euclidean"]
-
-# Entries of a batch that are compared at once, so that they stay in cache.
-_PART = 1 << 15
 
 
 def _log_ratio(p: Floats, q: Floats, difference: Floats) -> Floats:
@@ -113,9 +110,4 @@ def distance(p: Floats, q: Floats, metric: Metric) -> Floats:
     """The distances between checked points whose shapes broadcast."""
     measure = _METRICS[one_of(metric, "metric", list(_METRICS))]
     with np.errstate(all="ignore"):
-        if p.ndim == q.ndim == 1 or (size := np.broadcast(p, q).size) <= _PART:
-            return np.asarray(measure(p, q))
-        p, q = np.broadcast_arrays(p, q)
-        count = min(len(p), size // _PART)
-        cuts = [slice(k * len(p) // count, (k + 1) * len(p) // count) for k in range(count)]
-        return np.concatenate(spread(lambda k: measure(p[cuts[k]], q[cuts[k]]), count, 4 * size))
+        return in_parts(measure, p, q)

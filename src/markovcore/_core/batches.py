@@ -1,5 +1,6 @@
 """Arguments and results that are batches of vectors along the last axis."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,14 @@ from numpy.typing import NDArray
 
 from markovcore._core.numbers import as_floats
 from markovcore._core.stretches import survey
+from markovcore._core.threads import spread
 from markovcore._core.vectors import ROUNDING, TOLERANCE
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
 # Points that were divided by a rounded sum may miss 1 by this much, and stay as they are.
 _SUMMED = 3 * ROUNDING
+_PART = 1 << 15
 
 
 def first_place(bad: Any) -> str:
@@ -28,6 +31,17 @@ def scalar_or_array(result: NDArray[Any]) -> Any:
 def row_sums(values: Floats) -> Any:
     """The sums along the last axis. `sum` is slow on short rows, and the more accurate on long."""
     return np.einsum("...k->...", values) if values.shape[-1] <= 128 else values.sum(axis=-1)
+
+
+def in_parts(work: Callable[..., Any], *batches: Floats) -> Floats:
+    """`work(*batches)`, for work on each vector alone, on parts that stay in cache."""
+    whole = np.broadcast(*batches)
+    if whole.ndim == 1 or (count := min(whole.shape[0], whole.size // _PART)) < 2:
+        return np.asarray(work(*batches))
+    parts = [np.array_split(batch, count) for batch in np.broadcast_arrays(*batches)]
+    return np.concatenate(
+        spread(lambda k: work(*(part[k] for part in parts)), count, 4 * whole.size)
+    )
 
 
 def last_axis(points: Floats, n: int, name: str) -> Floats:
