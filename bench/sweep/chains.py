@@ -302,6 +302,25 @@ add(
     True,
 )
 
+
+def worst_by_rows(d, steps):
+    pi, rows = leading(d.matrix), np.eye(d.n)
+    return [abs((rows := d.matrix @ rows) - pi).sum(axis=1).max() / 2 for _ in range(steps)]
+
+
+add = rows_for(SparseChains.of, DENSE, "sparse")
+add(
+    "Chain.distance_to_stationarity: from the worst start",
+    lambda d: d.it.distance_to_stationarity(20),
+    lambda d: worst_by_rows(d, 20),
+    True,
+)
+rows_for(SparseChains.of, (4, 2000, 20_000))(
+    "Chain.step: 2,000 steps",
+    lambda d: d.it.step(d.p, 2000),
+    lambda d: last(stepped(d.p, d.matrix, 2000)),
+)
+
 add = rows_for(DenseChains.of, (4, 130, 410), "dense")
 add(
     "Chain.eigenvalues, Chain.spectral_gap, Chain.timescales",
