@@ -216,3 +216,12 @@ def test_a_mixture_of_many_parts():
     for bad in {"a": 0.9}, {"a": 2, "b": -1}, {"a": np.nan}, {"a": "1"}, {}, {np.nan: 1}:
         with pytest.raises(mc.InputError):
             mc.mixture([*rows, bad])
+
+
+@pytest.mark.parametrize("power", [0, 1, 60])
+def test_a_few_distinct_draws_are_the_first_of_many(power):
+    rng = np.random.default_rng(power)
+    d = mc.Distribution.from_weights(rng.random(5000) ** power * rng.integers(2, size=5000))
+    for seed, size in enumerate([0, 1, 7, 49]):
+        few, many = (d.sample(k, replace=False, rng=seed) for k in (size, 1000))
+        assert few.tolist() == many[:size].tolist()

@@ -117,3 +117,13 @@ def test_information_in_a_very_rare_event():
     assert not joint.is_independent("a", "b")
     rare = np.array([1, 1e-170])
     assert mc.Joint(np.outer(rare, rare), {"a": "01", "b": "01"}).is_independent("a", "b")
+
+
+def test_sums_over_many_variables():
+    table = np.random.default_rng(0).dirichlet(np.ones(3 * 2**12)).reshape(3, *[2] * 12)
+    joint = mc.Joint(
+        table, {name: range(size) for name, size in zip("abcdefghijklm", table.shape, strict=True)}
+    )
+    pairs = np.einsum("abcdefghijklm->la", table)
+    np.testing.assert_allclose(joint.marginal("l").probs, pairs.sum(1), 1e-13)
+    np.testing.assert_allclose(joint.conditional("a", "l"), pairs / pairs.sum(1)[:, None], 1e-13)

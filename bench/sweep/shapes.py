@@ -1,5 +1,8 @@
 """Rows for chains of awkward shapes, and for those that mix too slowly for power iteration."""
 
+from itertools import accumulate, pairwise
+from operator import matmul
+
 import inputs
 import numpy as np
 import scipy.sparse as sp
@@ -209,6 +212,29 @@ rows_for(shaped(wearing), AWKWARD, "wear and replacement")(
     lambda d: d.it.stationary(),
     lambda d: spsolve_triangular(less(sp.triu(d.matrix, 1)).T, np.eye(1, d.size)[0]),
     True,
+)
+
+
+def hourly(n):
+    """The state includes the hour of the day."""
+    rng, width = np.random.default_rng(n), n // 24 + 1
+    sources = np.repeat(np.arange(24 * width), 6)
+    targets = (sources // width + 1) % 24 * width + rng.integers(width, size=len(sources))
+    return weighted(24 * width, sources, targets)
+
+
+def by_the_hour(d):
+    width, x = d.size // 24, 0
+    hours = [slice(k * width, (k + 1) * width) for k in range(24)]
+    blocks = [d.matrix[now, later] for now, later in pairwise([*hours, hours[0]])]
+    masses = [np.full(width, 1 / width)]
+    while abs(masses[-1] - x).sum() > 1e-12:
+        masses = list(accumulate(blocks, matmul, initial=(x := masses[-1])))
+    return np.concatenate(masses[:-1]) / 24
+
+
+rows_for(shaped(hourly), FILLING, "a period of 24")(
+    "Chain.stationary", lambda d: d.it.stationary(), by_the_hour, True
 )
 
 

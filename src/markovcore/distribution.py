@@ -272,6 +272,8 @@ class Distribution[S: Hashable](Vector[S]):
     def quantile(self, u: Any) -> Any:
         """The first state whose cumulative probability exceeds u, for each u in [0, 1).
 
+        Where u equals a cumulative probability, rounding decides between the two states.
+
         >>> mc.Distribution([0.5, 0.5], "ab").quantile(0.5)
         'b'
         """

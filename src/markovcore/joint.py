@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovcore._algorithms.distances import distance
-from markovcore._core.batches import as_points, as_shares, row_sums
+from markovcore._core.batches import as_points, as_shares, row_sums, summed_onto
 from markovcore._core.codes import occurrences
 from markovcore._core.combinations import Combinations
 from markovcore._core.display import SHOWN, as_html, corner
@@ -296,8 +296,7 @@ class Joint:
     def _summed(self, names: list[str]) -> Floats:
         """The table of these variables alone, with its axes in their order."""
         axes = [list(self._variables).index(name) for name in names]
-        others = tuple(k for k in range(self._table.ndim) if k not in axes)
-        table = self._table.sum(axis=others) if others else self._table
+        table = summed_onto(self._table, axes)
         return np.transpose(table, [sorted(axes).index(axis) for axis in axes])
 
 

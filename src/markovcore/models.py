@@ -3,6 +3,7 @@
 from math import comb, inf
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import real_number, whole_number
@@ -83,11 +84,17 @@ def birth_death(up: Numbers, down: Numbers, *, per_state: bool | None = None) ->
     return Chain._wrap(stochastic(matrix.without_zeros()), states)
 
 
+def _split(numbers: list[int]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Integers past float64's range, as mantissas and powers of two."""
+    bits = [number.bit_length() for number in numbers]
+    return np.array([number / (1 << number.bit_length()) for number in numbers]), np.array(bits)
+
+
 def riffle_shuffle(cards: int) -> Chain[int]:
     """The number of rising sequences, from 1 to `cards`, of a deck that is riffled again and again.
 
     From state 1, its distance to stationarity is exactly that of the whole deck. It is the time
-    reversal of Holte's chain of carries, worked out in integers.
+    reversal of Holte's chain of carries, from exact Eulerian numbers.
 
     >>> mc.models.riffle_shuffle(52).mixing_time(0.5, start=1)
     7
@@ -102,9 +109,12 @@ def riffle_shuffle(cards: int) -> Chain[int]:
         padded = [0, *eulerian, 0]
         eulerian = [(k + 1) * padded[k + 1] + (size - k) * padded[k] for k in range(size)]
     ways, matrix = [comb(n + 1, k) for k in range(n + 2)], np.zeros((n, n))
+    (counts, count_bits), (shares, share_bits) = _split(eulerian), _split(ways)
     for now in range(n):
-        for after in range(max(2 * now - n, 0), min(2 * now + 2, n)):
-            matrix[now, after] = eulerian[after] * ways[2 * now - after + 1] / (eulerian[now] << n)
+        after = np.arange(max(2 * now - n, 0), min(2 * now + 2, n))
+        cuts = 2 * now - after + 1
+        bits = count_bits[after] + share_bits[cuts] - count_bits[now] - n
+        matrix[now, after] = np.ldexp(counts[after] * shares[cuts] / counts[now], bits)
     return Chain(matrix, range(1, n + 1))
 
 

@@ -31,6 +31,13 @@ def cycles():
     return mc.Chain.from_weights(weights * np.random.default_rng(0).random((22, 22)))
 
 
+def week():
+    """A transient cycle of 7."""
+    matrix = np.zeros((8, 8))
+    matrix[:7, :7], matrix[6:, 7] = np.roll(np.eye(7), 1, 1), [0.5, 1]
+    return mc.Chain.from_weights(matrix)
+
+
 def hidden_trap():
     """State 2 is rarely entered, and very slowly left."""
     return mc.Chain([[1, 0, 0], [0.5, 0.5, 1e-30], [1e-6, 0, 1 - 1e-6]])
@@ -54,7 +61,7 @@ def without_squaring(monkeypatch):
 
 
 @pytest.mark.parametrize("steps", [100_003, 10**8 + 1, 10**20 + 1])
-@pytest.mark.parametrize("make", [ruin, queue, cycles])
+@pytest.mark.parametrize("make", [ruin, queue, cycles, week])
 def test_it_stops_early_and_is_right_in_the_tails(make, steps, monkeypatch, taken):
     chain = make()
     squared = chain.step(1, steps).probs
@@ -66,6 +73,7 @@ def test_it_stops_early_and_is_right_in_the_tails(make, steps, monkeypatch, take
 def test_a_faint_mass_that_lingers_is_not_dropped(monkeypatch):
     without_squaring(monkeypatch)
     close(hidden_trap().step(1, 20_000)[2], 2e-30 * np.exp(-0.02), 1e-5)
+    assert hidden_trap().step(1, 10**12).probs.tolist() == [1, 0, 0]
 
 
 def test_a_drift_below_rounding_is_not_taken_for_rest(monkeypatch):

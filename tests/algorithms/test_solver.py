@@ -1,6 +1,7 @@
 """The hard chains, the large ones in small versions, and each method on its own."""
 
 import logging
+import re
 from functools import cache
 from itertools import permutations
 
@@ -674,3 +675,28 @@ def test_a_wide_band_goes_straight_to_elimination(caplog):
         # In Wright and Fisher's model an allele takes over with the chance of its share.
         close(chain.hitting_probability(n - 1), counts / (n - 1), 1e-10)
     assert [record.args[0] for record in caplog.records] == ["elimination"]
+
+
+@pytest.mark.parametrize("period", [6, 52])
+def test_a_long_period_is_solved_by_laps(period, request, caplog):
+    rng, width = np.random.default_rng(period), 1300 // period + 60
+    sources = np.repeat(np.arange(period * width), 6)
+    targets = (sources // width + 1) % period * width + rng.integers(width, size=len(sources))
+    edges = mc.Edges(sources, targets, rng.random(len(sources)))
+
+    def answers():
+        chain = mc.Chain.from_weights(edges)
+        return chain.stationary(), chain.hitting_time(7), chain.expected_visits(0, until=7)
+
+    request.getfixturevalue("no_elimination")
+    with caplog.at_level(logging.INFO, "markovcore"):
+        found = answers()
+    counts = list(map(int, re.findall(r"after (\d+) iterations", caplog.text)))
+    assert len(counts) == 3
+    assert max(counts) < 25
+    matrix, others = mc.Chain.from_weights(edges).to_scipy(), np.arange(period * width) != 7
+    pi, times, visits = map(np.asarray, found)
+    close(pi @ matrix, pi, 1e-8)
+    close((1 + matrix @ times)[others], times[others], 1e-8)
+    close((visits @ matrix + np.eye(1, len(pi))[0])[others], visits[others], 1e-8)
+    close(visits.sum(), times[0], 1e-8)

@@ -224,3 +224,8 @@ def test_a_steady_decay_beside_a_slower_one_is_not_taken_for_it(monkeypatch):
     chain = mc.Chain([[1, 0, 1e-15], [0, 1, 2e-15], [0, 0, 1]])
     with pytest.raises(mc.TooLargeError):
         chain.hitting_probability(2, within=10**15)
+
+
+def test_an_overflow_of_losses_leaves_the_gains_alone():
+    chain = mc.Chain([[1, 0, 1e-300], [0, 0.5, 0.5], [0, 0, 1]])
+    assert dict(chain.expected_reward([-1e100, 1, 0], until=2)) == {0: -np.inf, 1: 2, 2: 0}

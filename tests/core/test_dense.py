@@ -122,3 +122,13 @@ def test_absorption_from_a_large_full_chain(rarest):
     order = np.append(rng.permutation(n), n + np.arange(5))
     found = mc.Chain.from_weights(weights[order][:, order]).absorption()
     close(np.asarray(found)[:n], np.tile(shares / shares.sum(), (n, 1)), 1e-13, 1e-315)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 6])
+def test_dead_ends_are_dropped_as_from_sparse_rows(depth):
+    weights = np.random.default_rng(0).random((100, 100))
+    weights[:depth] = np.eye(100, k=-1)[:depth]
+    chain = mc.Chain.from_weights(weights, dead_ends="drop")
+    kept = weights[depth:, depth:]
+    assert chain.states == range(depth, 100)
+    np.testing.assert_allclose(chain.to_numpy(), kept / kept.sum(1, keepdims=True), 1e-14)

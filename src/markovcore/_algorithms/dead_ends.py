@@ -53,6 +53,13 @@ def from_weights(table: Table, dead_ends: DeadEnds) -> tuple[Sparse, States[Any]
 
 def lasting(matrix: Sparse) -> Ints:
     """The states that remain when dead ends are removed until there are none."""
+    if matrix.is_full:
+        # Hardly a state leads only to dead ends, so a few products show which.
+        alive = np.ones(matrix.n)
+        for _ in range(3):
+            earlier, alive = alive, np.sign(matrix.times(alive))
+            if alive.any() and np.array_equal(earlier, alive):
+                return np.flatnonzero(alive)
     on_cycle = matrix._derived(cycles).periods[matrix._derived(classes).number] > 0
     if not on_cycle.any():
         raise InputError(

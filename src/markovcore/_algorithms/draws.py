@@ -88,6 +88,17 @@ def distinct(probs: Floats, size: int, source: np.random.Generator) -> Ints:
             f"size is {size:,}, but only {possible:,} states have a positive probability. Draw "
             "fewer, or with replacement."
         )
+    uniforms = source.random(len(probs))
+    if 0 < 100 * size < len(probs):
+        some = slice(None, None, int((len(probs) / size) ** 0.5))
+        slowest = np.partition(_speeds(probs[some], uniforms[some]), -size)[-size]
+        if -700 < slowest < 700:
+            # A clock's time is at least its uniform over its rate, which rules most of them out.
+            places = np.flatnonzero(uniforms <= probs * (1.001 * np.exp(-slowest)))
+            return places[largest(_speeds(probs[places], uniforms[places]), size)]
+    return largest(_speeds(probs, uniforms), size)
+
+
+def _speeds(probs: Floats, uniforms: Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
-        speeds = np.log(probs) - np.log(-np.log1p(-source.random(len(probs))))
-    return largest(np.where(probs > 0, speeds, -np.inf), size)
+        return np.where(probs > 0, np.log(probs) - np.log(-np.log1p(-uniforms)), -np.inf)

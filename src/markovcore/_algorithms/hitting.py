@@ -172,7 +172,9 @@ def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float)
             rates = rates.with_data(rates.data * discount).without_zeros()
             exits = discount * exits + (1 - discount)
         given = reward[states]
-        gained, lost = Transient(rates, exits, faint=float(abs(given).max()) >= 1e20).parts(given)
+        solver = Transient(rates, exits, faint=float(abs(given).max()) >= 1e20)
+        # Without a discount, even a trace may overflow.
+        gained, lost = solver.parts(given, 2.0**-200 * (discount < 1))
         with np.errstate(invalid="ignore"):
             endless[states] = gained.floats() - lost.floats()
     return endless

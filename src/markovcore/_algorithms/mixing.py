@@ -24,6 +24,8 @@ _FOR_ONE_START = "Pass start= to follow one distribution."
 _PATIENCE = 2e11
 # Powers below this many doublings change the time by less than its rounding.
 _BITS = 56
+# More starts than this are followed one by one, which is slower but holds no n x n array.
+_MOST_AT_ONCE = 3000
 
 
 def _distance(mass: Floats, target: Floats) -> float:
@@ -48,6 +50,10 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
         )
         return out
     require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
+    if n > _MOST_AT_ONCE and n * _measured_step_cost(matrix) < squaring_cost(n):
+        for state in range(n):
+            np.maximum(out, distances(matrix, np.eye(1, n, state)[0], steps), out=out)
+        return out
     out[0] = 1 - target.min()
     out[1:] = [worst_variation(rows, target) for rows in islice(each_power(matrix), steps)]
     return out

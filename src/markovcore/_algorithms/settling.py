@@ -36,8 +36,12 @@ class Watch:
     def __init__(self, matrix: Sparse, steps: int, endless: bool) -> None:
         self._matrix, self._steps, self._endless = matrix, steps, endless
         self._inside, self._number = recurrent(matrix), matrix._derived(classes).number
+        periods = np.unique(matrix._derived(cycles).periods)
         self._repeats = (length := period(matrix)) <= _LONGEST_PERIOD
-        unit = lcm(length if self._repeats else 1, 2)
+        # Transient masses go round their classes too.
+        unit = length if self._repeats else 1
+        for other in 2, *periods[periods > 0].tolist():
+            unit = longer if (longer := lcm(unit, other)) <= 2 * _LONGEST_PERIOD else unit
         self._window = lcm(unit, 12) if unit < 60 else unit
         self._window *= -(-60 // self._window)
         self._due, self._before = 0, np.zeros(0)
@@ -55,25 +59,27 @@ class Watch:
 
     def _foreseen(self, before: Floats, now: Floats, left: int) -> tuple[Floats, int] | None:
         rounds, rest = divmod(left, self._window)
-        if not self._will_vanish(before, now, rounds):
+        if not (loss := self._loss(before, now, rounds)):
             return None
+        # All that transient states still bring is what they brought in the window, over `loss`.
         before, now = before * self._inside, now * self._inside
         if self._repeats and left <= FEW_ROUNDINGS:
             # What moves no more than rounding would move it is as right as stepping would be.
-            return (now, rest) if _agree(before, now, self._window * ROUNDING) else None
+            return (now, rest) if _agree(before, now, loss * self._window * ROUNDING) else None
         # Over so many steps, a drift that rounding hides may matter. The limit would show it.
-        is_still = _agree(sums_at(self._number, before), sums_at(self._number, now), SETTLED)
+        is_still = _agree(sums_at(self._number, before), sums_at(self._number, now), loss * SETTLED)
         if is_still and (not self._repeats or self._is_near(before, now, SETTLED)):
             return self._by_limit(now, left)
         return None
 
-    def _will_vanish(self, before: Floats, now: Floats, rounds: int) -> bool:
-        """Whether the transient masses halve in a window, and underflow within `rounds` more."""
+    def _loss(self, before: Floats, now: Floats, rounds: int) -> float:
+        """The least share that a transient mass lost in the window, or 0 if some would outlast
+        `rounds` more."""
         passing = (now > UNDERFLOW) & ~self._inside
-        if (2 * now[passing] > before[passing]).any():
-            return False
+        if (now[passing] > (1 - _SOLVED) * before[passing]).any():
+            return 0
         factor = float((now[passing] / before[passing]).max(initial=0))
-        return bool(factor ** min(rounds, 2000) <= UNDERFLOW)
+        return 1 - factor if factor ** min(rounds, 1e300) <= UNDERFLOW else 0
 
     def _is_near(self, first: Floats, second: Floats, tolerance: float) -> bool:
         if self._endless:

@@ -33,6 +33,17 @@ def row_sums(values: Floats) -> Any:
     return np.einsum("...k->...", values) if values.shape[-1] <= 128 else values.sum(axis=-1)
 
 
+def summed_onto(table: Floats, axes: list[int]) -> Floats:
+    """The sums over all other axes. NumPy is slow where those alternate with short ones."""
+    others = tuple(k for k in range(table.ndim) if k not in axes)
+    if table.ndim <= 3 or table.size <= 4096 or not table.flags.c_contiguous:
+        return table.sum(axis=others) if others else table
+    # From the front, each sum adds long stretches, and shrinks the table for the next.
+    for done, axis in enumerate(others):
+        table = table.sum(axis=axis - done)
+    return table
+
+
 def in_parts(work: Callable[..., Any], *batches: Floats) -> Floats:
     """`work(*batches)`, for work on each vector alone, on parts that stay in cache."""
     whole = np.broadcast(*batches)

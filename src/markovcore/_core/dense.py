@@ -106,6 +106,10 @@ class Dense(Sparse):
     def entry(self, row: int, column: int, absent: float = 0.0) -> float:
         return self._array.item(row, column) or absent
 
+    def submatrix(self, states: Ints) -> Sparse:
+        states = contiguous(states, np.int64)
+        return stored(*permuted(self._array, states, states))
+
     def among(self, states: Ints) -> tuple[Sparse, Floats]:
         outside = np.ones(self.n)
         outside[states] = 0

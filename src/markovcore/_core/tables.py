@@ -54,9 +54,10 @@ class Vector[S: Hashable](Cached):
     def __init__(self, values: Any, states: Any = None) -> None:
         if (own := _own_labels(values)) is not None:
             states = own if states is None else States.of(states)
-            if own != states and not (hasattr(values, "iloc") and own == range(len(own))):
+            is_bare = hasattr(values, "iloc") and own == range(len(own))
+            if own != states and not (is_bare and set(states) != set(own)):
                 raise InputError(
-                    f"values has the labels {own}, not {states}. Give np.asarray(values) to "
+                    f"values has the labels {own}, not {states}. Give just its numbers to "
                     "replace its labels, or leave out states."
                 )
         array = np.array([*values.values()] if isinstance(values, Mapping) else values, np.float64)

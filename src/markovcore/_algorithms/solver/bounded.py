@@ -15,6 +15,7 @@ import numpy as np
 from markovcore._algorithms.solver.costs import patience
 from markovcore._algorithms.solver.evidence import BOUND, random_factors, report
 from markovcore._algorithms.solver.krylov import bicgstab
+from markovcore._algorithms.solver.laps import Lap, lap_length
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
@@ -51,6 +52,7 @@ class Bounded:
             stays = -1 / self._diagonal[0]
         self._inward: Floats = ones if left else stays
         self._outward: Floats = stays if left else ones
+        self._lap = Lap(rates, self._matrix, stays, left) if lap_length(rates) else None
         self._shadow = random_factors(rates.n, 0) - 1
         self._scale = -self._inward
         self._iterations, self._patience = 0, patience(rates)
@@ -127,14 +129,21 @@ class Bounded:
                 if self._iterations % 8 == 0 and abs(x).max() > _MOST_JUMPS:
                     break
                 if size <= wanted:
-                    if (excess := error(found := x * outward, residual / inward) / goal) <= 1:
+                    if (
+                        excess := error(found := self._swept(x) * outward, residual / inward) / goal
+                    ) <= 1:
                         return found
                     if size < 1e-12 and not size > 1e-24 * excess:
                         break  # some entries are too small beside the others
                     wanted = size / (excess if excess < 1e5 else 1e5)
         return None
 
+    def _swept(self, x: Floats) -> Floats:
+        """Where there are laps, the search is for what one of them turns into the solution."""
+        return x if self._lap is None else self._lap(x * self._outward) / self._outward
+
     def _apply(self, x: Floats, out: Floats) -> None:
+        x = self._swept(x)
         self._matrix.times(x * self._outward if self._left else x, self._scale, x, out=out)
 
     def _residual(self, x: Floats, given: Floats) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.cascade import Cascade, is_all_tiny
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.evidence import report, unsolved
+from markovcore._algorithms.solver.laps import lap_length
 from markovcore._algorithms.solver.necks import is_largely_neck, without_necks
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.scaled import Scaled
@@ -64,9 +65,13 @@ def _without_necks(rates: Sparse) -> Scaled | None:
 
 def _iterated(rates: Sparse) -> Scaled | None:
     """The balance by power iteration, or else as the visits between those to a busy state."""
-    rates = rates.off_diagonal()
-    if found := power.balance(rates):
-        return found
+    has_laps, rates = lap_length(rates), rates.off_diagonal()
+    if has_laps:
+        return _between_visits(rates) or power.balance(rates)
+    return power.balance(rates) or _between_visits(rates)
+
+
+def _between_visits(rates: Sparse) -> Scaled | None:
     ground, _, feed, inner, exits = grounds.split_at(rates, grounds.busiest(rates))
     proven = Bounded(inner, exits, left=True).solve(feed)
     return proven and Scaled(np.insert(proven[0], ground, 1))

@@ -12,6 +12,7 @@ from markovcore._algorithms.solver.cascade import Cascade, is_all_tiny, is_worth
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, BOUND, unsolved
 from markovcore._algorithms.solver.fed import Fed
+from markovcore._algorithms.solver.laps import lap_length
 from markovcore._algorithms.solver.necks import Necks, is_largely_neck, without_necks
 from markovcore._algorithms.solver.renewal import Renewal
 from markovcore._algorithms.solver.scaled import Scaled
@@ -70,6 +71,8 @@ def _stages(rates: Sparse, exits: Floats, left: bool, skipped: _Stage) -> list[_
             # A walk that is soon lost does not feel how long a neck is.
             stages += [_Stage.BOUNDED, *[_Stage.DYING] * (is_lattice and (fills or leak > 0.1))]
             iterations = [_Stage.POWER]
+        elif left and fills and lap_length(rates):
+            iterations.reverse()
         if fills and not costs.is_crowded(rates):
             iterations.insert(0 if costs.runs_forward(rates) else 1, _Stage.RESET)
             stages += [_Stage.EARLY_NECKS, *iterations, _Stage.NECKS, _Stage.ELIMINATION]
@@ -107,13 +110,14 @@ class Transient:
         """h with M h = given, or x with x M = given; infinite past float64's range."""
         return self.scaled(Scaled(given)).floats()
 
-    def parts(self, given: Floats) -> tuple[Scaled, Scaled]:
-        """The solutions from the right for the positive and the negative part of `given`."""
+    def parts(self, given: Floats, trace: float = 0) -> tuple[Scaled, Scaled]:
+        """The solutions from the right for the positive and the negative part of `given`.
+
+        A `trace` of both in each cancels in their difference, and spares following far tails.
+        """
         gains, losses = np.maximum(given, 0), np.maximum(-given, 0)
-        if gains.any() and losses.any():
-            # A trace of both in each cancels in their difference, and spares following far tails.
-            trace = np.ldexp(gains + losses, -200)
-            gains, losses = gains + trace, losses + trace
+        if trace and gains.any() and losses.any():
+            gains, losses = (part + trace * abs(given) for part in (gains, losses))
         return self.scaled(Scaled(gains)), self.scaled(Scaled(losses))
 
     def difference(self, given: Floats) -> Floats:

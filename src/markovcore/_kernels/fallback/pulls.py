@@ -1,8 +1,11 @@
 """A sparse matrix times a column vector, or times an array."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from markovcore._kernels.arrays import Floats, Indices, Rows, row_sums
+from markovcore._kernels.fallback.rows import expand
 from markovcore._kernels.fallback.sums import compensated_sums
 
 
@@ -68,8 +71,11 @@ def pull_exactly(
 
 def pull_shares(matrix: Rows, rows: Floats, out: Floats, first: int, last: int) -> None:
     """Write some rows of `matrix @ rows` to `out`, each scaled to sum to 1."""
-    indptr, indices, data = matrix
-    for row in range(first, last):
-        span = slice(indptr[row], indptr[row + 1])
-        np.dot(data[span], rows[indices[span]], out=out[row])
+    indptr, indices, data = _taken(matrix, first, last)
+    if len(rows) <= 300:
+        expand(indptr, indices, data, block := np.zeros((last - first, len(rows))))
+        out[first:last] = block @ rows
+    else:
+        for row, (start, end) in enumerate(pairwise(indptr.tolist()), first):
+            np.dot(data[start:end], rows[indices[start:end]], out=out[row])
     out[first:last] /= out[first:last].sum(axis=1, keepdims=True)
