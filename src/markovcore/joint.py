@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovcore._algorithms.distances import distance
-from markovcore._core.batches import as_points, as_shares, row_sums, summed_onto
+from markovcore._core.batches import as_points, as_shares, summed_onto, vector_sums
 from markovcore._core.codes import occurrences
 from markovcore._core.combinations import Combinations
 from markovcore._core.display import SHOWN, as_html, corner
@@ -224,7 +224,7 @@ class Joint:
             if _is_one(given)
             else Combinations(self._variables[parent] for parent in parents)
         )
-        totals = row_sums(table)
+        totals = vector_sums(table)
         if one_of(impossible, "impossible", ["error", "drop"]) == "error" and not totals.all():
             raise InputError(
                 f"{given!r} = {brief(rows[totals.argmin()])} has probability 0, so nothing follows "
@@ -245,7 +245,7 @@ class Joint:
             raise InputError(f"order is {names}. List each of {list(self._variables)}.")
         table, factors = self._summed(names), []
         while names:
-            name, past = names.pop(), row_sums(table)[..., None]
+            name, past = names.pop(), vector_sums(table)[..., None]
             probs = table / np.where(past > 0, past, 1)
             probs[past[..., 0] == 0] = 1 / table.shape[-1]
             factors.append(Factor(name, self._variables[name], probs, tuple(names)))

@@ -17,8 +17,8 @@ from markovcore._core.batches import (
     first_place,
     in_parts,
     last_axis,
-    row_sums,
     scalar_or_array,
+    vector_sums,
 )
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_floats
@@ -75,7 +75,7 @@ class Simplex:
         """
         points = last_axis(as_floats(x, "x"), self.n, "x")
         with np.errstate(invalid="ignore", over="ignore"):
-            inside = (points.min(axis=-1) >= 0) & (abs(row_sums(points) - 1) <= TOLERANCE)
+            inside = (points.min(axis=-1) >= 0) & (abs(vector_sums(points) - 1) <= TOLERANCE)
         return scalar_or_array(inside)
 
     def sample(
@@ -104,7 +104,7 @@ class Simplex:
             points -= source.standard_exponential(shape) / weights
             points -= points.max(axis=-1, keepdims=True)
             np.exp(points, out=points)
-        points /= row_sums(points)[..., None]
+        points /= vector_sums(points)[..., None]
         return points
 
     def project(self, x: ArrayLike) -> Floats:

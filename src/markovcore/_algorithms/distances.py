@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from markovcore._core.batches import in_parts, row_sums
+from markovcore._core.batches import in_parts, vector_sums
 from markovcore._core.scalars import one_of
 from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels
@@ -31,7 +31,7 @@ def _divergence(p: Floats, q: Floats, difference: Floats) -> Any:
     """The sum of p ln(p / q) - p + q. Long vectors go by stretches that stay in cache."""
     return sum(
         by_chunk(
-            lambda a, b: row_sums(_terms(p[..., a:b], q[..., a:b], difference[..., a:b])),
+            lambda a, b: vector_sums(_terms(p[..., a:b], q[..., a:b], difference[..., a:b])),
             difference.shape[-1],
             20,
         )
@@ -68,11 +68,11 @@ def worst_variation(rows: Floats, other: Floats) -> float:
 
 
 def _total_variation(p: Floats, q: Floats) -> Any:
-    return worst_variation(p, q) if p.ndim == q.ndim == 1 else row_sums(abs(p - q)) / 2
+    return worst_variation(p, q) if p.ndim == q.ndim == 1 else vector_sums(abs(p - q)) / 2
 
 
 def _norm(vectors: Floats) -> Any:
-    lengths = np.sqrt(row_sums(np.square(vectors)))
+    lengths = np.sqrt(vector_sums(np.square(vectors)))
     # Squares of tiny differences underflow.
     return np.hypot.reduce(abs(vectors), axis=-1) if np.any(lengths < 1e-140) else lengths
 

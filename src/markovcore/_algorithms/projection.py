@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from markovcore._core.batches import row_sums
+from markovcore._core.batches import vector_sums
 from markovcore._kernels.arrays import Floats
 
 # Points longer than this are projected by way of one entry in `_SAMPLE`.
@@ -35,10 +35,10 @@ def projected(points: Floats) -> Floats:
         highest, excess, count = highest - level, np.zeros(level.shape), None
         for _ in range(30):
             kept = (highest > excess + _SPECK).astype(np.float64)
-            earlier, count = count, row_sums(kept)
+            earlier, count = count, vector_sums(kept)
             if earlier is not None and np.array_equal(earlier, count):
                 break
-            excess = ((row_sums(highest * kept) - 1) / count)[..., None]
+            excess = ((vector_sums(highest * kept) - 1) / count)[..., None]
     points -= level
     points -= excess
     np.maximum(points, 0, out=points)

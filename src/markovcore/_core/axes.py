@@ -33,7 +33,7 @@ def is_labelled(values: Any) -> bool:
     return is_xarray(values) and values.ndim == 1 and values.dims[0] in values.indexes
 
 
-def items_of(values: Any) -> Any:
+def pairs_of(values: Any) -> Any:
     """The pairs of label and value in what `is_labelled`."""
     return (values.to_pandas() if is_xarray(values) else values).items()
 

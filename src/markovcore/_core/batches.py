@@ -28,7 +28,7 @@ def scalar_or_array(result: NDArray[Any]) -> Any:
     return result.item() if result.ndim == 0 else result
 
 
-def row_sums(values: Floats) -> Any:
+def vector_sums(values: Floats) -> Any:
     """The sums along the last axis. `sum` is slow on short rows, and the more accurate on long."""
     return np.einsum("...k->...", values) if values.shape[-1] <= 128 else values.sum(axis=-1)
 
@@ -83,7 +83,7 @@ def as_shares(points: Floats, axes: tuple[int, ...], name: str) -> Floats:
         raise InputError(
             f"{name}{first_place(bad)} is {points.flat[bad.argmax()]:g}. Give numbers of 0 or more."
         )
-    sums = row_sums(points)[..., None] if axes == (-1,) else points.sum(axes, keepdims=True)
+    sums = vector_sums(points)[..., None] if axes == (-1,) else points.sum(axes, keepdims=True)
     misses = abs(sums - 1)
     if (worst := misses.max(initial=0)) > TOLERANCE:
         bad = misses.squeeze(axes) > TOLERANCE

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._core.axes import is_labelled, items_of, last_labels
+from markovcore._core.axes import is_labelled, last_labels, pairs_of
 from markovcore._core.labels import brief, listing, plain
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
@@ -44,7 +44,7 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
                 f"row {brief(label)} is {brief(row)}. Give a mapping from next state to number; "
                 "for lists of links use mc.Edges."
             )
-        rows.append(row if type(row) is dict else dict(items_of(row)))
+        rows.append(row if type(row) is dict else dict(pairs_of(row)))
     targets = list(chain.from_iterable(rows))
     states = States.of(list(matrix), "the matrix").union([targets])
     if len(states) > len(rows):
@@ -133,7 +133,7 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
                 f"rule({brief(state)}) gave {brief(moves)}. Return a mapping from next state to "
                 "probability; at an end, {state: 1}."
             )
-        rows[state] = row = {target: p for target, p in items_of(moves) if p != 0}
+        rows[state] = row = {target: p for target, p in pairs_of(moves) if p != 0}
         if _is_off(row.values()):
             raise InputError(
                 f"rule({brief(state)}) gave {brief(row)}, which does not sum to 1. Return "

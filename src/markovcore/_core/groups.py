@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from markovcore._core import arrow
-from markovcore._core.axes import is_labelled, items_of
+from markovcore._core.axes import is_labelled, pairs_of
 from markovcore._core.encoding import MISSING, encode, own_order
 from markovcore._core.labels import as_list, brief
 from markovcore._core.states import States
@@ -36,7 +36,7 @@ def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
     else:
         labels, order = states, own_order([groups])
         if is_labelled(groups):
-            pairs = list(items_of(groups))
+            pairs = list(pairs_of(groups))
             labels, groups = [label for label, _ in pairs], [name for _, name in pairs]
         elif callable(groups):
             groups = [groups(label) for label in states]

@@ -8,10 +8,10 @@ import numpy as np
 from markovcore._core import arrow
 from markovcore._core.axes import (
     is_labelled,
-    items_of,
     last_labels,
     matched,
     matched_table,
+    pairs_of,
     require_same_order,
     without_xarray,
 )
@@ -72,7 +72,7 @@ def as_columns(rows: Any, names: list[str]) -> dict[str, Any]:
         if listed and set(names) <= set(getattr(listed[0], "_fields", ())):
             listed = [row._asdict() for row in listed]
         if listed and is_labelled(listed[0]):
-            listed = [row if type(row) is dict else dict(items_of(row)) for row in listed]
+            listed = [row if type(row) is dict else dict(pairs_of(row)) for row in listed]
             columns = {name: [row.get(name) for row in listed] for name in names}
         else:
             for number, row in enumerate(listed):
