@@ -93,3 +93,18 @@ def test_a_limit_that_cannot_be_solved_for_is_done_without(monkeypatch):
     monkeypatch.setattr(settling, "FEW_ROUNDINGS", 0)
     monkeypatch.setattr(settling, "equilibrium", unsolved)
     close(chain.step(1, 5000), squared)
+
+
+def test_an_inflow_below_rounding_is_not_dropped(monkeypatch):
+    without_squaring(monkeypatch)
+    monkeypatch.setattr(propagation, "WATCHING", 1e7)
+    with pytest.raises(mc.TooLargeError, match="not settled"):
+        mc.Chain([[1, 0, 0], [0, 1, 0], [0, 2e-11, 1]]).step([1 - 1e-6, 1e-6, 1e-12], 10**20)
+
+
+def test_a_transient_cycle_with_no_mass_is_not_waited_for(monkeypatch, taken):
+    without_squaring(monkeypatch)
+    links = np.zeros((366, 366))
+    links[1:, 1:], links[:2, 0] = np.roll(np.eye(365), 1, 1), 1
+    assert mc.Chain.from_weights(links).step(0, 10**12)[0] == 1
+    assert len(taken) < 100

@@ -91,7 +91,7 @@ def _through_all(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     if min(stepping, squaring) > LONG or (steps >= MANY_STEPS and stepping <= squaring):
         is_feasible = stepping <= min(squaring, TOO_LONG)
         most = steps if is_feasible else min(int(min(squaring / 8, WATCHING) / cost) + 1, steps)
-        watch = Watch(matrix, steps, endless=min(stepping, squaring) > TOO_LONG)
+        watch = Watch(matrix, steps, most, endless=min(stepping, squaring) > TOO_LONG)
         taken, mass = follow(matrix, mass, most, watch)
         mass, steps = watch.future or (mass.copy(), steps - taken)
         if steps and not watch.future and squaring == np.inf:

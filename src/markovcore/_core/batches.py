@@ -1,6 +1,8 @@
 """Arguments and results that are batches of vectors along the last axis."""
 
 from collections.abc import Callable
+from itertools import groupby
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -36,12 +38,15 @@ def vector_sums(values: Floats) -> Any:
 def summed_onto(table: Floats, axes: list[int]) -> Floats:
     """The sums over all other axes. NumPy is slow where those alternate with short ones."""
     others = tuple(k for k in range(table.ndim) if k not in axes)
-    if table.ndim <= 3 or table.size <= 4096 or not table.flags.c_contiguous:
+    if len(others) < 2 or table.size <= 4096:
         return table.sum(axis=others) if others else table
-    # From the front, each sum adds long stretches, and shrinks the table for the next.
-    for done, axis in enumerate(others):
-        table = table.sum(axis=axis - done)
-    return table
+    runs = [list(run) for _, run in groupby(range(table.ndim), axes.__contains__)]
+    sums = table.reshape([prod(table.shape[k] for k in run) for run in runs])
+    # Neighbours are one axis now. The longest goes first, as it leaves the least for the others.
+    for place in np.argsort(sums.shape)[::-1].tolist():
+        if runs[place][0] in others:
+            sums = sums.sum(axis=place, keepdims=True)
+    return sums.reshape([table.shape[k] for k in sorted(axes)])
 
 
 def in_parts(work: Callable[..., Any], *batches: Floats) -> Floats:
