@@ -18,10 +18,11 @@ from markovcore.errors import ConvergenceError
 _LEAST_WINDOW, _LONGEST_PERIOD = 60, 4096
 # The relative accuracy of a stationary mass.
 _SOLVED = 1e-9
+_FAR_TAIL = 1e-40
 
 
-def _agree(first: Floats, second: Floats, tolerance: float) -> bool:
-    return bool((abs(first - second) <= tolerance * second + UNDERFLOW).all())
+def _agree(first: Floats, second: Floats, tolerance: float, floor: float = UNDERFLOW) -> bool:
+    return bool((abs(first - second) <= tolerance * second + floor).all())
 
 
 def _loss(before: Floats, now: Floats, rounds: int) -> float:
@@ -35,14 +36,14 @@ def _loss(before: Floats, now: Floats, rounds: int) -> float:
 class Watch:
     """Call it with each of at `most` steps of a run of `steps`. Once it is true, `future` is set.
 
-    That is a distribution and the steps still to take from it. For a run that is `endless`, the
-    masses within a closed class need only be near their limit in L1: the tails have time enough.
+    That is a distribution and the steps still to take from it. A run that is `endless` does not
+    wait for the far tails of a closed class to fill: they have time enough.
     """
 
     future: tuple[Floats, int] | None = None
 
     def __init__(self, matrix: Sparse, steps: int, most: int, endless: bool) -> None:
-        self._matrix, self._steps, self._endless = matrix, steps, endless
+        self._matrix, self._steps, self._floor = matrix, steps, _FAR_TAIL if endless else UNDERFLOW
         self._inside, self._number = recurrent(matrix), matrix._derived(classes).number
         self._repeats = (length := period(matrix)) <= min(_LONGEST_PERIOD, most // 4)
         self._period = length if self._repeats else 1
@@ -85,14 +86,9 @@ class Watch:
             to_come <= SETTLED * held.min(where=held > 0, initial=1) or loss * SETTLED > noise
         )
         is_still = is_whole and _agree(sums_at(self._number, before), held, loss * SETTLED)
-        if is_still and (not self._repeats or self._is_near(before, now, SETTLED)):
+        if is_still and (not self._repeats or _agree(before, now, SETTLED, self._floor)):
             return self._by_limit(now, left)
         return None
-
-    def _is_near(self, first: Floats, second: Floats, tolerance: float) -> bool:
-        if self._endless:
-            return bool(abs(first - second).sum() <= SETTLED)
-        return _agree(first, second, tolerance)
 
     def _by_limit(self, now: Floats, left: int) -> tuple[Floats, int] | None:
         """In the limit, each cyclic subclass holds its mass in stationary proportions and hands it
@@ -107,7 +103,7 @@ class Watch:
             self._is_solvable = False
             return None
         held = sums_at(phase, now)
-        if not self._is_near(now, held[phase] * shape, _SOLVED):
+        if not _agree(now, held[phase] * shape, _SOLVED, self._floor):
             return None
         lengths, kind = np.unique(periods, return_inverse=True)
         turns = np.array([left % length for length in lengths.tolist()])[kind]
