@@ -87,7 +87,8 @@ def birth_death(up: Numbers, down: Numbers, *, per_state: bool | None = None) ->
 def _split(numbers: list[int]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Integers past float64's range, as mantissas and powers of two."""
     bits = [number.bit_length() for number in numbers]
-    return np.array([number / (1 << number.bit_length()) for number in numbers]), np.array(bits)
+    mantissas = [number / (1 << size) for number, size in zip(numbers, bits, strict=True)]
+    return np.array(mantissas), np.array(bits)
 
 
 def riffle_shuffle(cards: int) -> Chain[int]:

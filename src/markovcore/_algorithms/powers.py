@@ -90,11 +90,8 @@ def each_power(matrix: Sparse) -> Iterator[Floats]:
     if squaring_cost(matrix.n) < (work := array_step_cost(matrix)):
         yield from accumulate(repeat(matrix.dense_view()), dense_product)
     yield (now := matrix.dense())
-    pull, spare, jobs = (
-        kernels.pulls.pull_shares,
-        np.empty_like(now),
-        even_count(int(work), 1 << 19),
-    )
+    pull, spare = kernels.pulls.pull_shares, np.empty_like(now)
+    jobs = even_count(int(work), 1 << 19)
     cuts = [k * matrix.n // jobs for k in range(jobs + 1)]
 
     def job(k: int) -> None:

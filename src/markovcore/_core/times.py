@@ -24,8 +24,8 @@ def time_keys(times: Any, is_later_part: bool = False) -> Ints:
 
     A later part of a tuple may be a time of day, as text.
     """
-    if own_order([times]):
-        return encode({"times": times})[1][0].astype(np.int64)
+    if order := own_order([times]):
+        return encode({"times": times}, order)[1][0].astype(np.int64)
     if hasattr(times, "levels"):
         return _in_turn(map(times.get_level_values, range(times.nlevels)))
     if (array := _as_numbers(times)) is not None and array.ndim == 1 and array.size:

@@ -129,9 +129,8 @@ class Bounded:
                 if self._iterations % 8 == 0 and abs(x).max() > _MOST_JUMPS:
                     break
                 if size <= wanted:
-                    if (
-                        excess := error(found := self._swept(x) * outward, residual / inward) / goal
-                    ) <= 1:
+                    found = self._swept(x) * outward
+                    if (excess := error(found, residual / inward) / goal) <= 1:
                         return found
                     if size < 1e-12 and not size > 1e-24 * excess:
                         break  # some entries are too small beside the others

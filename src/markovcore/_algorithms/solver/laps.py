@@ -11,7 +11,7 @@ from markovcore._algorithms.classes import classes, cycles
 from markovcore._core.codes import occurrences, stable_order
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats
+from markovcore._kernels.arrays import Floats, offsets
 
 # The least period, and the fewest entries in a phase, for which laps pay.
 _PERIOD, _ENTRIES = 5, 300
@@ -36,7 +36,7 @@ class Lap:
         length, depths = lap_length(rates), rates._derived(cycles).depths
         phases = (depths if left else -depths) % length
         self._order = stable_order(phases)
-        self._spans = list(pairwise([0, *np.cumsum(occurrences(phases, length)).tolist()]))
+        self._spans = list(pairwise(offsets(phases, length).tolist()))
         self._rows, self._stays = pulling.among(self._order)[0].arrays, stays[self._order]
 
     def __call__(self, given: Floats) -> Floats:
