@@ -1,4 +1,4 @@
-"""A sparse matrix times a column vector, or times an array."""
+"""Products of compressed rows, as they are stored, with a vector or an array."""
 
 from libc.math cimport fabs
 from libc.string cimport memcpy
@@ -155,3 +155,18 @@ def pull_shares(matrix, const double[:, ::1] rows, double[:, ::1] out, Py_ssize_
     with nogil:
         for row in range(first, last):
             mean_row(links, row, &rows[0, 0], rows.shape[1], &out[row, 0])
+
+
+def push(matrix, const i64[::1] rows, const double[::1] scale, double[::1] x):
+    cdef Links links = links_of(matrix)
+    cdef Py_ssize_t k, row
+    cdef i64 e
+    cdef double mass
+    with nogil:
+        for k in range(rows.shape[0]):
+            row = rows[k]
+            prefetch(links.data + links.indptr[rows[min(k + 16, rows.shape[0] - 1)]])
+            prefetch(links.indices + links.indptr[rows[min(k + 16, rows.shape[0] - 1)]])
+            mass = x[row] * scale[row]
+            for e in range(links.indptr[row], links.indptr[row + 1]):
+                x[links.indices[e]] += mass * links.data[e]

@@ -677,6 +677,23 @@ def test_a_wide_band_goes_straight_to_elimination(caplog):
     assert [record.args[0] for record in caplog.records] == ["elimination"]
 
 
+@pytest.mark.parametrize("leak", [0.3, 1e-3, 1e-13])
+def test_laps_do_not_miss_a_weak_link(leak):
+    rng, period, width = np.random.default_rng(0), 8, 150
+    inner = np.repeat(np.arange(period * width), 5)
+    onward = (inner // width + 1) % period * width + np.concatenate(
+        [np.column_stack([rng.permutation(width) for _ in range(5)]).ravel() for _ in range(period)]
+    )
+    n = period * width
+    # Two copies of a doubly stochastic chain, which are left at different rates.
+    edges = mc.Edges(
+        np.concatenate([inner, inner, inner + n, inner + n]),
+        np.concatenate([onward, onward + n, onward + n, onward]),
+        np.repeat([1 - leak, leak, 1 - 3 * leak, 3 * leak], len(inner)),
+    )
+    close(mc.Chain.from_weights(edges).stationary(), np.repeat([0.75 / n, 0.25 / n], n), 1e-9)
+
+
 @pytest.mark.parametrize("period", [6, 52])
 def test_a_long_period_is_solved_by_laps(period, request, caplog):
     rng, width = np.random.default_rng(period), 1300 // period + 60
@@ -692,8 +709,9 @@ def test_a_long_period_is_solved_by_laps(period, request, caplog):
     with caplog.at_level(logging.INFO, "markovcore"):
         found = answers()
     counts = list(map(int, re.findall(r"after (\d+) iterations", caplog.text)))
-    assert len(counts) == 3
+    assert len(counts) == 2
     assert max(counts) < 25
+    assert int(re.findall(r"two runs of (\d+) steps", caplog.text)[0]) < 10
     matrix, others = mc.Chain.from_weights(edges).to_scipy(), np.arange(period * width) != 7
     pi, times, visits = map(np.asarray, found)
     close(pi @ matrix, pi, 1e-8)

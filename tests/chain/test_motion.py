@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -84,6 +85,19 @@ def test_dense_answers_of_large_chains_are_refused():
     ]:
         with pytest.raises(mc.TooLargeError, match=way):
             call()
+
+
+def test_log_prob_of_many_walkers():
+    paths = WEATHER.simulate("sun", 3, walkers=20, rng=0)
+    chances = [np.prod([WEATHER[pair] for pair in pairwise(path)]) for path in paths]
+    close(WEATHER.log_prob(paths), np.log(chances))
+    assert WEATHER.log_prob(paths[:0]).shape == (0,)
+    assert WEATHER.log_prob(paths[:2, :1]).tolist() == [0, 0]
+    sticky = mc.Chain([[1, 1e-20], [0, 1]])
+    found = sticky.log_prob(np.array([[0, 0, 0], [0, 1, 1], [1, 0, 0]]).T.copy().T)
+    close(found, [-2e-20, np.log(1e-20), -np.inf])
+    with pytest.raises(mc.InputError, match="one in each row"):
+        WEATHER.log_prob(paths[None])
 
 
 def test_log_prob():

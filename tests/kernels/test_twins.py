@@ -482,6 +482,17 @@ def test_pulled_shares(seed, width):
 
 
 @given(seeds)
+def test_push(seed):
+    rng, whole = graph(seed)
+    is_source = rng.random(whole.n) < 0.5
+    matrix = whole.with_data(whole.data * ~is_source[whole.indices]).tidied()
+    scale, x = rng.random((2, whole.n))
+    for kernels in NATIVE, FALLBACK:
+        kernels.pulls.push(matrix.arrays, np.flatnonzero(is_source), scale, out := x.copy())
+        close(out, x + (x * scale * is_source) @ matrix.dense())
+
+
+@given(seeds)
 def test_exact_pulls_are_within_their_bound_of_the_truth(seed):
     rng, matrix = graph(seed, most=20)
     x, n = rng.normal(size=matrix.n), matrix.n

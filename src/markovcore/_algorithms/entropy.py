@@ -1,5 +1,6 @@
 """Logarithms of chances, and entropies. A chance near 1 is known better as 1 less the rest."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,17 @@ def log_entries(matrix: Sparse) -> Floats:
     return logs
 
 
-def log_chance(matrix: Sparse, path: Ints) -> float:
-    """The logarithm of the chance of a path, given its first state."""
+def log_chances(matrix: Sparse, paths: Ints) -> Floats:
+    """The logarithm of the chance of each row of `paths`, given its first state."""
     with np.errstate(divide="ignore"):
-        total = float(np.log(matrix.at(path[:-1], path[1:])).sum())
-    if total > -1e-6 * (len(path) - 1):
-        return float(matrix._derived(log_entries)[matrix.slots(path[:-1], path[1:])].sum())
-    return total
+        totals = _summed(lambda *pairs: np.log(matrix.at(*pairs)), paths)
+    if (is_sure := totals > -1e-6 * (paths.shape[1] - 1)).any():
+        logs = matrix._derived(log_entries)
+        totals[is_sure] = _summed(lambda *pairs: logs[matrix.slots(*pairs)], paths[is_sure])
+    return totals
+
+
+def _summed(term: Callable[[Ints, Ints], Floats], paths: Ints) -> Floats:
+    terms = term(paths[:, :-1].ravel(), paths[:, 1:].ravel())
+    totals: Floats = terms.reshape(len(paths), paths.shape[1] - 1).sum(axis=1)
+    return totals

@@ -1,9 +1,12 @@
 """Reading a chain's transitions."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any, Self
+from typing import Any, Self, overload
 
-from markovcore._algorithms.entropy import log_chance
+import numpy as np
+from numpy.typing import NDArray
+
+from markovcore._algorithms.entropy import log_chances
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.states import States
@@ -34,17 +37,28 @@ class Transitions[S: Hashable](Square[S]):
     def _distribution(self, probs: Floats) -> Distribution[S]:
         return Distribution._wrap(probs, self._states)
 
-    def log_prob(self, path: Iterable[S]) -> float:
+    @overload
+    def log_prob(self, path: NDArray[Any]) -> Any: ...
+    @overload
+    def log_prob(self, path: Iterable[S]) -> float: ...
+    def log_prob(self, path: Any) -> Any:
         """The log of the chance of a path, given its first state; -inf if it cannot happen.
+
+        A 2-D array of paths, as `simulate` gives for several walkers, has one for each row.
 
         >>> round(mc.Chain([[0.8, 0.2], [0.4, 0.6]]).log_prob([0, 0, 1]), 4)
         -1.8326
         """
+        if isinstance(path, np.ndarray) and path.ndim == 2 and path.shape[1]:
+            visited = self._states.positions(np.ravel(path), "path")
+            return log_chances(self._matrix, visited.reshape(path.shape))
         if not isinstance(path, Iterable) or getattr(path, "ndim", 1) != 1:
-            raise InputError("path is not one sequence of labels. Give a list or a 1-D array.")
+            raise InputError(
+                "path is not a sequence of labels. Give a list, or an array with one in each row."
+            )
         if isinstance(path, set | frozenset):
             raise InputError("path is a set, which has no order. Give a list.")
         visited = self._states.positions(path, "path")
         if len(visited) == 0:
             raise InputError("path is empty. Give at least its first state.")
-        return log_chance(self._matrix, visited)
+        return log_chances(self._matrix, visited[None]).item()

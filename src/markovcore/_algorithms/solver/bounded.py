@@ -15,7 +15,7 @@ import numpy as np
 from markovcore._algorithms.solver.costs import patience
 from markovcore._algorithms.solver.evidence import BOUND, random_factors, report
 from markovcore._algorithms.solver.krylov import bicgstab
-from markovcore._algorithms.solver.laps import Lap, lap_length
+from markovcore._algorithms.solver.laps import Lap, phases
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
@@ -52,7 +52,8 @@ class Bounded:
             stays = -1 / self._diagonal[0]
         self._inward: Floats = ones if left else stays
         self._outward: Floats = stays if left else ones
-        self._lap = Lap(rates, self._matrix, stays, left) if lap_length(rates) else None
+        cyclic = rates._derived(phases)
+        self._lap = cyclic and Lap(cyclic, self._matrix, stays, left)
         self._shadow = random_factors(rates.n, 0) - 1
         self._scale = -self._inward
         self._iterations, self._patience = 0, patience(rates)

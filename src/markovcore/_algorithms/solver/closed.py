@@ -9,7 +9,7 @@ from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.cascade import Cascade, is_all_tiny
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.evidence import report, unsolved
-from markovcore._algorithms.solver.laps import lap_length
+from markovcore._algorithms.solver.laps import phases
 from markovcore._algorithms.solver.necks import is_largely_neck, without_necks
 from markovcore._algorithms.solver.reversible import detailed_balance
 from markovcore._algorithms.solver.scaled import Scaled
@@ -33,6 +33,8 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
         return thin.extended(balance(thin.rates, is_core=True))
     if costs.is_crowded(rates) or not costs.fills_in(rates):
         methods = _eliminated, _by_reset, _iterated, _without_necks
+    elif found := power.balance_by_laps(rates):
+        return found
     elif is_largely_neck(rates):
         methods = _without_necks, _iterated, _by_reset, _eliminated
     elif costs.runs_forward(rates):
@@ -65,7 +67,7 @@ def _without_necks(rates: Sparse) -> Scaled | None:
 
 def _iterated(rates: Sparse) -> Scaled | None:
     """The balance by power iteration, or else as the visits between those to a busy state."""
-    has_laps, rates = lap_length(rates), rates.off_diagonal()
+    has_laps, rates = rates._derived(phases), rates.off_diagonal()
     if has_laps:
         return _between_visits(rates) or power.balance(rates)
     return power.balance(rates) or _between_visits(rates)

@@ -10,6 +10,8 @@ Where walks often turn back, a whole band of modes is slow, and Chebyshev's poly
 The last steps, over which the runs are judged, use neither.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
@@ -25,6 +27,7 @@ from markovcore._algorithms.solver.evidence import (
     random_factors,
     report,
 )
+from markovcore._algorithms.solver.laps import carried_round, phases
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._core.codes import occurrences
 from markovcore._core.sparse import Sparse
@@ -37,7 +40,7 @@ _ROUND, _DEPTH = 5, 6
 _PLAIN = (0.0,) * _ROUND
 # For a chain that seems periodic, or nearly so.
 _HELD = (0.25,) * _ROUND
-_FEW_STEPS, _MOST_STEPS = 60, 250
+_FEW_STEPS, _MOST_STEPS, _MOST_LAPS = 60, 250, 40
 # Rounding may be alike in both runs, and grows with the age times the terms in a sum.
 _OLDEST, _MOST_ROUNDINGS = 4000, 1e7
 # Underflow cannot have touched a flow above this, nor its quotient by a rate overflow.
@@ -99,10 +102,25 @@ def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
     goal = LAST_DIGITS * max(rates.n / 1000, 1) ** 0.5
     if leaving.min() < _LEAST:
         return None
+    return _by_two_runs(rates, leaving, lambda flows: (flows / leaving) @ array, most, goal)
+
+
+def balance_by_laps(rates: Sparse) -> Scaled | None:
+    """The same where the period is long, with a whole lap for a step."""
+    if not (cyclic := rates._derived(phases)) or (survey := rates.survey()).least_sum < _LEAST:
+        return None
+    lap = partial(carried_round, rates, cyclic, 1 / survey.sums)
+    return _by_two_runs(rates, survey.sums, lap, _MOST_LAPS, AGREEMENT / 10)
+
+
+def _by_two_runs(
+    rates: Sparse, leaving: Floats, step: Callable[[Floats], Floats], most: int, goal: float
+) -> Scaled | None:
+    """One run is a step ahead, so that an error that both share shows too."""
     behind, ahead = (random_factors(rates.n, k) for k in (0, 1))
-    ahead, gap = (ahead / leaving) @ array, np.inf
+    ahead, gap = step(ahead), np.inf
     for steps in range(1, most + 1):
-        behind, ahead = (behind / leaving) @ array, (ahead / leaving) @ array
+        behind, ahead = step(behind), step(ahead)
         earlier, gap = gap, disagreement(behind, ahead)
         if gap <= goal:
             return _masses(rates, ahead, leaving, steps, gap)

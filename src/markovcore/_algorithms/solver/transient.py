@@ -12,7 +12,7 @@ from markovcore._algorithms.solver.cascade import Cascade, is_all_tiny, is_worth
 from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
 from markovcore._algorithms.solver.evidence import AGREEMENT, BOUND, unsolved
 from markovcore._algorithms.solver.fed import Fed
-from markovcore._algorithms.solver.laps import lap_length
+from markovcore._algorithms.solver.laps import phases
 from markovcore._algorithms.solver.necks import Necks, is_largely_neck, without_necks
 from markovcore._algorithms.solver.renewal import Renewal
 from markovcore._algorithms.solver.scaled import Scaled
@@ -71,7 +71,7 @@ def _stages(rates: Sparse, exits: Floats, left: bool, skipped: _Stage) -> list[_
             # A walk that is soon lost does not feel how long a neck is.
             stages += [_Stage.BOUNDED, *[_Stage.DYING] * (is_lattice and (fills or leak > 0.1))]
             iterations = [_Stage.POWER]
-        elif left and fills and lap_length(rates):
+        elif left and fills and rates._derived(phases):
             iterations.reverse()
         if fills and not costs.is_crowded(rates):
             iterations.insert(0 if costs.runs_forward(rates) else 1, _Stage.RESET)

@@ -1,10 +1,10 @@
-"""A sparse matrix times a column vector, or times an array."""
+"""Products of compressed rows, as they are stored, with a vector or an array."""
 
 from itertools import pairwise
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Rows, row_sums
+from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, entries_of, row_sums
 from markovcore._kernels.fallback.rows import expand
 from markovcore._kernels.fallback.sums import compensated_sums
 
@@ -79,3 +79,11 @@ def pull_shares(matrix: Rows, rows: Floats, out: Floats, first: int, last: int) 
         for row, (start, end) in enumerate(pairwise(indptr.tolist()), first):
             np.dot(data[start:end], rows[indices[start:end]], out=out[row])
     out[first:last] /= out[first:last].sum(axis=1, keepdims=True)
+
+
+def push(matrix: Rows, rows: Ints, scale: Floats, x: Floats) -> None:
+    """Add to `x` what `scale * x` on some rows sends along their links. None joins two of them."""
+    indptr, indices, data = matrix
+    owner, slots = entries_of(indptr, rows)
+    with np.errstate(all="ignore"):
+        np.add.at(x, indices[slots], (x[rows] * scale[rows])[owner] * data[slots])

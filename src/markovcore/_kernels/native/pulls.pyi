@@ -1,4 +1,4 @@
-from markovcore._kernels.arrays import Floats, Indices, Rows
+from markovcore._kernels.arrays import Floats, Indices, Ints, Rows
 
 def pull(
     matrix: Rows,
@@ -14,3 +14,4 @@ def pull_exactly(
     matrix: Rows, x: Floats, diagonal: Floats, base: Floats, out: Floats, first: int, last: int
 ) -> None: ...
 def pull_shares(matrix: Rows, rows: Floats, out: Floats, first: int, last: int) -> None: ...
+def push(matrix: Rows, rows: Ints, scale: Floats, x: Floats) -> None: ...
