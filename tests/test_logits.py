@@ -220,3 +220,39 @@ def test_the_score_gradient_scales_with_the_scores(unit):
     drawn, scores = [0, 1, 1, 2], np.array([1.0, 3.0, 2.0, 0.0])
     plain = np.array(mc.logits.score_gradient([0, 1, 0], drawn, scores))
     close(np.array(mc.logits.score_gradient([0, 1, 0], drawn, unit * scores)), unit * plain)
+
+
+@pytest.mark.parametrize(
+    ("row", "temperature", "gap"),
+    [
+        (np.float32([0, -3e38]), 1e39, 0.3),
+        (np.float32([3e38, -3e38]), 3e38, 2),
+        (np.array([1e308, -1e308]), 1e308, 2),
+        (np.float32([1e-45, 0]), 1e-320, np.inf),
+        (np.array([2.0**-1060, 0]), 2.0**-1060, 1),
+    ],
+)
+@pytest.mark.parametrize("width", [2, 300])
+def test_extreme_temperatures(row, temperature, gap, width):
+    z = np.full((200, width), -np.inf, row.dtype)
+    z[:, :2] = row
+    expected = np.random.default_rng(0).random(200) >= 1 / (1 + np.exp(-gap))
+    assert mc.logits.sample(z, temperature=temperature, rng=0).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 3, 128, 129, 3000])
+def test_a_row_does_not_depend_on_its_neighbours(width, dtype):
+    z = np.random.default_rng(width).integers(-3, 3, (70, width)).astype(dtype)
+    weights = np.exp(z.astype(np.float64))
+    close(probs := mc.logits.softmax(z), weights / weights.sum(1, keepdims=True), 1e-6)
+    assert np.array_equal(probs, [mc.logits.softmax(row) for row in z])
+    ties = np.cumsum(z == z.max(1, keepdims=True), axis=1)
+    expected = (ties <= np.random.default_rng(0).random((70, 1)) * ties[:, -1:]).sum(1)
+    assert np.array_equal(mc.logits.sample(z, temperature=0, rng=0), expected)
+    assert np.array_equal(mc.logits.sample(z, top_k=1), z.argmax(1))
+    for bad in np.nan, np.inf:
+        z[67, width // 2] = bad
+        for call in mc.logits.softmax, mc.logits.sample:
+            with pytest.raises(mc.InputError, match="row 67 "):
+                call(z)

@@ -358,3 +358,12 @@ add(
     lambda d: d.soft.pullback(d.scores),
     lambda d: pulled(d.soft.points, d.scores) / 0.5,
 )
+
+
+def classified(d):
+    d.z = d.rng.normal(size=(d.n, 10)).astype("f4")
+
+
+add = rows_for(Made.by(classified), (1, 20_000, 200_000), "rows of 10")
+add("softmax", lambda d: logits.softmax(d.z), lambda d: softmax(d.z))
+add("sample: greedy", lambda d: logits.sample(d.z, temperature=0), lambda d: d.z.argmax(1))

@@ -6,7 +6,6 @@ Cuts are found by selection: each pass weighs what lies above a pivot, and nothi
 
 import numpy as np
 
-from libc.float cimport DBL_MAX, DBL_MIN, FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, NAN, ceil, log1p
 from libc.string cimport memcpy, memmove
 
@@ -19,6 +18,9 @@ ctypedef fused real:
 cdef enum:
     LANES = 64
     BLOCK = 1024
+    # Rows of up to SHORT entries are turned into columns, ABREAST at a time.
+    SHORT = 128
+    ABREAST = 32
 
 cdef struct Rule:
     double temperature, top_p, min_p
@@ -103,7 +105,11 @@ cdef inline real largest(real *z, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t j
     if n > LANES:
         fold_maxima(z, n, &tops[0], <Py_ssize_t>LANES)
-        z, n = tops, LANES
+        top = tops[0]
+        for j in range(8):
+            tops[j] = max(max(max(tops[j], tops[j + 8]), max(tops[j + 16], tops[j + 24])),
+                          max(max(tops[j + 32], tops[j + 40]), max(tops[j + 48], tops[j + 56])))
+        z, n = tops, 8
     for j in range(n):
         top = z[j] if (z[j] > top) | (z[j] != z[j]) else top
     return top
@@ -126,6 +132,32 @@ cdef vectorised exponentiate(real *z, Py_ssize_t n, real top, real scale, real *
             reduce(<real>((z[start + j] - top) * scale), &rests[j], &powers[j])
         for j in range(size):
             weights[start + j] = exponential(rests[j]) * powers[j]
+
+
+cdef vectorised weigh_abreast(real *z, Py_ssize_t n, Py_ssize_t count, real scale, real *tops,
+                              real *weights) noexcept nogil:
+    """The weights of `count` short rows, as columns. An infinite `scale` leaves only the tops."""
+    cdef real best[ABREAST]
+    cdef real value
+    cdef Py_ssize_t row, j
+    for row in range(ABREAST):
+        best[row] = -INFINITY
+        for j in range(n):
+            weights[j * ABREAST + row] = z[min(row, count - 1) * n + j]
+    for j in range(n):
+        for row in range(ABREAST):
+            value = weights[j * ABREAST + row]
+            best[row] = value if (value > best[row]) | (value != value) else best[row]
+    for j in range(n):
+        for row in range(ABREAST):
+            weights[j * ABREAST + row] -= best[row]
+    memcpy(tops, best, sizeof(best))
+    if scale < INFINITY:
+        exponentiate(weights, n * ABREAST, <real>0.0, scale, weights,
+                     <const char *>(z + n * ABREAST))
+    else:
+        for j in range(n * ABREAST):
+            weights[j] = weights[j] == 0
 
 
 cdef inline double plus_lanes(double total, real *sums) noexcept nogil:
@@ -296,6 +328,39 @@ cdef void cut_row(real *z, real *weights, Py_ssize_t n, Rule rule, real *keys, r
         drop_below(weights, n, <real>rule.min_p, weights)
 
 
+cdef inline bint is_uncut(Rule rule, Py_ssize_t n) noexcept nogil:
+    return rule.top_k == n and rule.top_p == 1 and not rule.min_p
+
+
+cdef inline double scale_of(double temperature) noexcept nogil:
+    return 1 / temperature if temperature else INFINITY
+
+
+cdef vectorised draw_abreast(real *z, Py_ssize_t n, Py_ssize_t count, double temperature,
+                             const double *uniforms, i64 *out) noexcept nogil:
+    """A place drawn from each of a few short rows, with no cut, or -1."""
+    cdef real weights[SHORT * ABREAST]
+    cdef real tops[ABREAST]
+    cdef double totals[ABREAST]
+    cdef double goals[ABREAST]
+    cdef i64 places[ABREAST]
+    cdef Py_ssize_t row, j
+    weigh_abreast(z, n, count, <real>scale_of(temperature), &tops[0], &weights[0])
+    for row in range(ABREAST):
+        totals[row] = goals[row] = places[row] = 0
+    for j in range(n):
+        for row in range(ABREAST):
+            goals[row] += weights[j * ABREAST + row]
+    for row in range(count):
+        goals[row] *= uniforms[row]
+    for j in range(n - 1):
+        for row in range(ABREAST):
+            totals[row] += weights[j * ABREAST + row]
+            places[row] += totals[row] <= goals[row]
+    for row in range(count):
+        out[row] = places[row] if -INFINITY < tops[row] < INFINITY else -1
+
+
 cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i32 *places,
                      double *running) noexcept nogil:
     """A place drawn from one row, or -1. `space` has room for 4 n, and `places` for 2 n."""
@@ -305,32 +370,26 @@ cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i3
     cdef const char *upcoming = <const char *>(z + n)
     cdef Py_ssize_t lanes = (4 * rule.top_k + 255) // 256 * 256, j, block = 0, last = -1
     cdef Py_ssize_t start
-    cdef real top, scale
+    cdef real top, floor, scale = scale_of(rule.temperature)
     cdef double total = 0
-    cdef bint whole = rule.temperature and rule.top_k == n and rule.top_p == 1 and not rule.min_p
-    if 8 * lanes <= n:
-        # The k-th largest of some maxima is a floor that few more than k entries reach.
+    cdef bint greedy = rule.temperature == 0 or rule.top_k == 1
+    cdef bint folded = 8 * lanes <= n and not greedy, whole = is_uncut(rule, n) and not greedy
+    if folded:
         fold_maxima(z, n, weights, lanes)
-        if not -INFINITY < largest(weights, lanes) < INFINITY:
-            return -1
-        top = find_cut(weights, <real *>NULL, lanes, rule.top_k, spare, places, &j)
+    top = largest(weights, lanes) if folded else largest(z, n)
+    if not -INFINITY < top < INFINITY:
+        return -1
+    if folded or greedy:
+        # The k-th largest of some maxima is a floor that few more than k entries reach.
+        floor = top if greedy else find_cut(weights, <real *>NULL, lanes, rule.top_k, spare,
+                                            places, &j)
         kept = places + n
-        gather(z, n, top, <real>INFINITY, kept, &n)
+        gather(z, n, floor, top, kept, &n)
+        if n == 1 or rule.top_k == 1:
+            return kept[0]
         for j in range(n):
             space[n + j] = z[kept[j]]
         z = space + n
-    top = largest(z, n)
-    if not -INFINITY < top < INFINITY:
-        return -1
-    if rule.top_k == 1:
-        j = 0
-        while z[j] != top:
-            j += 1
-        return j if kept == NULL else kept[j]
-    if real is float:
-        scale = min(max(1 / rule.temperature, FLT_MIN), FLT_MAX)
-    else:
-        scale = min(max(1 / rule.temperature, DBL_MIN), DBL_MAX)
     if whole:
         # Without a cut, one block of weights at a time is enough, and leaves the cache to the rows.
         for start from 0 <= start < n by BLOCK:
@@ -341,7 +400,7 @@ cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i3
     else:
         if rule.temperature == 0:
             for j in range(n):
-                weights[j] = z[j] == top
+                weights[j] = 1
         else:
             exponentiate(z, n, top, scale, weights, upcoming)
         cut_row(z, weights, n, rule, space + n, spare, places, running)
@@ -364,14 +423,19 @@ cdef Py_ssize_t draw(real *z, Py_ssize_t n, Rule rule, double u, real *space, i3
 
 
 def sample(const real[:, ::1] logits, const double[::1] uniforms, rule, i64[::1] out):
-    cdef Py_ssize_t n = logits.shape[1], row
+    cdef Py_ssize_t count = logits.shape[0], n = logits.shape[1], row
     cdef Rule settings = Rule(rule[0], rule[2], rule[3], rule[1])
     cdef double[::1] space = np.empty(4 * n * sizeof(real) // 8 + n + n // BLOCK + 1)
     cdef real *reals = <real *>&space[n + n // BLOCK + 1]
     with nogil:
-        for row in range(logits.shape[0]):
-            out[row] = draw(<real *>&logits[row, 0], n, settings, uniforms[row], reals,
-                            <i32 *>&space[0], &space[n])
+        if n <= SHORT and is_uncut(settings, n):
+            for row from 0 <= row < count by ABREAST:
+                draw_abreast(<real *>&logits[row, 0], n, min(<Py_ssize_t>ABREAST, count - row),
+                             settings.temperature, &uniforms[row], &out[row])
+        else:
+            for row in range(count):
+                out[row] = draw(<real *>&logits[row, 0], n, settings, uniforms[row], reals,
+                                <i32 *>&space[0], &space[n])
 
 
 def truncate(const double[::1] keys, double[::1] weights, rule):
@@ -383,29 +447,60 @@ def truncate(const double[::1] keys, double[::1] weights, rule):
                 <i32 *>&space[2 * n], &space[3 * n])
 
 
-def normalise(const real[:, ::1] logits, real[:, ::1] out, bint logarithm, double[:, ::1] levels):
-    cdef Py_ssize_t n = logits.shape[1], row
-    cdef double[::1] space = np.empty(n)
-    cdef real *weights = <real *>&space[0]
-    cdef real *z
-    cdef real top
-    cdef double rest
+cdef vectorised normalise_abreast(real *z, Py_ssize_t n, Py_ssize_t count, real *shares,
+                                  double *tops, double *rests) noexcept nogil:
+    """`normalise_row` for a few short rows."""
+    cdef real weights[SHORT * ABREAST]
+    cdef real best[ABREAST]
+    cdef double sums[ABREAST]
+    cdef real ones[ABREAST]
+    cdef real factors[ABREAST]
+    cdef real weight
+    cdef Py_ssize_t row, j
+    weigh_abreast(z, n, count, <real>1.0, &best[0], &weights[0])
+    for row in range(ABREAST):
+        sums[row], ones[row] = 0, -1
+    for j in range(n):
+        for row in range(ABREAST):
+            weight = weights[j * ABREAST + row]
+            sums[row] += weight * <real>(weight < 1)
+            ones[row] += <real>(weight >= 1)
+    for row in range(count):
+        tops[row], rests[row] = best[row], sums[row] + ones[row]
+        factors[row] = 1 / (1 + rests[row])
+    for j in range(n if shares != NULL else 0):
+        for row in range(count):
+            shares[row * n + j] = weights[j * ABREAST + row] * factors[row]
+
+
+cdef void normalise_row(real *z, Py_ssize_t n, real *weights, real *shares, double *top,
+                        double *rest) noexcept nogil:
+    """The largest entry, the weight of the others beside it, and the `shares` unless NULL."""
     cdef Tally tally
+    top[0] = largest(z, n)
+    exponentiate(z, n, <real>top[0], <real>1.0, weights, <const char *>(z + n))
+    weigh(weights, weights, n, <real>0.0, <real>1.0, &tally)
+    rest[0] = tally.above + (n - tally.more - tally.level - 1)
+    if shares != NULL:
+        rescale(weights, n, <real>0.0, <real>0.0, <real>(1 / (1 + rest[0])), shares)
+
+
+def normalise(const real[:, ::1] logits, real[:, ::1] out, bint logarithm, double[:, ::1] levels):
+    cdef Py_ssize_t n = logits.shape[1], height = ABREAST if n <= SHORT else 1, first, count, row
+    cdef double[::1] space = np.empty(n)
+    cdef real *z
+    cdef real *shares
     with nogil:
-        for row in range(logits.shape[0]):
-            z = <real *>&logits[row, 0]
-            levels[0, row] = top = largest(z, n)
-            levels[1, row] = NAN
-            if not -INFINITY < top < INFINITY:
-                continue
-            exponentiate(z, n, top, <real>1.0, weights, <const char *>(z + n))
-            weigh(weights, weights, n, <real>0.0, <real>1.0, &tally)
-            rest = tally.above + (n - tally.more - tally.level - 1)
-            levels[1, row] = log1p(rest)
-            if out is not None and logarithm:
-                rescale(z, n, top, <real>levels[1, row], <real>1.0, &out[row, 0])
-            elif out is not None:
-                rescale(weights, n, <real>0.0, <real>0.0, <real>(1 / (1 + rest)), &out[row, 0])
+        for first from 0 <= first < logits.shape[0] by height:
+            z, count = <real *>&logits[first, 0], min(height, logits.shape[0] - first)
+            shares = NULL if out is None or logarithm else &out[first, 0]
+            if n <= SHORT:
+                normalise_abreast(z, n, count, shares, &levels[0, first], &levels[1, first])
+            else:
+                normalise_row(z, n, <real *>&space[0], shares, &levels[0, first], &levels[1, first])
+            for row in range(first, first + count if out is not None and logarithm else 0):
+                rescale(<real *>&logits[row, 0], n, <real>levels[0, row],
+                        <real>log1p(levels[1, row]), <real>1.0, &out[row, 0])
 
 
 cdef vectorised widen_row(const u16 *halves, Py_ssize_t n, float *out) noexcept nogil:

@@ -143,7 +143,9 @@ def cross_entropy(z: ArrayLike, labels: ArrayLike) -> Any:
             f"labels has shape {places.shape}. Give one for each row: {logits.shape[:-1]}."
         )
     top, rest = rows.normalise(logits, None)
-    return scalar_or_array(top - np.take_along_axis(logits, places[..., None], -1)[..., 0] + rest)
+    with np.errstate(over="ignore"):
+        gaps = top - np.take_along_axis(logits, places[..., None], -1)[..., 0]
+    return scalar_or_array(gaps + np.log1p(rest))
 
 
 @overload

@@ -78,17 +78,33 @@ def _refuse(logits: NDArray[Any], bad: NDArray[np.bool_]) -> InputError:
     return InputError(f"{name} is -inf throughout. Leave at least one entry unmasked.")
 
 
+def _in_range(part: NDArray[Any], temperature: float) -> tuple[NDArray[Any], float]:
+    """Rows and a temperature with the same chances, whose type holds all that counts on the way."""
+    if not temperature or 1e-30 < temperature < 1e30:
+        return part, temperature
+    part = part.astype(np.float64)
+    if temperature > 1:
+        return part / 16, temperature / 16
+    with np.errstate(all="ignore"):
+        return (part - part.max(axis=1, keepdims=True)) * 2.0**64, temperature * 2.0**64
+
+
 def sample(logits: NDArray[Any], uniforms: Floats, rule: Rule) -> Ints:
     """One draw from each row."""
     out = np.empty(len(uniforms), np.int64)
-    by_rows(logits, lambda rows, part: kernels.logits.sample(part, uniforms[rows], rule, out[rows]))
+
+    def task(rows: slice, part: NDArray[Any]) -> None:
+        part, temperature = _in_range(part, rule[0])
+        kernels.logits.sample(part, uniforms[rows], (temperature, *rule[1:]), out[rows])
+
+    by_rows(logits, task)
     if out.min(initial=0) < 0:
         raise _refuse(logits, out < 0)
     return out.reshape(logits.shape[:-1])
 
 
 def normalise(logits: NDArray[Any], out: NDArray[Any] | None, logarithm: bool = False) -> Floats:
-    """Fill the contiguous `out`, which may be `logits`; return the two levels of each row."""
+    """Fill the contiguous `out`, which may be `logits`; return the kernel's levels."""
     flat = None if out is None else out.reshape(-1, logits.shape[-1])
     levels = np.empty((2, prod(logits.shape[:-1])))
 
@@ -98,7 +114,7 @@ def normalise(logits: NDArray[Any], out: NDArray[Any] | None, logarithm: bool = 
         levels[:, rows] = found
 
     by_rows(logits, task)
-    if (bad := np.isnan(levels[1])).any():
+    if (bad := ~np.isfinite(levels[0])).any():
         raise _refuse(logits, bad)
     return levels.reshape(2, *logits.shape[:-1])
 

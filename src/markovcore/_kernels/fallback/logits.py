@@ -37,7 +37,7 @@ def truncate(keys: Floats, weights: Floats, rule: Rule) -> None:
 def sample(logits: NDArray[Any], uniforms: Floats, rule: Rule, out: Ints) -> None:
     """Draw from each row by the sampling rule; -1 where its largest entry is not finite.
 
-    The native twin keeps float32 rows in float32.
+    The native twin keeps float32 rows in float32, and 1 over the temperature must be in range.
     """
     tops = logits.max(axis=1, keepdims=True)
     with np.errstate(all="ignore"):
@@ -54,8 +54,8 @@ def normalise(
 ) -> None:
     """Write the softmax of each row, or its logarithm, to `out` unless that is None.
 
-    `levels` gets each row's largest entry, and then the log of the sum of the exponentials of the
-    entries less that. The second is NaN where the first is not finite.
+    `levels` gets each row's largest entry, and then the total weight of the others beside it.
+    Where the first is not finite, the rest of that row's results mean nothing.
     """
     peaks = np.arange(len(logits)), logits.argmax(axis=1)
     levels[0] = tops = logits[peaks]
@@ -63,10 +63,9 @@ def normalise(
         shifted = logits - tops[:, None]
         weights = np.exp(shifted)
         weights[peaks] -= 1
-        rest = weights.sum(axis=1, dtype=np.float64)
-        levels[1] = np.log1p(rest)
+        levels[1] = rest = weights.sum(axis=1, dtype=np.float64)
         if out is not None and logarithm:
-            np.subtract(shifted, levels[1, :, None].astype(out.dtype), out=out)
+            np.subtract(shifted, np.log1p(rest)[:, None].astype(out.dtype), out=out)
         elif out is not None:
             weights[peaks] = 1
             np.multiply(weights, (1 / (1 + rest[:, None])).astype(out.dtype), out=out)
