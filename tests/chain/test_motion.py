@@ -256,3 +256,14 @@ def test_a_sparse_power_that_fills_in():
     chain = mc.Chain.from_weights(links)
     assert powers._is_worth_stepping(chain._matrix, 8)
     close(chain.power(8).to_numpy(), np.linalg.matrix_power(chain.to_numpy(), 8))
+
+
+@once
+@pytest.mark.parametrize("is_triangular", [False, True])
+def test_powers_that_skip_empty_corners(is_triangular):
+    rng, n = np.random.default_rng(0), 700
+    weights = np.triu(
+        np.tril(rng.random((n, n)), n if is_triangular else 9), -4 * (not is_triangular)
+    )
+    chain = mc.Chain.from_weights(weights)
+    close(chain.power(1000).to_numpy(), np.linalg.matrix_power(chain.to_numpy(), 1000), 1e-10)

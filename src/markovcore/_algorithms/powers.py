@@ -17,17 +17,19 @@ from markovcore._core.sparse import Sparse
 from markovcore._core.threads import even_count, spread
 from markovcore._core.weights import stochastic
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Rows
+from markovcore._kernels.arrays import Floats, Mask, Rows
 from markovcore.errors import TooLargeError
 
-# Multiplications in one call of the BLAS.
-_SLICE = 5 * 10**9
+# Multiplications in one call of the BLAS, and the rows of one that skips zeros.
+_SLICE, _BAND = 5 * 10**9, 128
 
 
 def dense_product(first: Floats, second: Floats) -> Floats:
     """The product of two stochastic arrays."""
-    if first.size * len(second) < _SLICE:
-        product: Floats = first @ second
+    if len(first) >= 4 * _BAND and _has_empty_corner(first) and _has_empty_corner(second):
+        product = _banded_product(first, second)
+    elif first.size * len(second) < _SLICE:
+        product = first @ second
     else:
         # In slices, so that Ctrl-C need not wait for the whole.
         product, height = np.empty_like(first), max(_SLICE // second.size, 32)
@@ -35,6 +37,29 @@ def dense_product(first: Floats, second: Floats) -> Floats:
             np.matmul(first[row : row + height], second, out=product[row : row + height])
     product /= product.sum(axis=-1, keepdims=True)
     return product
+
+
+def _has_empty_corner(array: Floats) -> bool:
+    if array.ndim == 1 or (array[0, -1] and array[-1, 0]):
+        return False
+    size = len(array) // 3
+    return not (array[:size, -size:].any() and array[-size:, :size].any())
+
+
+def _banded_product(first: Floats, second: Floats) -> Floats:
+    """Each slice of rows is multiplied only between its first entry and its last."""
+    product, held = np.zeros(first.shape), second != 0
+    for row in range(0, len(first), _BAND):
+        rows = slice(row, row + _BAND)
+        inner = _extent(first[rows] != 0)
+        columns = _extent(held[inner])
+        np.matmul(first[rows, inner], second[inner, columns], out=product[rows, columns])
+    return product
+
+
+def _extent(held: Mask) -> slice:
+    columns = np.flatnonzero(held.any(axis=0))
+    return slice(columns[0], columns[-1] + 1)
 
 
 def has_settled(power: Floats, earlier: Floats) -> bool:

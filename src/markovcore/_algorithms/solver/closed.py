@@ -33,15 +33,14 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
         return thin.extended(balance(thin.rates, is_core=True))
     if costs.is_crowded(rates) or not costs.fills_in(rates):
         methods = _eliminated, _by_reset, _iterated, _without_necks
-    elif found := power.balance_by_laps(rates):
-        return found
     elif is_largely_neck(rates):
         methods = _without_necks, _iterated, _by_reset, _eliminated
     elif costs.runs_forward(rates):
         methods = _by_reset, _iterated, _without_necks, _eliminated
     else:
         methods = _iterated, _by_reset, _without_necks, _eliminated
-    for method in (*methods, partial(aggregated, guess=None, is_core=is_core)):
+    last = partial(aggregated, guess=None, is_core=is_core)
+    for method in (power.balance_by_laps, *methods, last):
         if found := method(rates):
             return found
     if arranged := elimination.layout(rates, costs.last_budget()):
