@@ -98,8 +98,23 @@ def test_a_limit_that_cannot_be_solved_for_is_done_without(monkeypatch):
 def test_an_inflow_below_rounding_is_not_dropped(monkeypatch):
     without_squaring(monkeypatch)
     monkeypatch.setattr(propagation, "WATCHING", 1e7)
-    with pytest.raises(mc.TooLargeError, match="not settled"):
-        mc.Chain([[1, 0, 0], [0, 1, 0], [0, 2e-11, 1]]).step([1 - 1e-6, 1e-6, 1e-12], 10**20)
+    periodic = mc.Chain([[0, 1, 0], [1, 0, 0], [2e-9, 0, 1 - 2e-9]])
+    for start in [1 - 1e-6, 1e-6, 1e-12], [1 - 1e-10, 1e-10, 1e-18]:
+        with pytest.raises(mc.TooLargeError, match="not settled"):
+            periodic.step(start, 10**20)
+
+
+def test_a_slow_leak_into_absorbing_states_is_solved_for(monkeypatch, taken):
+    without_squaring(monkeypatch)
+    chain = mc.Chain([[1, 0, 0, 0], [0, 1, 0, 0], [1e-7, 0, 0.5, 0.5], [0, 3e-7, 0.5, 0.5]])
+    close(chain.step(2, 10**18), [0.25, 0.75, 0, 0], 1e-6)
+    assert len(taken) < 200
+
+
+@pytest.mark.parametrize("steps", [4000, 10**9])
+def test_a_long_cycle_waits_for_the_last_of_its_inflow(steps):
+    chain = mc.Chain.from_rule(-1, lambda s: {-1: 0.8, 0: 0.2} if s < 0 else {(s + 1) % 5000: 1})
+    close(chain.step(-1, steps)[(steps - 181) % 5000], 0.2 * 0.8**180, 1e-9)
 
 
 def test_a_transient_cycle_with_no_mass_is_not_waited_for(monkeypatch, taken):
