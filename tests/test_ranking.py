@@ -159,3 +159,8 @@ def test_a_full_matrix_is_within_its_bound(scale, damping, tol):
     exact = mc.Chain(damping * rows + (1 - damping) * restart).stationary().probs
     found = mc.pagerank(weights * scale, damping, restart=restart, tol=tol).probs
     assert abs(found - exact).sum() <= tol + 2e-15
+
+
+def test_a_proof_that_would_take_too_long_is_given_up_early():
+    with pytest.raises(mc.ConvergenceError, match="raise tol"):
+        mc.pagerank([[0, 2], [6, 0]], 1 - 1e-8, tol=1.1e-7, restart=0)

@@ -6,6 +6,9 @@ d * error(x) + r, and at most (d |y - x| + r) / (1 - d). The second bound holds 
 from, which leaves the search for x free to extrapolate.
 """
 
+from itertools import count
+from math import log
+
 import numpy as np
 
 from markovcore._algorithms.anderson import Anderson
@@ -15,7 +18,6 @@ from markovcore._algorithms.solver import costs
 from markovcore._algorithms.solver.cascade import largest_class
 from markovcore._algorithms.solver.elimination import SMALL
 from markovcore._algorithms.solver.transient import Transient
-from markovcore._core.dense import Dense
 from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.stretches import Survey
@@ -48,8 +50,8 @@ def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, to
         )
     restart = restart / _exact_sum(restart)
     with progress("PageRank steps", None, matrix.size / (1 - damping)) as advance:
-        if isinstance(matrix, Dense):
-            found = _by_the_blas(matrix.dense_view(), survey.sums, restart, damping, tol, advance)
+        if matrix.n <= SMALL or matrix.is_full:
+            found = _by_the_blas(matrix, survey.sums, restart, damping, tol, advance)
             if found is not None:
                 return found
         surfer = _Surfer(matrix, survey, restart, damping, advance)
@@ -57,19 +59,32 @@ def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, to
             surfer.search(0.9 * (tol - floor) * (1 - damping), exact)
             if (bound := damping * surfer.step(True) / (1 - damping) + floor) <= tol:
                 break
-        while bound > tol:
+        for taken in count():
+            if bound <= tol:
+                break
+            # Where rounding keeps the change from falling, a step only scales bound - floor.
+            if taken == _MANY_STEPS:
+                surfer.require_time(log((bound - floor) / (tol - floor)) / (1 - damping))
             change = surfer.step(True)
             bound = min(damping * bound + _STEP_ROUNDING, damping * change / (1 - damping) + floor)
     return surfer.iterate.mass.copy()
 
 
 def _by_the_blas(
-    array: Floats, sums: Floats, restart: Floats, damping: float, tol: float, advance: Advance
+    matrix: Sparse, sums: Floats, restart: Floats, damping: float, tol: float, advance: Advance
 ) -> Floats | None:
-    """The same by plain steps, if a few suffice. Each term may meet 2 n more roundings in those."""
-    goal = 0.99 * tol * (1 - damping) - _STEP_ROUNDING - len(array) * 2.0**-52
-    dead, mass, change = sums == 0, restart, np.inf
+    """The same by plain steps on an array, if a few suffice. A small one is first solved roughly.
+
+    Each term may meet 2 n more roundings in those, and two for each repeated link.
+    """
+    links = matrix.tidied()
+    terms = matrix.n + matrix.size - links.size
+    goal = 0.99 * tol * (1 - damping) - _STEP_ROUNDING - terms * 2.0**-52
+    array, dead, mass, change = links.dense_view(), sums == 0, restart, np.inf
     shares = damping / np.where(dead, np.inf, sums)
+    if goal > 0 and matrix.n <= SMALL:
+        mass = abs(np.linalg.solve(np.eye(matrix.n) - array.T * shares, restart))
+        mass /= mass.sum()
     for left in reversed(range(_BLAS_STEPS if goal > 0 else 0)):
         advance(1)
         lift = (1 - damping) + damping * mass[dead].sum()
@@ -129,16 +144,20 @@ class _Surfer:
     def _stranded(self) -> float:
         return _exact_sum(self.iterate.mass[self._dead_ends])
 
+    def require_time(self, steps: float) -> None:
+        """Give up unless so many more steps are within the budget."""
+        if self._taken + steps > self._most_steps:
+            raise ConvergenceError(
+                f"PageRank at damping {self._damping} converges too slowly on this graph. Lower "
+                "the damping or raise tol."
+            )
+
     def step(self, exact: bool, holding: float = 0) -> float:
         """Apply G, less a share `holding` of the way, and return the L1 change under G."""
         self._taken += 1
         self._advance(1)
         damping = self._damping
-        if self._taken > self._most_steps:
-            raise ConvergenceError(
-                f"PageRank at damping {damping} converges too slowly on this graph. Lower the "
-                "damping or raise tol."
-            )
+        self.require_time(0)
         lift = (1 - damping) + damping * self._stranded() if exact else 1 - damping * self._live
         change, self._live = self.iterate.step(damping, self._restart, lift, exact, holding)
         return change
