@@ -225,3 +225,20 @@ def test_a_few_distinct_draws_are_the_first_of_many(power):
     for seed, size in enumerate([0, 1, 7, 49]):
         few, many = (d.sample(k, replace=False, rng=seed) for k in (size, 1000))
         assert few.tolist() == many[:size].tolist()
+
+
+def test_a_function_is_not_called_where_there_is_no_chance():
+    d = mc.Distribution([0.5, 0.5, 0], [1, 2, 0])
+    assert (d.expectation(lambda x: 1 / x), d.variance(lambda x: 1 / x)) == (0.75, 0.0625)
+
+
+def test_mixtures_of_plain_rows_and_of_long_ranges():
+    close(mc.mixture([[1, 0], (0.5, 0.5), np.array([0, 1])], [2, 1, 1]), [0.625, 0.375])
+    with pytest.raises(mc.InputError, match=r"distribution 1 sums to 0\.9"):
+        mc.mixture([[1, 0], [0.5, 0.4]])
+    with pytest.raises(mc.InputError, match="distributions is 5"):
+        mc.mixture(5)
+    spans = range(2000), range(2001, 1, -1), range(-2, 1998)
+    mixed = mc.mixture([mc.Distribution.uniform(span) for span in spans])
+    assert mixed.states == [*range(2000), 2001, 2000, -2, -1]
+    close(mixed, [sum(state in span for span in spans) / 6000 for state in mixed])

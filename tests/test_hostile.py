@@ -245,3 +245,18 @@ def test_slips_that_would_give_a_wrong_answer_are_refused():
             slip()
     assert mc.Distribution([0.1, 0.9], {"b": 0, "a": 1})["a"] == 0.9
     assert mc.Distribution.uniform({"b": 1, "a": 0})["a"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mc.Chain.from_rule(0, {0: {0: 1}}), "Give a function"),
+        (lambda: mc.Chain.from_rule(0, lambda s: {0: np.ones(2)}), "one number for each"),
+        (lambda: mc.models.ar1(5, 0.5, 1e308), "float64's range"),
+        (lambda: mc.Chain([[1]]).simulate(0, 5, walkers=10**20), "too many to count"),
+        (lambda: mc.Distribution.uniform(3).distance([0.5, 0.5]), "other has 2 numbers"),
+    ],
+)
+def test_slips_are_named(call, message):
+    with pytest.raises(mc.MarkovError, match=message):
+        call()

@@ -17,6 +17,7 @@ from markovcore._algorithms.entropy import entropy
 from markovcore._core.axes import is_labelled, last_labels
 from markovcore._core.batches import as_points
 from markovcore._core.encoding import encode
+from markovcore._core.labels import brief, is_collection
 from markovcore._core.limits import require_memory
 from markovcore._core.linear import dot, mean_slopes, variance, weighted_sum
 from markovcore._core.numbers import as_floats
@@ -207,15 +208,13 @@ class Distribution[S: Hashable](Vector[S]):
     def expectation(self, f: Function[S]) -> float:
         """The mean of f: numbers in state order or by label, or a function of the label.
 
-        A state of probability 0 does not count, even where f is infinite.
+        A state of probability 0 does not count: f may be infinite there, and is not called.
 
         >>> mc.Distribution([0.25, 0.75], [10, 20]).expectation(lambda x: x)
         17.5
         """
-        values = as_function(f, self._states, finite=False)
+        values = as_function(f, self._states, finite=False, chances=self._values)
         if np.isnan(mean := dot(self._values, values)):
-            mean = dot(self._values, np.where(self._values > 0, values, 0))
-        if np.isnan(mean):
             raise InputError("f is both inf and -inf, so it has no mean. Give finite numbers.")
         return mean
 
@@ -260,7 +259,7 @@ class Distribution[S: Hashable](Vector[S]):
         >>> mc.Distribution({"a": 0.5, "b": 0.5}).distance({"b": 0.75, "c": 0.25})
         0.5
         """
-        theirs = _as_distribution(other, None if is_labelled(other) else self._states)
+        theirs = _as_distribution(other, None if is_labelled(other) else self._states, "other")
         states = self._states.union([theirs.states])
         first, second = (by_state(d, states, "other")[0] for d in (self, theirs))
         return float(distance(first, second, metric))
@@ -333,54 +332,62 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
     >>> mc.mixture([{"a": 1.0}, {"a": 0.5, "b": 0.5}], [1, 4])
     Distribution({'a': 0.6, 'b': 0.4})
     """
-    if is_labelled(distributions):
-        raise InputError("distributions is one labelled table. Give a list of distributions.")
-    if isinstance(distributions, np.ndarray) and distributions.ndim == 2 and distributions.size:
-        table = as_points(distributions, distributions.shape[1], "distributions")
-        return Distribution.from_weights(_shares(weights, len(table)) @ table)
-    listed = list(distributions)
-    if (mixed := _mixture_of_dicts(listed, weights)) is not None:
+    if is_labelled(distributions) or not is_collection(distributions):
+        raise InputError(f"distributions is {brief(distributions)}. Give a list of distributions.")
+    listed = distributions if isinstance(distributions, np.ndarray) else list(distributions)
+    if (mixed := _mixture_of_table(listed, weights)) is not None:
         return mixed
-    parts = [_as_distribution(given, None) for given in listed]
+    parts = [_as_distribution(given, None, f"distribution {k}") for k, given in enumerate(listed)]
     if not parts:
         raise InputError("distributions is empty. Give at least one.")
     states = parts[0].states.union([part.states for part in parts[1:]])
-    whole, labels, terms = [], list[Any](), []
+    whole, total = [], np.zeros(len(states))
     for number, share in enumerate(_shares(weights, len(parts)).tolist()):
         if (part := parts[number]).states == states:
             whole.append((share, part.probs))
         elif is_labelled(listed[number]):
-            labels += part.states
-            terms.append(share * part.probs)
+            total[states.positions(part.states)] += share * part.probs
         else:
             raise InputError(
                 f"distribution {number} has no labels, and other states than the rest. Label it."
             )
-    total = weighted_sum(whole, len(states))
-    if labels:
-        np.add.at(total, states.positions(labels), np.concatenate(terms))
-    return Distribution._wrap(total, states)
+    mean = weighted_sum(whole, len(states))
+    return Distribution._wrap(mean if len(whole) == len(parts) else mean + total, states)
 
 
-def _mixture_of_dicts(rows: list[Any], weights: Numbers | None) -> Distribution[Any] | None:
-    """The mixture of short dicts, read as one table. Any fault is left to be found row by row."""
-    if set(map(type, rows)) != {dict} or sum(map(len, rows)) > 500 * len(rows):
-        return None
-    with suppress(InputError):
-        values = as_floats(list(chain.from_iterable(map(dict.values, rows))), "probs")
-        ends = np.cumsum([0, *map(len, rows)])
-        if values.ndim == 1 and (found := survey(ends, values)).is_stochastic(TOLERANCE):
-            numbers: dict[Any, int] = {}
-            codes = kernels.lists.number(list(chain.from_iterable(rows)), numbers)
-            terms = divided(ends, values, found.sums) * np.repeat(
-                _shares(weights, len(rows)), np.diff(ends)
-            )
-            return Distribution._wrap(sums_at(codes, terms), States.of(numbers.keys(), "the keys"))
+def _mixture_of_table(rows: Any, weights: Numbers | None) -> Distribution[Any] | None:
+    """The mixture of an array, or of short rows or dicts read as one. Else None, as for a fault."""
+    is_array = isinstance(rows, np.ndarray) and rows.ndim == 2
+    kinds = set() if is_array else set(map(type, rows))
+    with suppress(TypeError, ValueError):
+        if not (is_array or sum(map(len, rows)) <= 500 * len(rows)) or not len(rows):
+            return None
+        if kinds <= {list, tuple, np.ndarray}:
+            table = as_points(rows, len(rows[0]), "distributions")
+            return Distribution.from_weights(_shares(weights, len(rows)) @ table)
+        if kinds == {dict}:
+            return _mixture_of_dicts(rows, weights)
     return None
 
 
-def _as_distribution(probs: Any, states: States[Any] | None) -> Distribution[Any]:
-    return probs if isinstance(probs, Distribution) else Distribution(probs, states)
+def _mixture_of_dicts(rows: list[Any], weights: Numbers | None) -> Distribution[Any] | None:
+    values = as_floats(list(chain.from_iterable(map(dict.values, rows))), "probs")
+    ends = np.cumsum([0, *map(len, rows)])
+    if values.ndim != 1 or not (found := survey(ends, values)).is_stochastic(TOLERANCE):
+        return None
+    numbers: dict[Any, int] = {}
+    codes = kernels.lists.number(list(chain.from_iterable(rows)), numbers)
+    terms = divided(ends, values, found.sums) * np.repeat(
+        _shares(weights, len(rows)), np.diff(ends)
+    )
+    return Distribution._wrap(sums_at(codes, terms), States.of(numbers.keys(), "the keys"))
+
+
+def _as_distribution(probs: Any, states: States[Any] | None, name: str) -> Distribution[Any]:
+    if isinstance(probs, Distribution):
+        return probs
+    values, labels = by_state(probs, states, name)
+    return Distribution._wrap(normalised(values, labels, name, weights=False), labels)
 
 
 def _shares(weights: Numbers | None, count: int) -> Floats:

@@ -132,6 +132,8 @@ def ar1(n: int, rho: float, sigma: float) -> Chain[float]:
         real_number(sigma, "sigma", 0, inf, "()")
         * ((size - 1) / ((1 - memory) * (1 + memory))) ** 0.5
     )
+    if reach * size == inf:
+        raise InputError(f"sigma is {sigma:g}, so the grid passes float64's range. Rescale it.")
     if size > MOST_GRID_POINTS:
         raise TooLargeError(
             f"a grid of {size:,} values is too fine. Give at most {MOST_GRID_POINTS:,}."

@@ -267,3 +267,10 @@ def test_a_full_chain_lumps_into_few_groups(n):
     table[0] = table[1]
     with pytest.raises(mc.InputError, match="not a Markov chain"):
         mc.Chain(table).lump(group)
+
+
+@pytest.mark.parametrize("outer", [tuple, iter, lambda parts: dict(enumerate(parts)).values()])
+@pytest.mark.parametrize("inner", [set, frozenset, tuple])
+def test_a_partition_in_any_container(outer, inner):
+    ring = mc.Chain([[0, 0.5, 0, 0.5], [0.5, 0, 0.5, 0]] * 2)
+    close(ring.lump(outer([inner([0, 2]), inner([1, 3])])).to_numpy(), [[0, 1], [1, 0]])

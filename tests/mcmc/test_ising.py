@@ -132,3 +132,11 @@ def test_a_run_with_draws_that_are_not_finite_says_so():
 def test_the_noise_of_an_inversion_is_no_asymmetry():
     couplings = [[-1, 0.3, 2e-17], [0.3, -1, 0], [1e-17, -3e-18, -1]]
     close(Ising(couplings).energy([1, -1, 1]), 0.3)
+
+
+def test_very_cold_models():
+    run = mc.mcmc.Ising.lattice(np.array([4, 4])).sample(1e12, 3, warmup=0, chains=1)
+    assert run.energy.tolist() == [[-32] * 3]
+    probs = mc.mcmc.Ising(np.full((5, 5), -0.1)).exact(1e17).probs
+    close(probs[probs > 0], np.full(20, 0.05))
+    close(mc.mcmc.boltzmann([1e308, -1e308], 0), [0.5, 0.5])

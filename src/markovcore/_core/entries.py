@@ -119,6 +119,8 @@ def _total_weight(links: Mapping[Any, Mapping[str, Any]]) -> Any:
 
 def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any, dict[Any, Any]]:
     """The rule's row for each state that `start` can reach, in the order of discovery."""
+    if not callable(rule):
+        raise InputError(f"rule is {brief(rule)}. Give a function; for a table, use Chain.")
     rows: dict[Any, dict[Any, Any]] = {}
     try:
         found, queue = {start}, [start]
@@ -133,7 +135,12 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
                 f"rule({brief(state)}) gave {brief(moves)}. Return a mapping from next state to "
                 "probability; at an end, {state: 1}."
             )
-        rows[state] = row = {target: p for target, p in pairs_of(moves) if p != 0}
+        try:
+            rows[state] = row = {target: p for target, p in pairs_of(moves) if p != 0}
+        except ValueError:
+            raise InputError(
+                f"rule({brief(state)}) gave {brief(moves)}. Return one number for each next state."
+            ) from None
         if _is_off(row.values()):
             raise InputError(
                 f"rule({brief(state)}) gave {brief(row)}, which does not sum to 1. Return "

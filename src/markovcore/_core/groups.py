@@ -1,6 +1,6 @@
 """The conversion of every way to say which states belong together."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,18 @@ def _are_collections(items: Iterable[Any]) -> bool:
     )
 
 
+def _is_partition(groups: list[Any], states: States[Any]) -> bool:
+    """Frozen sets or tuples could name groups, but not if they are fewer than the states."""
+    return len(groups) < len(states) and all(isinstance(item, frozenset | tuple) for item in groups)
+
+
 def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
     """The groups' labels, and the group of each state."""
     labels: Any
-    if isinstance(groups, list) and _are_collections(groups):
-        groups = dict(enumerate(groups))
+    if isinstance(groups, tuple | Iterator | ValuesView):
+        groups = list(groups)
+    if isinstance(groups, list) and (_are_collections(groups) or _is_partition(groups, states)):
+        groups = dict(enumerate(map(as_list, groups)))
     if isinstance(groups, Mapping) and _are_collections(groups.values()):
         groups = {name: members for name, members in groups.items() if len(members)}
         names = States.of(list(groups), "groups")

@@ -4,7 +4,7 @@ import math
 import reprlib
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import cast
+from typing import Any, cast
 
 from markovcore._core.limits import require_states
 from markovcore.errors import InputError
@@ -47,11 +47,11 @@ def one_of[T](value: T, name: str, choices: Sequence[T]) -> T:
     )
 
 
-def array_shape(size: object, name: str = "size") -> tuple[int, ...]:
+def array_shape(size: Any, name: str = "size") -> tuple[int, ...]:
     """A count or a tuple of counts, as a shape. None is the shape of a single value."""
     if size is None:
         return ()
-    if isinstance(size, tuple | list):
+    if isinstance(size, tuple | list) or getattr(size, "ndim", 0) == 1:
         return tuple(whole_number(length, name) for length in size)
     return (whole_number(size, name),)
 

@@ -206,9 +206,14 @@ class States[S: Hashable](Sequence[S]):
 
     def union(self, others: Iterable[Iterable[Any]]) -> States[Any]:
         """These states, followed by the new ones among the others."""
-        different = [other for other in others if other != self and not self._holds(other)]
+        different = [other for other in others if other != self]
         if not different:
             return self
+        if len(self) > _FEW and all(map(_are_integers, [self, *different])):
+            new = np.concatenate([np.asarray(other) for other in different])
+            new = new[self._integer_positions(new) < 0]
+            firsts = np.sort(np.unique(new, return_index=True)[1])
+            return States(np.append(self.array, new[firsts])) if len(new) else self
         labels = dict.fromkeys(chain(self, *different))
         return self if len(labels) == len(self) else States.of(list(labels), "the labels")
 
@@ -233,13 +238,6 @@ class States[S: Hashable](Sequence[S]):
             else f"The states are {listing(self, len(self))}."
         )
         return UnknownStateError(f"{brief(label)}{name and ' in '}{name} is not a state. {hint}")
-
-    def _holds(self, labels: Iterable[Any]) -> bool:
-        """Whether these are many integers that are all here, which takes no dictionary to see."""
-        if not isinstance(labels, States) or not _FEW < len(labels) <= len(self):
-            return False
-        are_integers = labels.array.dtype == self.array.dtype == np.int64
-        return bool(are_integers and self._integer_positions(labels.array).min() >= 0)
 
     def _dictionary(self) -> dict[Any, int]:
         if self._places is None:
@@ -278,6 +276,11 @@ class States[S: Hashable](Sequence[S]):
             return table[labels - low]
         ranks = np.minimum(ordered.searchsorted(labels), len(self) - 1)
         return np.where(ordered[ranks] == labels, ranks if order is None else order[ranks], -1)
+
+
+def _are_integers(labels: Iterable[Any]) -> bool:
+    """Whether these are states that need no dictionary, as an array holds them."""
+    return isinstance(labels, States) and len(labels) > 0 and labels.array.dtype == np.int64
 
 
 def _pack(labels: Sequence[Any]) -> NDArray[Any]:

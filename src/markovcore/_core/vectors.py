@@ -1,6 +1,7 @@
 """The conversion of arguments that give one number for each state."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -175,10 +176,11 @@ def as_function(
 ) -> Floats:
     """The value of `f` at each state. NaN is refused, and infinity too if `finite`.
 
-    Where `chances` are 0, infinity counts for nothing.
+    Where `chances` are 0, infinity counts for nothing, and a function is not called.
     """
     if callable(f) and not is_labelled(f):
-        f = [f(label) for label in states]
+        needed = repeat(1.0) if chances is None else chances.tolist()
+        f = [f(label) if chance else 0 for label, chance in zip(states, needed, strict=False)]
     values, _ = by_state(f, states, name, absent=None)
     if not np.isfinite(values).all():
         values = without_masked(values, chances)

@@ -1,5 +1,6 @@
 """Moving distributions and walkers."""
 
+import sys
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ from markovcore._core.tables import Matrix, Vector
 from markovcore._core.vectors import Start, as_start, start_vector
 from markovcore.chain._table import Transitions
 from markovcore.distribution import Distribution
-from markovcore.errors import InputError
+from markovcore.errors import InputError, TooLargeError
 
 
 class Motion[S: Hashable](Transitions[S]):
@@ -97,6 +98,8 @@ class Motion[S: Hashable](Transitions[S]):
             rows = walkers
         else:
             rows = range(1 if walkers is None else whole_number(walkers, "walkers"))
+        if rows.stop - rows.start > sys.maxsize:
+            raise TooLargeError(f"walkers is {walkers}, too many to count. Give fewer.")
         count = whole_number(steps, "steps")
         if not each:
             return walks.Run(

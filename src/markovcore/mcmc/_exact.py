@@ -50,7 +50,8 @@ def _log_ratio(after: Floats, before: Floats | float, beta: float) -> Floats:
         rise = after - before
         if beta < np.inf and np.isfinite(rise).all():
             return np.multiply(rise, -beta, out=rise)
-        return np.where(after == before, 0, np.where(np.isinf(rise), -rise, -beta * rise))
+        halves = after / 2 - before / 2
+        return np.where(after == before, 0, np.where(np.isinf(halves), -rise, halves * -beta * 2))
 
 
 @overload

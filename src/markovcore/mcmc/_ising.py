@@ -206,6 +206,8 @@ class Ising(Cached):
         spins = 2 * np.indices((2,) * n, np.int8).reshape(n, -1).T - 1
         levels = np.asarray(self.energy(spins))
         least = float(levels.min())
+        # Ground states that only rounding tells apart stay tied, however cold it is.
+        levels[levels <= least + 1e-15 * sizes.sum()] = least
         probs = tempered(levels, least, -1 / coldness if coldness else inf)
         log_z = -coldness * least - log(probs.max())
         return Enumeration._of(

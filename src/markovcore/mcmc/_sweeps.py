@@ -32,6 +32,7 @@ class Whole(NamedTuple):
     field: Ints
     unit: float
     all_down: Ints  # the local fields where every spin is down
+    is_exact: bool
 
     @staticmethod
     def of(couplings: Sparse, field: Floats) -> Whole:
@@ -44,7 +45,8 @@ class Whole(NamedTuple):
         whole = [np.rint(values / unit).astype(np.int64) for values in (couplings.data, field)]
         graph = Graph(couplings.indptr, couplings.indices, whole[0], order, bounds)
         sums = np.diff(np.append(0, np.cumsum(whole[0]))[couplings.indptr])
-        return Whole(graph, whole[1], unit, whole[1] - sums)
+        is_exact = (whole[0] * unit == couplings.data).all() and (whole[1] * unit == field).all()
+        return Whole(graph, whole[1], unit, whole[1] - sums, bool(is_exact))
 
     def local_fields(self, spins: Spins) -> Ints:
         """The field on each spin of each chain, from its neighbours and from outside.
@@ -79,7 +81,7 @@ def run(
     Chain c reads row c of `source.random((chains, 1 + sweeps, n))`; its first n are for the start.
     """
     n, (warmup, draws, every) = len(model.field), schedule
-    if beta * model.unit > 1e-9:
+    if beta * model.unit > (1e200 if model.is_exact else 1e-9):
         raise InputError(
             f"beta times the total of the couplings and fields is {beta * model.unit * 2**61:.1g}, "
             "too large to resolve the smaller ones. To pin a spin, a field of 100 / beta is enough."
