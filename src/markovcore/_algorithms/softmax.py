@@ -84,7 +84,8 @@ def _in_range(part: NDArray[Any], temperature: float) -> tuple[NDArray[Any], flo
         return part, temperature
     part = part.astype(np.float64)
     if temperature > 1:
-        return part / 16, temperature / 16
+        may_overflow = (abs(part) > 1e307).any(where=part > -np.inf)
+        return (part / 2, temperature / 2) if may_overflow else (part, temperature)
     with np.errstate(all="ignore"):
         return (part - part.max(axis=1, keepdims=True)) * 2.0**64, temperature * 2.0**64
 
