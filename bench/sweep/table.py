@@ -54,10 +54,11 @@ def once(call: Callable[[Any], Any], data: Any, repeats: int = 1) -> float:
 
 
 def best(call: Callable[[Any], Any], data: Any) -> float:
+    """The least time in some 20 ms of calls. The first few after other work are often slow."""
     first = once(call, data)
-    return min(
-        first, *(once(call, data, int(0.002 / first) + 1) for _ in range(1 if first > 0.02 else 2))
-    )
+    repeats = int(0.001 / first) + 1
+    count = max(int(0.02 / (first * repeats)), 1) if first > 1e-4 else 4
+    return min(first, *(once(call, data, repeats) for _ in range(count)))
 
 
 def turns(times: list[tuple[float, float, float]], cached: bool) -> int:

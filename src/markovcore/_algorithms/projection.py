@@ -7,6 +7,7 @@ from markovcore._kernels.arrays import Floats
 
 # Points longer than this are projected by way of one entry in `_SAMPLE`.
 _LONG, _SAMPLE = 2048, 32
+_SHORT = 20
 # What the rounding of a level may leave of an entry that is cut.
 _SPECK = 2e-16
 
@@ -29,6 +30,8 @@ def _level(points: Floats) -> tuple[Floats, Floats]:
 def projected(points: Floats) -> Floats:
     """The nearest points, along the last axis, to points whose largest entry is finite."""
     with np.errstate(over="ignore"):
+        # NumPy is slow along a short axis, unless that is the outermost in memory.
+        points = np.asfortranarray(points) if points.shape[-1] <= _SHORT else points
         points = points - points.max(axis=-1, keepdims=True)
         level, highest = _level(points)
         # The running sum rounds badly over many entries. Newton's method mends the level.
@@ -43,4 +46,4 @@ def projected(points: Floats) -> Floats:
     points -= excess
     np.maximum(points, 0, out=points)
     points *= points > _SPECK
-    return points
+    return np.ascontiguousarray(points)
