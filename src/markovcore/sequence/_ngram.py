@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, get_args, overload
 
@@ -20,7 +21,7 @@ from markovcore._core.sequences import gathered, one_by_one
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels import chosen, expect, kernels
-from markovcore._kernels.arrays import Floats, Trie
+from markovcore._kernels.arrays import Trie
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError, TooLargeError
@@ -51,8 +52,10 @@ def _has_words(model: NGram[Any]) -> bool:
     return any(isinstance(token, str) and len(token) > 1 for token in model.tokens)
 
 
-def _cumulative(model: NGram[Any]) -> Floats:
-    return _trie.cumulative(model._trie)
+def _drawer(model: NGram[Any]) -> tuple[Callable[..., list[Any]], int]:
+    """What draws tokens after a context, and the context that a sequence opens with."""
+    reader = model._derived(_reader)
+    return partial(reader.generate, _trie.cumulative(model._trie)), reader.context([])
 
 
 def _is_line(token: object) -> bool:
@@ -259,23 +262,25 @@ class NGram[S: Hashable](Cached):
         ['b', 'c', 'd']
         """
         most, source = whole_number(max_tokens, "max_tokens"), generator(rng)
-        plainly = temperature == 1 and top_k is None and top_p is None and min_p is None
-
-        def after(tokens: Iterable[Any], count: int) -> list[Any]:
-            if plainly:
-                reader, cumulative = self._derived(_reader), self._derived(_cumulative)
-                return reader.generate(cumulative, self._context(tokens), count, source)
+        after: Callable[..., list[Any]]
+        if temperature == 1 and top_k is None and top_p is None and min_p is None:
+            after, stretch = self._drawn, _STRETCH
+        else:
             cuts: dict[str, Any] = {"top_k": top_k, "top_p": top_p, "min_p": min_p}
-            return generate(self.next, tokens, count, temperature=temperature, rng=source, **cuts)
-
-        # The token loop copies what it has at each step, so it is given short stretches.
-        stretch = _STRETCH if plainly else 512
-        out = after(prefix if plainly else self._listed(prefix), min(most, stretch))
+            # The token loop copies what it has at each step, so it is given short stretches.
+            after, stretch = partial(generate, self.next, temperature=temperature, **cuts), 512
+            prefix = self._listed(prefix)
+        out = after(prefix, min(most, stretch), rng=source)
         for done in range(stretch, most, stretch):
             if len(out) < done:
                 break
-            out += after(out[-self._n :], min(most - done, stretch))
+            out += after(out[-self._n :], min(most - done, stretch), rng=source)
         return out
+
+    def _drawn(self, prefix: Iterable[Any], most: int, *, rng: np.random.Generator) -> list[Any]:
+        draw, opening = self._derived(_drawer)
+        is_empty = type(prefix) is tuple and not prefix
+        return draw(opening if is_empty else self._context(prefix), most, rng)
 
     def to_chain(self) -> Chain[tuple[S | Marker, ...]]:
         """The chain of contexts, from `(START,)` to the absorbing `(END,)`.
