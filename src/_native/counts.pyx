@@ -77,10 +77,14 @@ cdef inline bint next_run(Stretch *stretch, Py_ssize_t *start, Py_ssize_t *stop)
 def tabulate(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, i64[:, ::1] table):
     cdef Stretch stretch = stretch_of(ends, lag, first, last)
     cdef Py_ssize_t start, stop, t
+    # The cells of a table that is too large for the cache are fetched ahead, up to here.
+    cdef Py_ssize_t fetched = codes.shape[0] - lag - 48 if table.shape[0] > 256 else 0
     with nogil:
         while next_run(&stretch, &start, &stop):
             for t in range(start, stop):
                 prefetch(&codes[t] + 512)
+                if t < fetched:
+                    prefetch(&table[codes[t + 48] - low, codes[t + 48 + lag] - low])
                 table[codes[t] - low, codes[t + lag] - low] += 1
 
 

@@ -49,7 +49,7 @@ def pair_counts(data: Sequences, lag: int) -> Sparse:
     """How often each state is followed, `lag` later, by each other."""
     n, size = len(data.states), len(data.codes)
     expect(size)
-    if n * n <= min(max(4 * size, 4096), 1 << 21):
+    if n * n <= min(max(size, 10_000), 1 << 21):
         return stored(_table(data, lag, (n, n), kernels.counts.tabulate).astype(np.float64))
     parts = _PARTS if size > _LONG else 1
     stretch = partial(_stretch, data, lag, parts)
