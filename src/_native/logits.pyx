@@ -140,23 +140,23 @@ cdef vectorised weigh_abreast(real *z, Py_ssize_t n, Py_ssize_t count, real scal
     cdef real best[ABREAST]
     cdef real value
     cdef Py_ssize_t row, j
-    for row in range(ABREAST):
+    for row in range(count):
         best[row] = -INFINITY
         for j in range(n):
-            weights[j * ABREAST + row] = z[min(row, count - 1) * n + j]
+            weights[j * count + row] = z[row * n + j]
     for j in range(n):
-        for row in range(ABREAST):
-            value = weights[j * ABREAST + row]
+        for row in range(count):
+            value = weights[j * count + row]
             best[row] = value if (value > best[row]) | (value != value) else best[row]
     for j in range(n):
-        for row in range(ABREAST):
-            weights[j * ABREAST + row] -= best[row]
-    memcpy(tops, best, sizeof(best))
+        for row in range(count):
+            weights[j * count + row] -= best[row]
+    memcpy(tops, best, count * sizeof(real))
     if scale < INFINITY:
-        exponentiate(weights, n * ABREAST, <real>0.0, scale, weights,
-                     <const char *>(z + n * ABREAST))
+        exponentiate(weights, n * count, <real>0.0, scale, weights,
+                     <const char *>(z + n * count))
     else:
-        for j in range(n * ABREAST):
+        for j in range(n * count):
             weights[j] = weights[j] == 0
 
 
@@ -346,16 +346,16 @@ cdef vectorised draw_abreast(real *z, Py_ssize_t n, Py_ssize_t count, double tem
     cdef i64 places[ABREAST]
     cdef Py_ssize_t row, j
     weigh_abreast(z, n, count, <real>scale_of(temperature), &tops[0], &weights[0])
-    for row in range(ABREAST):
+    for row in range(count):
         totals[row] = goals[row] = places[row] = 0
     for j in range(n):
-        for row in range(ABREAST):
-            goals[row] += weights[j * ABREAST + row]
+        for row in range(count):
+            goals[row] += weights[j * count + row]
     for row in range(count):
         goals[row] *= uniforms[row]
     for j in range(n - 1):
-        for row in range(ABREAST):
-            totals[row] += weights[j * ABREAST + row]
+        for row in range(count):
+            totals[row] += weights[j * count + row]
             places[row] += totals[row] <= goals[row]
     for row in range(count):
         out[row] = places[row] if -INFINITY < tops[row] < INFINITY else -1
@@ -458,11 +458,11 @@ cdef vectorised normalise_abreast(real *z, Py_ssize_t n, Py_ssize_t count, real 
     cdef real weight
     cdef Py_ssize_t row, j
     weigh_abreast(z, n, count, <real>1.0, &best[0], &weights[0])
-    for row in range(ABREAST):
+    for row in range(count):
         sums[row], ones[row] = 0, -1
     for j in range(n):
-        for row in range(ABREAST):
-            weight = weights[j * ABREAST + row]
+        for row in range(count):
+            weight = weights[j * count + row]
             sums[row] += weight * <real>(weight < 1)
             ones[row] += <real>(weight >= 1)
     for row in range(count):
@@ -470,7 +470,7 @@ cdef vectorised normalise_abreast(real *z, Py_ssize_t n, Py_ssize_t count, real 
         factors[row] = 1 / (1 + rests[row])
     for j in range(n if shares != NULL else 0):
         for row in range(count):
-            shares[row * n + j] = weights[j * ABREAST + row] * factors[row]
+            shares[row * n + j] = weights[j * count + row] * factors[row]
 
 
 cdef void normalise_row(real *z, Py_ssize_t n, real *weights, real *shares, double *top,
