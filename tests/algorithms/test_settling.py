@@ -123,3 +123,13 @@ def test_a_transient_cycle_with_no_mass_is_not_waited_for(monkeypatch, taken):
     links[1:, 1:], links[:2, 0] = np.roll(np.eye(365), 1, 1), 1
     assert mc.Chain.from_weights(links).step(0, 10**12)[0] == 1
     assert len(taken) < 100
+
+
+def test_phases_that_are_never_fed_are_not_waited_for(monkeypatch, taken):
+    without_squaring(monkeypatch)
+    monkeypatch.setattr(settling, "_LONGEST_PERIOD", 10)
+    # A cycle of 2 leaks into a ring of 14, of which it can fill only every other phase.
+    links = np.zeros((16, 16))
+    links[2:, 2:], links[0, 1], links[1, [0, 2]] = np.roll(np.eye(14), 1, 1), 1, 0.5
+    close(mc.Chain(links).step(0, 14 * 10**12)[2], 2**-7 / (1 - 2**-7), 1e-9)
+    assert len(taken) < 200

@@ -101,10 +101,18 @@ class Watch:
                 and _agree(before, now, SETTLED, self._floor)
             )
         else:
-            # The inflow may yet reach any phase, however empty, of a class that holds mass.
-            least = held[phase].min(where=sums_at(self._number, now)[self._number] > 0, initial=1)
+            least = held[phase].min(where=self._may_be_fed(now), initial=1)
             is_still = bool(to_come <= SETTLED * least + self._floor)
         return self._solved(lambda: self._by_limit(now, left)) if is_still else None
+
+    def _may_be_fed(self, now: Floats) -> Mask:
+        """The states whole windows away from some mass. Later windows feed only what this fed."""
+        periods, depths = self._matrix._derived(cycles)
+        lengths = np.maximum(periods, 1)[self._number]
+        firsts = self._matrix._derived(subclasses) - depths % lengths
+        orbits = firsts + depths % np.gcd(lengths, self._window)
+        fed: Mask = sums_at(orbits, now)[orbits] > 0
+        return fed
 
     def _solved(self, solve: Callable[[], Future | None]) -> Future | None:
         """What the solver gives. Once it has failed, it is not asked again."""
