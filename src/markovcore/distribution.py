@@ -43,6 +43,9 @@ from markovcore.errors import InputError
 if TYPE_CHECKING:
     from markovcore._kernels.native.draws import Sampler
 
+# Parts of a mixture up to this length are read together.
+_SHORT = 500
+
 
 def _likeliest(distribution: Distribution[Any]) -> int:
     return int(distribution._values.argmax())
@@ -341,16 +344,21 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
     if not parts:
         raise InputError("distributions is empty. Give at least one.")
     states = parts[0].states.union([part.states for part in parts[1:]])
-    whole, total = [], np.zeros(len(states))
+    whole, labels, terms, total = [], list[Any](), [], np.zeros(len(states))
     for number, share in enumerate(_shares(weights, len(parts)).tolist()):
         if (part := parts[number]).states == states:
             whole.append((share, part.probs))
-        elif is_labelled(listed[number]):
-            total[states.positions(part.states)] += share * part.probs
-        else:
+        elif not is_labelled(listed[number]):
             raise InputError(
                 f"distribution {number} has no labels, and other states than the rest. Label it."
             )
+        elif len(part) > _SHORT:
+            total[states.positions(part.states)] += share * part.probs
+        else:
+            labels += part.states
+            terms.append(share * part.probs)
+    if labels:
+        np.add.at(total, states.positions(labels), np.concatenate(terms))
     mean = weighted_sum(whole, len(states))
     return Distribution._wrap(mean if len(whole) == len(parts) else mean + total, states)
 
@@ -360,7 +368,7 @@ def _mixture_of_table(rows: Any, weights: Numbers | None) -> Distribution[Any] |
     is_array = isinstance(rows, np.ndarray) and rows.ndim == 2
     kinds = set() if is_array else set(map(type, rows))
     with suppress(TypeError, ValueError):
-        if not (is_array or sum(map(len, rows)) <= 500 * len(rows)) or not len(rows):
+        if not (is_array or sum(map(len, rows)) <= _SHORT * len(rows)) or not len(rows):
             return None
         if kinds <= {list, tuple, np.ndarray}:
             table = as_points(rows, len(rows[0]), "distributions")

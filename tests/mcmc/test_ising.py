@@ -139,4 +139,6 @@ def test_very_cold_models():
     assert run.energy.tolist() == [[-32] * 3]
     probs = mc.mcmc.Ising(np.full((5, 5), -0.1)).exact(1e17).probs
     close(probs[probs > 0], np.full(20, 0.05))
+    probs = mc.mcmc.Ising((1 - np.eye(8)) * 2.0**29, [2.0**-20] + [0] * 7).exact(1).probs
+    close(probs[-1] / probs[0], np.exp(2.0**-19))
     close(mc.mcmc.boltzmann([1e308, -1e308], 0), [0.5, 0.5])

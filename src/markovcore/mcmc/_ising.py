@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from math import inf, log, prod
+from math import frexp, inf, log, prod
 from typing import Any, overload
 
 import numpy as np
@@ -206,13 +206,23 @@ class Ising(Cached):
         spins = 2 * np.indices((2,) * n, np.int8).reshape(n, -1).T - 1
         levels = np.asarray(self.energy(spins))
         least = float(levels.min())
-        # Ground states that only rounding tells apart stay tied, however cold it is.
-        levels[levels <= least + 1e-15 * sizes.sum()] = least
-        probs = tempered(levels, least, -1 / coldness if coldness else inf)
+        ranks = self._excess(spins, top) if top * coldness > 1e3 else levels
+        probs = tempered(ranks, float(ranks.min()), -1 / coldness if coldness else inf)
         log_z = -coldness * least - log(probs.max())
         return Enumeration._of(
             probs, (log_z, float(probs @ levels), float(probs @ spins.mean(axis=1)))
         )
+
+    def _excess(self, spins: Spins, top: float) -> Floats:
+        """Energies less about the least, with more digits, so that rounding splits no tie.
+
+        The leading 40 bits of couplings and fields up to `top` add up exactly.
+        """
+        couplings, unit = self._couplings, 2.0 ** max(frexp(top)[1] - 40, -1074)
+        links, field = np.fmod(couplings.data, unit), np.fmod(self._field, unit)
+        coarse = energies(couplings.with_data(couplings.data - links), self._field - field, spins)
+        with np.errstate(over="ignore"):
+            return coarse - float(coarse.min()) + energies(couplings.with_data(links), field, spins)
 
     def sample(
         self,
