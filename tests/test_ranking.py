@@ -145,7 +145,7 @@ def test_traps_of_several_periods_take_few_steps(damping, monkeypatch):
         weights[trap, np.roll(trap, 1)] = 1
     moves = damping * weights / weights.sum(axis=1, keepdims=True)
     expected = np.linalg.solve(np.eye(n) - moves.T, np.full(n, (1 - damping) / n))
-    monkeypatch.setattr("markovcore._algorithms.pagerank._MOST_WORK", 1e7)  # some 400 steps
+    monkeypatch.setattr("markovcore._algorithms.pagerank._MOST_WORK", 2.8e7)  # some 400 steps
     assert abs(mc.pagerank(weights, damping).probs - expected).sum() <= 1e-10
 
 

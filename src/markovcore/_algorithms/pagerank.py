@@ -36,8 +36,8 @@ _PATIENCE = 10
 _HIGH_DAMPING, _LINE_STEPS, _PLANE_STEPS, _MANY_STEPS = 0.94, 14, 40, 1000
 # Steps on a full array that cost what the general method does.
 _BLAS_STEPS = 60
-# Minutes of work, counted in stored links.
-_MOST_WORK = 3e11
+# Minutes of work, counted in stored links, and the fixed part of a step.
+_MOST_WORK, _STEP_WORK = 3e11, 50_000
 
 
 def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, tol: float) -> Floats:
@@ -137,7 +137,7 @@ class _Surfer:
         self._restart = restart
         self._links, self._sums, self._taken = matrix, survey.sums, 0
         self._damping = damping
-        self._most_steps = int(_MOST_WORK / (operator.work + 5000))
+        self._most_steps = int(_MOST_WORK / (operator.work + _STEP_WORK))
         self.iterate = Iterate(operator, self._restart)
         self._live = 1 - self._stranded()
 
