@@ -426,3 +426,18 @@ def test_sequences_may_be_iterators():
     lines, expected = ["010", "110"], count([[0, 1, 0], [1, 1, 0]])
     assert count([map(int, line) for line in lines]) == expected
     assert count(map(int, line) for line in lines) == expected
+
+
+@pytest.mark.parametrize("order", [["g", "t"], ["t", "g"], ["g"], ["t"], ["x"]])
+def test_a_log_in_any_order_gives_the_same_counts(order):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"g": rng.integers(9, size=300), "t": rng.permutation(300)})
+    log["x"] = rng.random(300) < 0.5
+    expected = np.zeros((2, 2))
+    for _, own in log.sort_values("t").groupby("g"):
+        np.add.at(expected, (own.x.to_numpy(int)[:-1], own.x.to_numpy(int)[1:]), 1)
+    log = log.sort_values(order)
+    fitted = mc.fit(log.x, groups=log.g, times=log.t)
+    assert [repr(state) for state in fitted.states] == ["False", "True"]
+    assert np.array_equal(fitted.counts.to_numpy(), expected)
+    assert fitted.log_prob(log.x) == fitted.log_prob(log.x.tolist())

@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 
 from markovcore._core import arrow
 from markovcore._core.codes import extremes, present, ranked, recoded
-from markovcore._core.labels import as_integers, as_list, brief, is_missing, plain, refuse_twins
+from markovcore._core.labels import (
+    as_integers,
+    as_list,
+    brief,
+    is_boolean,
+    is_missing,
+    plain,
+    refuse_twins,
+)
 from markovcore._core.states import States
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices, Ints
@@ -157,6 +165,8 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
         # `from_codes` can be told not to check them.
         if len(codes) and not -1 <= codes.min() <= codes.max() < len(labels):
             raise InputError("the categorical has codes outside its categories. Build it again.")
+    elif is_boolean(column):
+        labels, codes = [False, True], np.asarray(column).astype(np.int8)
     elif hasattr(column, "factorize"):
         try:
             codes, distinct = column.factorize()

@@ -5,25 +5,32 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._core.codes import stable_order
+from markovcore._core.codes import occurrences, stable_order
 from markovcore._core.encoding import MISSING, encode
 from markovcore._core.labels import brief
 from markovcore._core.times import time_keys
-from markovcore._kernels.arrays import Ints
+from markovcore._kernels.arrays import Indices, Ints
 from markovcore.errors import InputError
 
 
-def arrangement(data: Any, length: int, groups: Any, times: Any) -> tuple[Ints, Ints]:
+def arrangement(data: Any, length: int, groups: Any, times: Any) -> tuple[Ints | slice, Ints]:
     """The events by group and then by time, and where each group ends among them."""
-    order = None if times is None else stable_order(_keys("times", times, time_keys, data, length))
+    clock = None if times is None else _keys("times", times, time_keys, data, length)
     if groups is None:
-        return np.arange(length) if order is None else order, np.array([length])
+        return slice(None) if clock is None else stable_order(clock), np.array([length])
     keys = _keys("groups", groups, _label_keys, data, length)
-    order = stable_order(keys) if order is None else order[stable_order(keys[order])]
-    return order, np.cumsum(np.bincount(keys))
+    ends = np.cumsum(occurrences(keys, int(keys.max(initial=-1)) + 1))
+    if clock is None or (clock[1:] >= clock[:-1]).all():
+        return slice(None) if (keys[1:] >= keys[:-1]).all() else stable_order(keys), ends
+    if (keys[1:] - keys[:-1] >= (clock[1:] < clock[:-1])).all():
+        return slice(None), ends  # time goes back only where a later group begins
+    order = stable_order(clock)
+    return order[stable_order(keys[order])], ends
 
 
-def _keys(name: str, column: Any, read: Callable[[Any], Ints], data: Any, length: int) -> Ints:
+def _keys[Keys: (Ints, Indices)](
+    name: str, column: Any, read: Callable[[Any], Keys], data: Any, length: int
+) -> Keys:
     if isinstance(column, str):
         raise InputError(f"{name} is the text {brief(column)}. Give the column itself.")
     keys = read(column)
@@ -41,5 +48,5 @@ def _keys(name: str, column: Any, read: Callable[[Any], Ints], data: Any, length
     return keys
 
 
-def _label_keys(column: Any) -> Ints:
-    return encode({"groups": column})[1][0].astype(np.int64)
+def _label_keys(column: Any) -> Indices:
+    return encode({"groups": column})[1][0]

@@ -96,6 +96,13 @@ def write_labels(labels: NDArray[Any], places: Ints, out: NDArray[Any]) -> None:
         out[:] = labels.take(places)
 
 
+def is_boolean(labels: object) -> bool:
+    """Whether `labels` are a 1-D array or Series of NumPy's booleans, none of them masked."""
+    dtype = getattr(labels, "dtype", None)
+    is_plain = isinstance(dtype, np.dtype) and not isinstance(labels, np.ma.MaskedArray)
+    return is_plain and dtype == np.bool_ and getattr(labels, "ndim", 0) == 1
+
+
 def as_integers(labels: object) -> Ints | None:
     """`labels` as an int64 array, if they are a range or a 1-D column of whole numbers."""
     if isinstance(labels, range):

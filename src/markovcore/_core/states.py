@@ -15,6 +15,7 @@ from markovcore._core.labels import (
     as_integers,
     as_list,
     brief,
+    is_boolean,
     is_collection,
     is_missing,
     listing,
@@ -197,6 +198,9 @@ class States[S: Hashable](Sequence[S]):
         integers = as_integers(labels)
         if integers is not None and self.array.dtype == np.int64:
             labels, found = integers, self._integer_positions(integers)
+        elif is_boolean(labels):
+            labels = np.asarray(labels)
+            found = np.where(labels, self.find(True), self.find(False))
         else:
             labels = labels if type(labels) is list else as_list(labels)
             found = self._listed_positions(labels)
