@@ -44,7 +44,7 @@ cdef class Walker:
     cdef int shortcut_bits
     cdef bint is_wide, has_long_rows
 
-    def __init__(self, indptr, const i32[::1] indices, const double[::1] data):
+    def __init__(self, indptr, const i32[::1] indices, const double[::1] data, by_stretch):
         cdef Py_ssize_t n = len(indptr) - 1, state
         cdef i64 length, pairs = 0
         self.lanes = LANES
@@ -71,12 +71,17 @@ cdef class Walker:
         self.is_wide = pairs >= NARROW_PAIRS
         if self.is_wide:
             self.wide = np.zeros(2 * pairs, np.uint64)
-            with nogil:
-                write_records(self, &self.wide[0], &indices[0], &data[0])
         else:
             self.narrow = np.zeros(2 * pairs, np.uint32)
+
+        def write(Py_ssize_t first, Py_ssize_t last):
             with nogil:
-                write_records(self, &self.narrow[0], &indices[0], &data[0])
+                if self.is_wide:
+                    write_records(self, &self.wide[0], &indices[0], &data[0], first, last)
+                else:
+                    write_records(self, &self.narrow[0], &indices[0], &data[0], first, last)
+
+        by_stretch(indptr, write)
 
     def walk(self, i64[::1] current, const double[:, ::view.contiguous] uniforms,
              i64[:, ::view.contiguous] out):
@@ -106,15 +111,15 @@ cdef struct Group:
     i64 *out
 
 
-cdef void write_records(Walker walker, word *table, const i32 *indices,
-                        const double *data) noexcept nogil:
+cdef void write_records(Walker walker, word *table, const i32 *indices, const double *data,
+                        Py_ssize_t first, Py_ssize_t last) noexcept nogil:
     cdef Py_ssize_t state
     cdef i64 start, length, j, bucket, before, limit, end = walker.low_bits.shape[0]
     cdef int bits = walker.shortcut_bits, rest = 53 - bits
     cdef double total, running
     cdef word *row
     cdef word *guide
-    for state in range(walker.record.shape[0]):
+    for state in range(first, last):
         start = walker.indptr[state]
         length = walker.indptr[state + 1] - start
         row = table + 2 * walker.record[state]

@@ -218,7 +218,7 @@ def test_memory_for_each_transition():
     tracemalloc.start()
     chain = mc.Chain.from_weights(matrix)
     built = tracemalloc.get_traced_memory()[0]
-    chain.step(0), chain.simulate(0, 10)
+    chain.step(0), chain.simulate(0, 1000)
     tables = tracemalloc.get_traced_memory()[0] - built
     tracemalloc.reset_peak()
     chain.simulate(0, 10**6, walkers=20, every=10**5)
@@ -267,3 +267,19 @@ def test_powers_that_skip_empty_corners(is_triangular):
     )
     chain = mc.Chain.from_weights(weights)
     close(chain.power(1000).to_numpy(), np.linalg.matrix_power(chain.to_numpy(), 1000), 1e-10)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.9])
+def test_a_first_short_run_builds_no_tables(share):
+    rng, n = np.random.default_rng(0), 600
+    chain = mc.Chain.from_weights(rng.random((n, n)) * (rng.random((n, n)) < share))
+    uniforms, start = np.random.default_rng(1).random((3, 11)), np.full(n, 1 / n)
+    expected = oracle_paths(chain.to_numpy(), start, uniforms)
+    WEATHER.simulate([0.5, 0.5], 1)
+    tracemalloc.start()
+    first = chain.simulate(start, 10, walkers=3, rng=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < n * n
+    assert np.array_equal(first, expected)
+    assert np.array_equal(chain.simulate(start, 10, walkers=3, rng=1), expected)

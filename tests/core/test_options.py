@@ -52,7 +52,8 @@ def test_no_cache_crosses_backends():
     for name in "native", "python":
         with mc.options(backend=name):
             chain.simulate(0, 5)
-    homes = {type(table).__module__.split(".")[2] for table in chain._matrix._cache.values()}
+    tables = [table for table in chain._matrix._cache.values() if hasattr(table, "walk")]
+    homes = {type(table).__module__.split(".")[2] for table in tables}
     assert homes == {"native", "fallback"}
 
 

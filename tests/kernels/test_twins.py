@@ -20,6 +20,7 @@ from markovcore._core.dense import stored
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
+from markovcore._core.stretches import by_stretch
 from markovcore._kernels import FALLBACK, NATIVE, fallback, native
 
 pytestmark = once
@@ -100,7 +101,7 @@ def test_draws(seed, n, skew):
 def test_walks_even_on_the_edges_of_intervals(monkeypatch, narrow_pairs, seed, shape, most):
     monkeypatch.setattr(NATIVE.walks, "NARROW_PAIRS", narrow_pairs)
     rng, matrix = graph(seed, ring=True, most=most)
-    edges = FALLBACK.walks.Walker(*matrix.arrays)._cumulative * 2.0**53
+    edges = FALLBACK.walks.Walker(*matrix.arrays, by_stretch)._cumulative * 2.0**53
     draws = np.ceil(rng.choice(edges, shape)) - rng.integers(2, size=shape)
     u = np.where(
         rng.random(shape) < 0.5, rng.random(shape), np.minimum(draws, 2.0**53 - 1) / 2.0**53
@@ -109,7 +110,7 @@ def test_walks_even_on_the_edges_of_intervals(monkeypatch, narrow_pairs, seed, s
 
     def walk(kernels):
         current, out, counts = start.copy(), np.empty(shape, np.int64), np.zeros(matrix.n, np.int64)
-        kernels.walks.Walker(*matrix.arrays).walk(current, u, out)
+        kernels.walks.Walker(*matrix.arrays, by_stretch).walk(current, u, out)
         kernels.counts.tally(out.ravel(), 0, counts)
         return current, out, counts
 

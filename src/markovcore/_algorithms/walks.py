@@ -5,9 +5,9 @@ The table is never held. It is visited in tiles of some walkers by some steps.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +20,7 @@ from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Stream
+from markovcore._core.stretches import by_stretch
 from markovcore._core.threads import abandoned, side_by_side, spread, threads_for
 from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Ints
@@ -44,7 +45,35 @@ class Run(NamedTuple):
 
 
 def _walker(matrix: Sparse) -> Walker:
-    return kernels.walks.Walker(*matrix.arrays)
+    return kernels.walks.Walker(*matrix.arrays, by_stretch)
+
+
+def _walker_for(matrix: Sparse, steps: int) -> Walker | _RowReader:
+    """A chain's first run goes without tables if it takes a fraction of their time to build."""
+    is_first = next(matrix._derived(_runs)) == 0
+    if is_first and steps * (2000 + matrix.longest()) < matrix.size:
+        return _RowReader(matrix)
+    return matrix._derived(_walker)
+
+
+def _runs(matrix: Sparse) -> Iterator[int]:
+    return itertools.count()
+
+
+class _RowReader:
+    """A walker with no table. It adds up each row as it comes to it."""
+
+    lanes = 1
+
+    def __init__(self, matrix: Sparse) -> None:
+        self._matrix = matrix
+
+    def walk(self, current: Ints, uniforms: Floats, out: Ints) -> None:
+        for (walker, step), uniform in np.ndenumerate(uniforms):
+            targets, chances = self._matrix.row(current.item(walker))
+            running = chances.cumsum()
+            place = (running / running[-1]).searchsorted(uniform, "right")
+            current[walker] = out[walker, step] = targets[place]
 
 
 def paths(run: Run, every: int, labels: NDArray[Any] | None) -> NDArray[Any]:
@@ -88,7 +117,7 @@ def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
     """Write each tile of states to its place in an array, or call `sink(rows, step, tile)`."""
     count, length, start = len(run.walkers), run.steps + 1, run.start
     expect(count * length)
-    walker = run.matrix._derived(_walker)
+    walker = _walker_for(run.matrix, count * length)
     sampler = (
         sampler_of(start) if isinstance(start, np.ndarray) and start.dtype.kind == "f" else None
     )
@@ -132,7 +161,7 @@ def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
             return out
 
         uniforms, steps = drawn(0), range(0, length, width)
-        for step, following in pairwise(steps):
+        for step, following in itertools.pairwise(steps):
             if abandoned():
                 return
             jobs = partial(walk, rows, current, step, uniforms), partial(drawn, following)

@@ -106,6 +106,9 @@ class Dense(Sparse):
     def entry(self, row: int, column: int, absent: float = 0.0) -> float:
         return self._array.item(row, column) or absent
 
+    def row(self, state: int) -> tuple[Ints, Floats]:
+        return np.arange(self.n), self._array[state]
+
     def submatrix(self, states: Ints) -> Sparse:
         states = contiguous(states, np.int64)
         return stored(*permuted(self._array, states, states))

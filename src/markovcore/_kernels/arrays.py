@@ -27,6 +27,9 @@ type Rule = tuple[float, int, float, float]
 # Calls a task with each number below a count, perhaps on several threads.
 type Spread = Callable[[Callable[[int], object], int], object]
 
+# Calls a task with the first and last row of each stretch of some offsets, in the same way.
+type ByStretch = Callable[[Ints, Callable[[int, int], object]], object]
+
 
 class Trie(NamedTuple):
     """The arrays of an n-gram model, as `fallback.ngrams` describes them."""

@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-from markovcore._kernels.arrays import Floats, Indices, Ints
+from markovcore._kernels.arrays import ByStretch, Floats, Indices, Ints
 from markovcore._kernels.fallback.sums import running_sums
 
 # Below this many walkers a Python loop beats NumPy's cost per call.
@@ -14,12 +14,12 @@ _FEW = 48
 class Walker:
     """Moves walkers by the sampling rule, on tidy rows none of which is empty.
 
-    `lanes` is how many walkers it likes to move at once.
+    `lanes` is how many walkers it likes to move at once. `by_stretch` may share out the set-up.
     """
 
     lanes: int
 
-    def __init__(self, indptr: Ints, indices: Indices, data: Floats) -> None:
+    def __init__(self, indptr: Ints, indices: Indices, data: Floats, by_stretch: ByStretch) -> None:
         lengths = np.diff(indptr)
         self.lanes = 2048
         self._indptr = indptr
