@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import chain
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -260,6 +261,12 @@ add("Chain.to_numpy", lambda d: d.it.to_numpy(), lambda d: d.matrix.copy())
 add("Chain.step", lambda d: d.it.step(d.p, 100), lambda d: last(stepped(d.p, d.matrix, 100)))
 add("Chain.power", lambda d: d.it.power(100), lambda d: np.linalg.matrix_power(d.matrix, 100))
 add("Chain.damped", lambda d: d.it.damped(), lambda d: 0.85 * d.matrix + 0.15 / d.n)
+for steps in 50, 10_000:
+    add(
+        f"Chain.simulate: a new chain, {steps:,} steps",
+        lambda d, steps=steps: mc.Chain(d.matrix).simulate(0, steps, rng=d.rng),
+        lambda d, steps=steps: walked(SimpleNamespace(matrix=d.matrix, rng=d.rng), steps),
+    )
 add("Chain.stationary", lambda d: d.it.stationary(), lambda d: dense_stationary(d.matrix), True)
 add(
     "Chain.log_prob",

@@ -70,6 +70,7 @@ def triples(d):
 
 add = rows_for(Made.by(log), SIZES)
 add("fit: array", lambda d: mc.fit(d.x), lambda d: counted(d.x))
+add("fit: booleans", lambda d: mc.fit(d.x > 3), lambda d: counted((d.x > 3).astype(int)))
 add("fit: list of integers", lambda d: mc.fit(d.numbers), lambda d: counted(np.array(d.numbers)))
 add("fit: list of strings", lambda d: mc.fit(d.words), lambda d: Counter(pairwise(d.words)))
 add("fit: list of tuples", lambda d: mc.fit(d.tuples), lambda d: Counter(pairwise(d.tuples)))

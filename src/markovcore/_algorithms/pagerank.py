@@ -199,11 +199,15 @@ class _Surfer:
                     holdings = _HELD
             elif holdings != _HELD and change > least * min(self._damping**_ROUND, 0.8):
                 holdings = _PLAIN
-            idle += 1
+            is_quick, idle = change < 0.1 * least, idle + 1
             if change < least * self._damping**idle:
                 least, idle = change, 0
             if idle == _PATIENCE:
                 break
+            if is_quick and self._links.size < _STEP_WORK:
+                # On so few links, an extrapolation costs more than the steps that it would save.
+                point[:] = self.iterate.mass
+                continue
             self._live = anderson.improve(point, self.iterate.mass, self._live)
             self.iterate.restart(point)
             if exact:
