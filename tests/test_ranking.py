@@ -164,3 +164,7 @@ def test_a_full_matrix_is_within_its_bound(scale, damping, tol):
 def test_a_proof_that_would_take_too_long_is_given_up_early():
     with pytest.raises(mc.ConvergenceError, match="raise tol"):
         mc.pagerank([[0, 2], [6, 0]], 1 - 1e-8, tol=1.1e-7, restart=0)
+
+
+def test_booleans_that_cannot_be_sorted_keep_their_order():
+    assert mc.pagerank(mc.Edges("ab", np.array([True, False]))).states == ["a", "b", True, False]

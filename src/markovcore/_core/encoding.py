@@ -166,7 +166,8 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
         if len(codes) and not -1 <= codes.min() <= codes.max() < len(labels):
             raise InputError("the categorical has codes outside its categories. Build it again.")
     elif is_boolean(column):
-        labels, codes = [False, True], np.asarray(column).astype(np.int8)
+        first = bool((flags := np.asarray(column))[:1].any())
+        labels, codes = [first, not first], (flags != first).view(np.int8)
     elif hasattr(column, "factorize"):
         try:
             codes, distinct = column.factorize()

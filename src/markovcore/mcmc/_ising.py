@@ -214,7 +214,7 @@ class Ising(Cached):
         )
 
     def _excess(self, spins: Spins, top: float) -> Floats:
-        """Energies less about the least, with more digits, so that rounding splits no tie.
+        """Energies less about the least, with more digits, so that adding splits no tie.
 
         The leading 40 bits of couplings and fields up to `top` add up exactly.
         """

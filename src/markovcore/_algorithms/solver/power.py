@@ -106,7 +106,7 @@ def balance_of_full(rates: Sparse, most: int) -> Scaled | None:
 
 
 def balance_by_laps(rates: Sparse) -> Scaled | None:
-    """The same where the period is long, with a whole lap for a step."""
+    """The balance where the period is long, with a whole lap for a step."""
     if not (cyclic := rates._derived(phases)) or (survey := rates.survey()).least_sum < _LEAST:
         return None
     lap = partial(carried_round, rates, cyclic, 1 / survey.sums)
