@@ -344,7 +344,7 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
     if not parts:
         raise InputError("distributions is empty. Give at least one.")
     states = parts[0].states.union([part.states for part in parts[1:]])
-    whole, labels, terms, total = [], list[Any](), [], np.zeros(len(states))
+    whole, long, labels, terms = [], [], list[Any](), []
     for number, share in enumerate(_shares(weights, len(parts)).tolist()):
         if (part := parts[number]).states == states:
             whole.append((share, part.probs))
@@ -353,14 +353,16 @@ def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Dis
                 f"distribution {number} has no labels, and other states than the rest. Label it."
             )
         elif len(part) > _SHORT:
-            total[states.positions(part.states)] += share * part.probs
+            long.append((share, part))
         else:
             labels += part.states
             terms.append(share * part.probs)
+    total = weighted_sum(whole, len(states))
+    for share, part in long:
+        total[states.positions(part.states)] += share * part.probs
     if labels:
         np.add.at(total, states.positions(labels), np.concatenate(terms))
-    mean = weighted_sum(whole, len(states))
-    return Distribution._wrap(mean if len(whole) == len(parts) else mean + total, states)
+    return Distribution._wrap(total, states)
 
 
 def _mixture_of_table(rows: Any, weights: Numbers | None) -> Distribution[Any] | None:
