@@ -13,7 +13,7 @@ function(add_extension name)
   target_include_directories(${name} PRIVATE ${source_dir})
   if(NOT MSVC)
     # The sanitizers use a debug build, which takes minutes at -O3.
-    target_compile_options(${name} PRIVATE $<IF:$<CONFIG:Debug>,-O1,-O3>)
+    target_compile_options(${name} PRIVATE $<IF:$<CONFIG:Debug>,-Og,-O3>)
     # No fused multiply-add, so that every machine rounds as the fallback does.
     target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
   endif()

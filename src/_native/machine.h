@@ -37,8 +37,10 @@ static inline int lowest_bit(uint64_t bits) {
 /* A pointer to numbers that no other pointer of the function reaches. */
 typedef double *__restrict unshared;
 
-/* A return type that has a function compiled for each vector width, chosen at load time. */
-#if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
+/* A return type that has a function compiled for each vector width, chosen at load time.
+   A debug build vectorises nothing, so it needs only one. */
+#if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__) \
+    && defined(NDEBUG)
 #define vectorised __attribute__((target_clones("avx512f", "avx2", "default"))) void
 #else
 #define vectorised void

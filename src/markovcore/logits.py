@@ -53,7 +53,8 @@ class Relaxation(NamedTuple):
     def pullback(self, cotangent: ArrayLike) -> Reals:
         """The gradient of `sum(cotangent * points)` by the logits, with the noise held fixed."""
         values = _by_entry(cotangent, self.points.shape, "cotangent")
-        return rows.pullback(self.points, values, self.temperature)
+        out = np.empty(self.points.shape, rows.working_type(self.points))
+        return rows.pullback(self.points, values, self.temperature, out)
 
 
 def _reals(values: Any, name: str) -> NDArray[Any]:
@@ -206,7 +207,7 @@ def expectation_gradient(z: ArrayLike, f: ArrayLike) -> Reals:
     probs = softmax(z)
     require_same_rows({"logits": z, "f": f})
     values = matched(f, last_labels(z), "f")
-    return rows.pullback(probs, _by_entry(values, probs.shape, "f", probs))
+    return rows.pullback(probs, _by_entry(values, probs.shape, "f", probs), 1, probs)
 
 
 def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estimate:

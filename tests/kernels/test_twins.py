@@ -428,7 +428,8 @@ def test_logits(seed, n, top_k, top_p):
         kernels.logits.sample(z, u, rule, drawn)
         kernels.logits.normalise(z, probs, False, levels)
         kernels.logits.truncate(z[0], weights := np.exp(z[0] - z[0].max()), rule)
-        return np.concatenate([drawn, probs.ravel(), levels.ravel(), weights])
+        kernels.logits.pull_back(probs, z.astype(np.float32), top_p, slopes := np.empty((5, n)))
+        return np.concatenate([drawn, probs.ravel(), levels.ravel(), weights, 1 + slopes.ravel()])
 
     close(*both(everything))
 

@@ -6,7 +6,6 @@ d * error(x) + r, and at most (d |y - x| + r) / (1 - d). The second bound holds 
 from, which leaves the search for x free to extrapolate.
 """
 
-from itertools import count
 from math import log
 
 import numpy as np
@@ -59,11 +58,10 @@ def pagerank(matrix: Sparse, survey: Survey, restart: Floats, damping: float, to
             surfer.search(0.9 * (tol - floor) * (1 - damping), exact)
             if (bound := damping * surfer.step(True) / (1 - damping) + floor) <= tol:
                 break
-        for taken in count():
-            if bound <= tol:
-                break
+        taken = 0
+        while bound > tol:
             # Where rounding keeps the change from falling, a step only scales bound - floor.
-            if taken == _MANY_STEPS:
+            if (taken := taken + 1) == _MANY_STEPS:
                 surfer.require_time(log((bound - floor) / (tol - floor)) / (1 - damping))
             change = surfer.step(True)
             bound = min(damping * bound + _STEP_ROUNDING, damping * change / (1 - damping) + floor)

@@ -151,34 +151,18 @@ def truncated(probs: Floats, rule: Rule) -> Floats:
     return weights
 
 
-def pullback(probs: NDArray[Any], cotangent: NDArray[Any], temperature: float = 1) -> NDArray[Any]:
-    """The gradient by the logits of the sum of `cotangent` times their softmax `probs`."""
-    out = np.empty(probs.shape, probs.dtype)
+def pullback(
+    probs: NDArray[Any], cotangent: NDArray[Any], temperature: float, out: NDArray[Any]
+) -> NDArray[Any]:
+    """The gradient by the logits of the sum of `cotangent` times their softmax `probs`.
+
+    It is written to the contiguous `out`, which may be `probs`.
+    """
     flat = out.reshape(-1, probs.shape[-1])
 
     def task(rows: slice, part: NDArray[Any]) -> None:
-        values = _taken(cotangent, rows)
-        try:
-            with np.errstate(all="raise", under="ignore"):
-                _pull_back(part, values, temperature, flat[rows])
-        except FloatingPointError:
-            # A number on the way passed the type's range, which the result may not.
-            with np.errstate(all="ignore"):
-                quarters = values.astype(np.float64) / 4
-                flat[rows] = 4 * _pull_back(part, quarters, temperature, quarters)
+        values = contiguous(_taken(cotangent, rows), working_type(cotangent))
+        kernels.logits.pull_back(part, values, temperature, flat[rows])
 
     by_rows(probs, task)
-    return out
-
-
-def _pull_back(
-    probs: NDArray[Any], values: NDArray[Any], temperature: float, out: NDArray[Any]
-) -> NDArray[Any]:
-    # Measured from the likeliest entry, a nearly certain row keeps its digits.
-    likeliest = values[np.arange(len(probs)), probs.argmax(axis=1), None]
-    np.subtract(values, likeliest, out=out, dtype=np.result_type(values, out), casting="same_kind")
-    out -= np.einsum("kn,kn->k", out, probs, dtype=np.float64)[:, None].astype(out.dtype)
-    out *= probs
-    if temperature != 1:
-        out /= temperature
     return out

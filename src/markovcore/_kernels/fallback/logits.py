@@ -71,6 +71,24 @@ def normalise(
             np.multiply(weights, (1 / (1 + rest[:, None])).astype(out.dtype), out=out)
 
 
+def pull_back(
+    probs: NDArray[Any], values: NDArray[Any], temperature: float, out: NDArray[Any]
+) -> None:
+    """Write `probs` times (`values` less their mean) over `temperature`; `out` may be `probs`.
+
+    Measured from the likeliest entry, a nearly certain row keeps its digits. In quarters, no
+    number on the way passes float64's range unless the result does.
+    """
+    with np.errstate(all="ignore"):
+        gaps = np.multiply(values, 0.25, dtype=np.float64)
+        gaps -= gaps[np.arange(len(probs)), probs.argmax(axis=1), None]
+        gaps -= np.einsum("kn,kn->k", gaps, probs)[:, None]
+        gaps *= probs
+        if temperature != 1:
+            gaps /= temperature
+        np.multiply(gaps, 4, out=out, casting="same_kind")
+
+
 def widen(halves: NDArray[np.uint16]) -> NDArray[np.float32]:
     """The bits of float16 numbers, as float32 numbers."""
     return halves.view(np.float16).astype(np.float32)
