@@ -256,3 +256,12 @@ def test_a_row_does_not_depend_on_its_neighbours(width, dtype):
         for call in mc.logits.softmax, mc.logits.sample:
             with pytest.raises(mc.InputError, match="row 67 "):
                 call(z)
+
+
+def test_outcomes_whose_pairing_is_in_doubt_are_refused():
+    pd = pytest.importorskip("pandas")
+    with pytest.raises(mc.InputError, match="different orders"):
+        mc.logits.score_gradient([0, 0], pd.Series([0, 1, 1]), pd.Series([1.0, 0, 0])[::-1])
+    with pytest.raises(mc.InputError, match="may mean those or positions"):
+        mc.logits.cross_entropy(pd.DataFrame([[0.0, 5, 0]], columns=[1, 2, 3]), [2])
+    assert mc.logits.cross_entropy(pd.DataFrame([[0.0, 0]]), [1]) == pytest.approx(np.log(2))

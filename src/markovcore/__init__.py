@@ -16,9 +16,10 @@ lazy from markovcore._core.matrices import Edges
 lazy from markovcore._core.options import backend, options
 lazy from markovcore._core.tables import Matrix, Vector
 lazy from markovcore.chain import Chain
-lazy from markovcore.distribution import Distribution, mixture
+lazy from markovcore.distribution import Distribution
 lazy from markovcore.estimate import fit
 lazy from markovcore.joint import Joint
+lazy from markovcore.mixtures import mixture
 lazy from markovcore.ranking import pagerank
 lazy from markovcore.simplex import Simplex
 lazy from markovcore.storage import load, save

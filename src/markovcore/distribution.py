@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from contextlib import suppress
-from itertools import chain
 from math import prod
 from typing import TYPE_CHECKING, Any, overload
 
@@ -14,37 +12,30 @@ from numpy.typing import NDArray
 from markovcore._algorithms import draws, softmax
 from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
-from markovcore._core.axes import is_labelled, last_labels
-from markovcore._core.batches import as_points
+from markovcore._core.axes import is_labelled
 from markovcore._core.encoding import encode
-from markovcore._core.labels import brief, is_collection
 from markovcore._core.limits import require_memory
-from markovcore._core.linear import dot, mean_slopes, variance, weighted_sum
+from markovcore._core.linear import dot, mean_slopes, variance
 from markovcore._core.numbers import as_floats
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
-from markovcore._core.stretches import divided, survey
 from markovcore._core.tables import Vector
 from markovcore._core.vectors import (
-    TOLERANCE,
     Function,
     Labelled,
     Numbers,
     as_function,
+    as_probabilities,
     by_state,
-    normalised,
     refuse_where,
 )
-from markovcore._kernels import chosen, kernels
-from markovcore._kernels.arrays import Floats, contiguous, sums_at
+from markovcore._kernels import chosen
+from markovcore._kernels.arrays import Floats, contiguous
 from markovcore.errors import InputError
 
 if TYPE_CHECKING:
     from markovcore._kernels.native.draws import Sampler
-
-# Parts of a mixture up to this length are read together.
-_SHORT = 500
 
 
 def _likeliest(distribution: Distribution[Any]) -> int:
@@ -84,8 +75,14 @@ class Distribution[S: Hashable](Vector[S]):
     @overload
     def __init__(self: Distribution[int], probs: Numbers, states: None = None) -> None: ...
     def __init__(self, probs: Any, states: Iterable[Any] | None = None) -> None:
-        values, labels = by_state(probs, states, "probs")
-        self._adopt(normalised(values, labels, "probs", weights=False), labels)
+        self._adopt(*as_probabilities(probs, states, "probs"))
+
+    @staticmethod
+    def _read(probs: Any, states: States[Any] | None, name: str) -> Distribution[Any]:
+        """An argument called `name`, as a distribution."""
+        if isinstance(probs, Distribution):
+            return probs
+        return Distribution._wrap(*as_probabilities(probs, states, name))
 
     @overload
     @staticmethod
@@ -105,8 +102,7 @@ class Distribution[S: Hashable](Vector[S]):
         >>> mc.Distribution.from_weights([1, 3], "ab")
         Distribution({'a': 0.25, 'b': 0.75})
         """
-        values, labels = by_state(weights, states, "weights")
-        return Distribution._wrap(normalised(values, labels, "weights", weights=True), labels)
+        return Distribution._wrap(*as_probabilities(weights, states, "weights", weights=True))
 
     @overload
     @staticmethod
@@ -262,7 +258,8 @@ class Distribution[S: Hashable](Vector[S]):
         >>> mc.Distribution({"a": 0.5, "b": 0.5}).distance({"b": 0.75, "c": 0.25})
         0.5
         """
-        theirs = _as_distribution(other, None if is_labelled(other) else self._states, "other")
+        given = None if is_labelled(other) else self._states
+        theirs = Distribution._read(other, given, "other")
         states = self._states.union([theirs.states])
         first, second = (by_state(d, states, "other")[0] for d in (self, theirs))
         return float(distance(first, second, metric))
@@ -317,95 +314,3 @@ class Distribution[S: Hashable](Vector[S]):
         parts = self._derived(_sampler).draw, self._states._items, np.random.Generator
         self._cache[chosen.get()] = parts
         return parts
-
-
-@overload
-def mixture[T: Hashable](
-    distributions: Iterable[Labelled[T]], weights: Numbers | None = None
-) -> Distribution[T]: ...
-@overload
-def mixture(
-    distributions: Iterable[Numbers], weights: Numbers | None = None
-) -> Distribution[int]: ...
-def mixture(distributions: Iterable[Any], weights: Numbers | None = None) -> Distribution[Any]:
-    """The weighted mean of distributions, on the union of their states.
-
-    The weights are equal by default, and may have any total.
-
-    >>> mc.mixture([{"a": 1.0}, {"a": 0.5, "b": 0.5}], [1, 4])
-    Distribution({'a': 0.6, 'b': 0.4})
-    """
-    if is_labelled(distributions) or not is_collection(distributions):
-        raise InputError(f"distributions is {brief(distributions)}. Give a list of distributions.")
-    listed = distributions if isinstance(distributions, np.ndarray) else list(distributions)
-    if (mixed := _mixture_of_table(listed, weights)) is not None:
-        return mixed
-    parts = [_as_distribution(given, None, f"distribution {k}") for k, given in enumerate(listed)]
-    if not parts:
-        raise InputError("distributions is empty. Give at least one.")
-    states = parts[0].states.union([part.states for part in parts[1:]])
-    whole, long, labels, terms = [], [], list[Any](), []
-    for number, share in enumerate(_shares(weights, len(parts)).tolist()):
-        if (part := parts[number]).states == states:
-            whole.append((share, part.probs))
-        elif not is_labelled(listed[number]):
-            raise InputError(
-                f"distribution {number} has no labels, and other states than the rest. Label it."
-            )
-        elif len(part) > _SHORT:
-            long.append((share, part))
-        else:
-            labels += part.states
-            terms.append(share * part.probs)
-    total = weighted_sum(whole, len(states))
-    for share, part in long:
-        total[states.positions(part.states)] += share * part.probs
-    if labels:
-        np.add.at(total, states.positions(labels), np.concatenate(terms))
-    return Distribution._wrap(total, states)
-
-
-def _mixture_of_table(rows: Any, weights: Numbers | None) -> Distribution[Any] | None:
-    """The mixture of an array, or of short rows or dicts read as one. Else None, as for a fault."""
-    is_array = isinstance(rows, np.ndarray) and rows.ndim == 2
-    kinds = set() if is_array else set(map(type, rows))
-    with suppress(TypeError, ValueError):
-        if not (is_array or sum(map(len, rows)) <= _SHORT * len(rows)) or not len(rows):
-            return None
-        if kinds <= {list, tuple, np.ndarray}:
-            table = as_points(rows, len(rows[0]), "distributions")
-            return Distribution.from_weights(_shares(weights, len(rows)) @ table)
-        if kinds == {dict}:
-            return _mixture_of_dicts(rows, weights)
-    return None
-
-
-def _mixture_of_dicts(rows: list[Any], weights: Numbers | None) -> Distribution[Any] | None:
-    values = as_floats(list(chain.from_iterable(map(dict.values, rows))), "probs")
-    ends = np.cumsum([0, *map(len, rows)])
-    if values.ndim != 1 or not (found := survey(ends, values)).is_stochastic(TOLERANCE):
-        return None
-    numbers: dict[Any, int] = {}
-    codes = kernels.lists.number(list(chain.from_iterable(rows)), numbers)
-    terms = divided(ends, values, found.sums) * np.repeat(
-        _shares(weights, len(rows)), np.diff(ends)
-    )
-    return Distribution._wrap(sums_at(codes, terms), States.of(numbers.keys(), "the keys"))
-
-
-def _as_distribution(probs: Any, states: States[Any] | None, name: str) -> Distribution[Any]:
-    if isinstance(probs, Distribution):
-        return probs
-    values, labels = by_state(probs, states, name)
-    return Distribution._wrap(normalised(values, labels, name, weights=False), labels)
-
-
-def _shares(weights: Numbers | None, count: int) -> Floats:
-    if hasattr(weights, "iloc") and last_labels(weights) != range(count):
-        raise InputError(
-            f"weights has an index other than 0 to {count - 1} in order, so it is not clear whose "
-            "each is. Give a list in the order of the distributions, such as weights.tolist()."
-        )
-    return Distribution.from_weights(
-        np.ones(count) if weights is None else weights, range(count)
-    ).probs

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from markovcore._algorithms import softmax as rows
 from markovcore._core.axes import last_labels, matched, require_same_order, require_same_rows
 from markovcore._core.batches import first_place, scalar_or_array
+from markovcore._core.labels import listing
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_array, as_floats, without_masked
 from markovcore._core.scalars import real_number
@@ -51,7 +52,10 @@ class Relaxation(NamedTuple):
     temperature: float
 
     def pullback(self, cotangent: ArrayLike) -> Reals:
-        """The gradient of `sum(cotangent * points)` by the logits, with the noise held fixed."""
+        """The gradient of `sum(cotangent * points)` by the logits, with the noise held fixed.
+
+        `cotangent` is in the order of `points`, which has no labels.
+        """
         values = _by_entry(cotangent, self.points.shape, "cotangent")
         out = np.empty(self.points.shape, rows.working_type(self.points))
         return rows.pullback(self.points, values, self.temperature, out)
@@ -96,7 +100,13 @@ def _by_entry(
     return spread
 
 
-def _outcomes(values: ArrayLike, n: int, name: str) -> Ints:
+def _outcomes(values: ArrayLike, z: Any, n: int, name: str) -> Ints:
+    header = z.axes[-1] if hasattr(z, "iloc") else None
+    if header is not None and header.dtype.kind in "iu" and header.tolist() != list(range(n)):
+        raise InputError(
+            f"the logits are labelled {listing(header, n)}, so {name} may mean those or positions. "
+            "Give plain logits, such as z.to_numpy(), and positions."
+        )
     array = _reals(values, name)
     if (bad := ~((array >= 0) & (array < n) & (array == np.floor(array)))).any():
         raise InputError(
@@ -138,7 +148,7 @@ def cross_entropy(z: ArrayLike, labels: ArrayLike) -> Any:
     """
     logits = _batch(z)
     require_same_order({"logits": z, "labels": labels})
-    places = _outcomes(labels, logits.shape[-1], "labels")
+    places = _outcomes(labels, z, logits.shape[-1], "labels")
     if places.shape != logits.shape[:-1]:
         raise InputError(
             f"labels has shape {places.shape}. Give one for each row: {logits.shape[:-1]}."
@@ -222,7 +232,8 @@ def score_gradient(z: ArrayLike, samples: ArrayLike, scores: ArrayLike) -> Estim
     """
     probs = softmax(z)
     require_same_rows({"logits": z, "samples": samples, "scores": scores})
-    n, drawn = probs.shape[-1], _outcomes(samples, probs.shape[-1], "samples")
+    require_same_order({"samples": samples, "scores": scores})
+    n, drawn = probs.shape[-1], _outcomes(samples, z, probs.shape[-1], "samples")
     if drawn.ndim != probs.ndim or drawn.shape[:-1] != probs.shape[:-1] or drawn.shape[-1] < 2:
         raise InputError(
             f"samples has shape {drawn.shape}. Give two or more draws for each row of the logits, "

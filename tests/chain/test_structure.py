@@ -274,3 +274,19 @@ def test_a_full_chain_lumps_into_few_groups(n):
 def test_a_partition_in_any_container(outer, inner):
     ring = mc.Chain([[0, 0.5, 0, 0.5], [0.5, 0, 0.5, 0]] * 2)
     close(ring.lump(outer([inner([0, 2]), inner([1, 3])])).to_numpy(), [[0, 1], [1, 0]])
+
+
+def test_input_whose_meaning_is_in_doubt_is_refused():
+    pd = pytest.importorskip("pandas")
+    chain = mc.Chain([[0.5, 0.25, 0.25]] * 3)
+    twice = pd.Series([0.5, 0.5, 0.5], [0, 1, 1])
+    for call, message in [
+        (lambda: chain.hitting_time(pd.DataFrame([2])), "targets is a table"),
+        (lambda: chain.lump({"a", "b", "c"}), "groups is a set"),
+        (lambda: chain.step(0, np.timedelta64(3, "ns")), "Give a whole number"),
+        (lambda: mc.Chain.from_rule(0, lambda _: twice), "row 0 has several numbers for 1"),
+        (lambda: mc.Chain({0: twice, 1: twice}), "row 0 has several numbers for 1"),
+        (lambda: mc.Chain.from_rule(0, lambda _: {0: 0.5, 1: pd.NA}), "one number for each"),
+    ]:
+        with pytest.raises(mc.InputError, match=message):
+            call()

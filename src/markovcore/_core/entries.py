@@ -1,5 +1,6 @@
 """A matrix as a list of entries, and the reading of mappings, graphs and rules into that."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -44,7 +45,7 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
                 f"row {brief(label)} is {brief(row)}. Give a mapping from next state to number; "
                 "for lists of links use mc.Edges."
             )
-        rows.append(row if type(row) is dict else dict(pairs_of(row)))
+        rows.append(row if type(row) is dict else _as_dict(row, label))
     targets = list(chain.from_iterable(rows))
     states = States.of(list(matrix), "the matrix").union([targets])
     if len(states) > len(rows):
@@ -64,6 +65,16 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
         f"row {brief(states[sources[k]])}, column {brief(targets[k])} is {brief(numbers[k])}. "
         "Give a real number within float64's range."
     )
+
+
+def _as_dict(row: Any, state: Any) -> dict[Any, Any]:
+    if len(numbers := dict(pairs := list(pairs_of(row)))) < len(pairs):
+        twice = Counter(label for label, _ in pairs).most_common(1)[0][0]
+        raise InputError(
+            f"row {brief(state)} has several numbers for {brief(twice)}. Add them up, as "
+            "groupby(level=0).sum() does."
+        )
+    return numbers
 
 
 def by_row_label(rows: Sequence[Any], states: States[Any] | None) -> dict[Any, Any] | None:
@@ -135,9 +146,10 @@ def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any
                 f"rule({brief(state)}) gave {brief(moves)}. Return a mapping from next state to "
                 "probability; at an end, {state: 1}."
             )
+        pairs = (moves if type(moves) is dict else _as_dict(moves, state)).items()
         try:
-            rows[state] = row = {target: p for target, p in pairs_of(moves) if p != 0}
-        except ValueError:
+            rows[state] = row = {target: p for target, p in pairs if p != 0}
+        except TypeError, ValueError:
             raise InputError(
                 f"rule({brief(state)}) gave {brief(moves)}. Return one number for each next state."
             ) from None

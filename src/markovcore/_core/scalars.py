@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, cast
 
+import numpy as np
+
 from markovcore._core.limits import require_states
 from markovcore.errors import InputError
 
@@ -14,7 +16,9 @@ def whole_number(value: object, name: str, least: int = 0) -> int:
     """`value` as an int. A float such as 1e6 is taken if it is whole."""
     if type(value) is int and value >= least:
         return value
-    whole = isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer())
+    # NumPy's durations claim to be integers.
+    whole = isinstance(value, Real) and not isinstance(value, np.timedelta64)
+    whole = whole and (isinstance(value, Integral) or float(cast(float, value)).is_integer())
     if whole and not isinstance(value, bool) and (number := int(cast(int, value))) >= least:
         return number
     raise InputError(f"{name} is {reprlib.repr(value)}. Give a whole number, {least} or more.")

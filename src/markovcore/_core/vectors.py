@@ -99,16 +99,24 @@ def normalised(values: Floats, states: States[Any], name: str, *, weights: bool)
     return values + 0.0 if abs(total - 1) <= ROUNDING else values / total
 
 
+def as_probabilities(
+    given: Any, states: Iterable[Any] | None, name: str, *, weights: bool = False
+) -> tuple[Floats, States[Any]]:
+    """`by_state`, with the numbers `normalised`."""
+    values, labels = by_state(given, states, name)
+    return normalised(values, labels, name, weights=weights), labels
+
+
 def as_start(
     start: Any, states: States[Any], name: str = "start", *, weights: bool = False
 ) -> int | Floats:
     """The position of a label, or a probability for each state."""
     if isinstance(start, Vector) or not isinstance(start, str | int | tuple):
         if is_labelled(start):
-            return normalised(*by_state(start, states, name), name, weights=weights)
+            return as_probabilities(start, states, name, weights=weights)[0]
         if isinstance(start, list | range | set) or np.ndim(start) > 0:
             _require_floats(start, name)
-            return normalised(*by_state(start, states, name), name, weights=weights)
+            return as_probabilities(start, states, name, weights=weights)[0]
     if (position := states.find(start)) < 0:
         raise states.unknown(start, name)
     return position
@@ -147,6 +155,8 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
     if single or (isinstance(targets, frozenset | Mapping) and targets in states):
         mask[states.positions([targets], name)] = True
         return mask
+    if hasattr(targets, "columns"):
+        raise InputError(f"{name} is a table. Give one column of it, or a list of labels.")
     if isinstance(targets, Mapping | Vector):
         raise InputError(
             f"{name} gives a value for each of its labels, which may or may not all be meant. "
