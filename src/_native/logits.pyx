@@ -7,8 +7,8 @@ from libc.string cimport memcpy
 
 from cuts cimport Rule, cut_row, find_cut, gather, is_uncut
 from machine cimport i32, i64, u16, u32, vectorised
-from weighing cimport (ABREAST, BLOCK, SHORT, Tally, add_blocks, exponentiate, fold_maxima, largest,
-                       real, weigh, weigh_abreast)
+from weighing cimport (ABREAST, BLOCK, LANES, SHORT, Tally, add_blocks, exponentiate, fold_maxima,
+                       largest, plus_lanes, real, weigh, weigh_abreast)
 
 ctypedef fused payoff:
     float
@@ -193,27 +193,31 @@ def normalise(const real[:, ::1] logits, real[:, ::1] out, bint logarithm, doubl
                         <real>log1p(levels[1, row]), <real>1.0, &out[row, 0])
 
 
+cdef inline Py_ssize_t likeliest(real *p, i32 n) noexcept nogil:
+    cdef real top = p[0] if n <= LANES else largest(p, n)
+    cdef i32 j, place = 0
+    for j in range(n if n <= LANES else 0):
+        top = max(top, p[j])
+    for j in range(n):
+        place = max(place, j & -(p[j] == top))
+    return place
+
+
 cdef vectorised pull_rows(real *p, payoff *values, Py_ssize_t count, Py_ssize_t n,
                           double temperature, real *out) noexcept nogil:
-    cdef double sums[16]
+    cdef double sums[LANES]
     cdef double centre, mean
-    cdef real top
     cdef Py_ssize_t start, j
-    cdef i32 place, likeliest
     for _ in range(count):
-        top, likeliest, start, mean = largest(p, n), 0, 0, 0
-        for place in range(<i32>n):
-            likeliest = max(likeliest, place if p[place] == top else 0)
-        centre = 0.25 * values[likeliest]
-        if n >= 16:
-            for j in range(16):
+        centre, start, mean = 0.25 * values[likeliest(p, n)], 0, 0
+        if n >= LANES:
+            for j in range(LANES):
                 sums[j] = 0
-            while start + 16 <= n:
-                for j in range(16):
+            while start + LANES <= n:
+                for j in range(LANES):
                     sums[j] += (0.25 * values[start + j] - centre) * p[start + j]
-                start += 16
-            for j in range(4):
-                mean += (sums[j] + sums[j + 4]) + (sums[j + 8] + sums[j + 12])
+                start += LANES
+            mean = plus_lanes(mean, &sums[0])
         for j in range(start, n):
             mean += (0.25 * values[j] - centre) * p[j]
         if temperature == 1:

@@ -93,7 +93,7 @@ def _by_entry(
         spread = np.broadcast_to(array, shape)
     except ValueError:
         raise InputError(f"{name} has shape {array.shape}. Give one that fits {shape}.") from None
-    if not np.isfinite([array.min(initial=0), array.max(initial=0)]).all():
+    if not np.isfinite(array).all():
         spread = np.broadcast_to(array := without_masked(array, probs), shape)
         if (bad := ~np.isfinite(array)).any():
             raise InputError(f"{name}{first_place(bad)} is not finite. Give numbers.")
