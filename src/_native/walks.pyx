@@ -8,6 +8,7 @@ A uniform is a 53-bit integer over 2^53, so each transition is chosen by the int
 
 The other 21 bits of each limit lie apart and settle ties. A small chain also has a shortcut
 table, which gives the next state from the top bits of the uniform wherever they decide it.
+`Scanner` takes the same steps with no table.
 """
 
 import numpy as np
@@ -27,6 +28,7 @@ cdef enum:
     LANES = 32
     TRIAL = 200
     UNDECIDED = 0xFFFF
+    MARKED = 8
 
 cdef double UNIT = 9007199254740992.0
 
@@ -292,3 +294,62 @@ cdef void move(Walker walker, word *table, Group group) noexcept nogil:
     if done < group.steps:
         walk_group(walker, table, Group(1, group.steps - done, 0, 0, group.current,
                                         group.uniforms + done, group.out + done))
+
+
+cdef class Scanner:
+    """It keeps the running sum of every MARKED-th entry of the rows that a call has met."""
+
+    cdef readonly Py_ssize_t lanes
+    cdef const i64[::1] indptr
+    cdef const i32[::1] indices
+    cdef const double[::1] data
+
+    def __init__(self, indptr, indices, data):
+        self.lanes, self.indptr, self.indices, self.data = 512, indptr, indices, data
+
+    def walk(self, i64[::1] current, const double[:, :] uniforms, i64[:, :] out):
+        cdef Py_ssize_t n = self.indptr.shape[0] - 1, w, t
+        cdef double[::1] totals = np.zeros(n), space = np.empty(self.data.shape[0] // MARKED + n)
+        cdef const double *row
+        cdef double *marks
+        cdef i64 state, start, length, j
+        cdef bint is_full = self.indices is None
+        with nogil:
+            for w in range(current.shape[0]):
+                state = current[w]
+                for t in range(uniforms.shape[1]):
+                    start = self.indptr[state]
+                    length, row = self.indptr[state + 1] - start, &self.data[start]
+                    marks = &space[start // MARKED + state]
+                    if totals[state] == 0:
+                        totals[state] = mark(row, length, marks)
+                    j = scan(row, length, marks, totals[state], uniforms[w, t])
+                    state = j if is_full else self.indices[start + j]
+                    out[w, t] = state
+                current[w] = state
+
+
+cdef inline double mark(const double *row, i64 length, double *marks) noexcept nogil:
+    """Note the sum before every MARKED-th entry, and return that of all."""
+    cdef double running = 0
+    cdef i64 first, j
+    for first from 0 <= first < length by MARKED:
+        marks[first // MARKED] = running
+        for j in range(first, min(first + MARKED, length)):
+            running += row[j]
+    return running
+
+
+cdef inline i64 scan(const double *row, i64 length, const double *marks, double total,
+                     double uniform) noexcept nogil:
+    cdef i64 count = (length - 1) // MARKED + 1, low = 0, half, j, place
+    while count > 1:
+        half = count >> 1
+        low += half * (marks[low + half] / total <= uniform)
+        count -= half
+    cdef double running = marks[low]
+    place = low * MARKED
+    for j in range(place, min(place + MARKED, length) - 1):
+        running += row[j]
+        place += running / total <= uniform
+    return place

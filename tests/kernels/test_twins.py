@@ -112,6 +112,8 @@ def test_walks_even_on_the_edges_of_intervals(monkeypatch, narrow_pairs, seed, s
         current, out, counts = start.copy(), np.empty(shape, np.int64), np.zeros(matrix.n, np.int64)
         kernels.walks.Walker(*matrix.arrays, by_stretch).walk(current, u, out)
         kernels.counts.tally(out.ravel(), 0, counts)
+        kernels.walks.Scanner(*matrix.arrays).walk(last := start.copy(), u, scanned := 0 * out)
+        equal((last, scanned), (current, out))
         return current, out, counts
 
     equal(*both(walk))

@@ -26,7 +26,7 @@ from markovcore._kernels import expect, kernels
 from markovcore._kernels.arrays import Floats, Ints
 
 if TYPE_CHECKING:
-    from markovcore._kernels.native.walks import Walker
+    from markovcore._kernels.native.walks import Scanner, Walker
 
 # A tile's steps when its lanes are full. A power of two would crowd its rows in the cache.
 _TILE_STEPS = 1048
@@ -48,32 +48,16 @@ def _walker(matrix: Sparse) -> Walker:
     return kernels.walks.Walker(*matrix.arrays, by_stretch)
 
 
-def _walker_for(matrix: Sparse, steps: int) -> Walker | _RowReader:
+def _walker_for(matrix: Sparse, steps: int) -> Walker | Scanner:
     """A chain's first run goes without tables if it takes a fraction of their time to build."""
     is_first = next(matrix._derived(_runs)) == 0
-    if is_first and steps * (2000 + matrix.longest()) < matrix.size:
-        return _RowReader(matrix)
+    if is_first and 80 * min(steps, matrix.n) + 15 * steps < matrix.size:
+        return kernels.walks.Scanner(*matrix.stored_rows())
     return matrix._derived(_walker)
 
 
 def _runs(matrix: Sparse) -> Iterator[int]:
     return itertools.count()
-
-
-class _RowReader:
-    """A walker with no table. It adds up each row as it comes to it."""
-
-    lanes = 1
-
-    def __init__(self, matrix: Sparse) -> None:
-        self._matrix = matrix
-
-    def walk(self, current: Ints, uniforms: Floats, out: Ints) -> None:
-        for (walker, step), uniform in np.ndenumerate(uniforms):
-            targets, chances = self._matrix.row(current.item(walker))
-            running = chances.cumsum()
-            place = (running / running[-1]).searchsorted(uniform, "right")
-            current[walker] = out[walker, step] = targets[place]
 
 
 def paths(run: Run, every: int, labels: NDArray[Any] | None) -> NDArray[Any]:

@@ -84,6 +84,9 @@ class Dense(Sparse):
     def size(self) -> int:
         return self._size
 
+    def stored_rows(self) -> tuple[Ints, None, Floats]:
+        return _ends(self._array), None, self._array.ravel()
+
     def apart_from(self, other: Sparse) -> Sparse:
         return Dense(self._array.copy(), self._size) if self is other else self
 
@@ -105,9 +108,6 @@ class Dense(Sparse):
 
     def entry(self, row: int, column: int, absent: float = 0.0) -> float:
         return self._array.item(row, column) or absent
-
-    def row(self, state: int) -> tuple[Ints, Floats]:
-        return np.arange(self.n), self._array[state]
 
     def submatrix(self, states: Ints) -> Sparse:
         states = contiguous(states, np.int64)

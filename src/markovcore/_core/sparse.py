@@ -77,6 +77,10 @@ class Sparse(Cached):
         """The offsets, columns and values."""
         return self.indptr, self.indices, self.data
 
+    def stored_rows(self) -> tuple[Ints, Indices | None, Floats]:
+        """`arrays` at no cost: the columns are None where every cell is stored, zeros too."""
+        return self.arrays
+
     def equals(self, other: Sparse) -> bool:
         """Whether both store the same entries in the same order."""
         pairs: Iterable[tuple[Any, Any]] = zip(self.arrays, other.arrays, strict=True)
@@ -165,11 +169,6 @@ class Sparse(Cached):
         slot = bisect_left(self.indices.data, column, self.indptr.item(row), end)
         return self.data.item(slot) if slot < end and self.indices.item(slot) == column else absent
 
-    def row(self, state: int) -> tuple[Ints, Floats]:
-        """The columns and values of one row, which may include zeros."""
-        stored = slice(*self.indptr[state : state + 2])
-        return self.indices[stored].astype(np.int64), self.data[stored]
-
     def submatrix(self, states: Ints) -> Sparse:
         """The rows and columns of rising `states`, diagonal included."""
         return self._restricted(contiguous(states, np.int64), diagonal=True)[0]
@@ -233,8 +232,8 @@ class Sparse(Cached):
     def carried(self, states: Ints, masses: Floats) -> tuple[Ints, Floats] | None:
         """Where one step takes the masses on a few states; None if their rows are not few."""
         if len(states) == 1:
-            targets, values = self.row(states[0])
-            return targets, masses[0] * values
+            row = slice(*self.indptr[states[0] : states[0] + 2])
+            return self.indices[row].astype(np.int64), masses[0] * self.data[row]
         if 100 * (self.indptr[states + 1] - self.indptr[states]).sum() > self.size + 2 * self.n:
             return None
         owner, slots = entries_of(self.indptr, states)

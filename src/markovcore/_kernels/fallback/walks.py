@@ -1,6 +1,7 @@
 """Walkers on a sparse chain."""
 
 from bisect import bisect_right
+from functools import cache
 
 import numpy as np
 
@@ -51,4 +52,32 @@ class Walker:
                 state := indices[bisect_right(cumulative, draw, indptr[state], indptr[state + 1])]
                 for draw in uniforms[walker].tolist()
             ]
+            current[walker] = state
+
+
+class Scanner:
+    """A `Walker` with no set-up, for few steps. Each call adds up the rows that it comes to.
+
+    Rows may hold zeros. Without `indices`, each has an entry for every state.
+    """
+
+    lanes: int
+
+    def __init__(self, indptr: Ints, indices: Indices | None, data: Floats) -> None:
+        self.lanes, self._indptr, self._indices, self._data = 512, indptr, indices, data
+
+    def walk(self, current: Ints, uniforms: Floats, out: Ints) -> None:
+        """As `Walker.walk`."""
+        indptr, indices = self._indptr.data, self._indices
+
+        @cache
+        def cumulative(state: int) -> Floats:
+            running = self._data[indptr[state] : indptr[state + 1]].cumsum()
+            return np.divide(running, running[-1], out=running)
+
+        for walker, state in enumerate(current.tolist()):
+            for step, draw in enumerate(uniforms[walker].tolist()):
+                place = bisect_right(cumulative(state).data, draw)
+                state = place if indices is None else indices.item(indptr[state] + place)
+                out[walker, step] = state
             current[walker] = state
