@@ -74,18 +74,32 @@ cdef inline bint next_run(Stretch *stretch, Py_ssize_t *start, Py_ssize_t *stop)
     return True
 
 
+cdef inline void add_pair(i64 *cells, u64 n, u64 source, u64 target) noexcept nogil:
+    if source < n and target < n:
+        cells[source * n + target] += 1
+    else:
+        cells[n * n - 1] += 1
+
+
 def tabulate(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, i64[:, ::1] table):
     cdef Stretch stretch = stretch_of(ends, lag, first, last)
-    cdef Py_ssize_t start, stop, t
+    cdef Py_ssize_t start, stop, t, k
     # The cells of a table that is too large for the cache are fetched ahead, up to here.
     cdef Py_ssize_t fetched = codes.shape[0] - lag - 48 if table.shape[0] > 256 else 0
+    cdef u64 n = table.shape[0], least = low
+    cdef i64 *cells = &table[0, 0]
     with nogil:
         while next_run(&stretch, &start, &stop):
+            while start + 8 <= stop and not fetched:
+                prefetch(&codes[start] + 512)
+                for k in range(8):
+                    add_pair(cells, n, codes[start + k] - least, codes[start + k + lag] - least)
+                start += 8
             for t in range(start, stop):
                 prefetch(&codes[t] + 512)
                 if t < fetched:
-                    prefetch(&table[codes[t + 48] - low, codes[t + 48 + lag] - low])
-                table[codes[t] - low, codes[t + lag] - low] += 1
+                    prefetch(cells + (codes[t + 48] - least) * n + (codes[t + 48 + lag] - least))
+                add_pair(cells, n, codes[t] - least, codes[t + lag] - least)
 
 
 def tabulate_runs(const code[::1] codes, ends, Py_ssize_t lag, i64 low, first, last, i64 n,

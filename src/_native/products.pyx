@@ -95,7 +95,8 @@ cdef class Product:
         self.share = share
         self.weighted = weights is not None
         self.paired = len(share) > n
-        self.shift = BITS - 1
+        # The sums of a block should fit the cache, unless blocks grow too many to read in order.
+        self.shift = BITS - 1 - (self.paired and n < 1 << 19)
         while self.shift > 6 and n >> self.shift < 6 and size >> 15 > n >> self.shift:
             self.shift -= 1
         self.blocks = ((n - 1) >> self.shift) + 1

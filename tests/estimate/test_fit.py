@@ -441,3 +441,16 @@ def test_a_log_in_any_order_gives_the_same_counts(order):
     assert [repr(state) for state in fitted.states] == ["False", "True"]
     assert np.array_equal(fitted.counts.to_numpy(), expected)
     assert fitted.log_prob(log.x) == fitted.log_prob(log.x.tolist())
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("place", [0, 12_345, -1])
+@pytest.mark.parametrize("stray", [5, 2, -1, -2, 14, 17, 18, 19, 2**31 - 1, -(2**31)])
+def test_a_rare_label_in_a_long_run_is_counted(dtype, place, stray):
+    labels = np.random.default_rng(0).integers(3, 11, 300_000).astype(dtype)
+    labels[place] = stray
+    states, codes = np.unique(labels, return_inverse=True)
+    expected = np.bincount(codes[:-1] * len(states) + codes[1:], minlength=len(states) ** 2)
+    counts = mc.estimate.count(labels)
+    assert list(counts.states) == states.tolist()
+    assert np.array_equal(np.asarray(counts).ravel(), expected)

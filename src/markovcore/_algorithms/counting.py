@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.codes import occurrences, packed, ranked_rows, recoded, unpacked
+from markovcore._core.codes import extremes, occurrences, packed, ranked_rows, recoded, unpacked
 from markovcore._core.dense import stored
 from markovcore._core.sequences import Sequences
 from markovcore._core.sparse import Sparse
@@ -43,6 +43,27 @@ def _table(
     spread(lambda part: kernel(*_stretch(data, lag, parts, part), *more, tables[part]), parts, size)
     table: Ints = reduce(np.add, tables)
     return table
+
+
+def guessed_pairs(labels: NDArray[Any]) -> tuple[Sequences, Sparse] | None:
+    """A long run of few integers as a sequence, and its `pair_counts`, in one trip to memory.
+
+    None if the labels pass the span that a sample of them suggests.
+    """
+    if (size := len(labels)) <= _LONG or not labels.flags.c_contiguous or not labels.flags.aligned:
+        return None
+    least, greatest = extremes(labels[:: size // 1000])
+    low, n = least - 4, (greatest - least) * 5 // 4 + 12
+    if n > 256 or 100 * n * n > size or abs(low) > 2**30:
+        return None
+    expect(size)
+    data = Sequences(States(range(low, low + n)), labels, np.array([size]), low)
+    table = _table(data, 1, (n, n), kernels.counts.tabulate)
+    if table[-1, -1]:
+        return None
+    start, last = extremes(np.flatnonzero(table.any(axis=0) | table.any(axis=1)))
+    data = data._replace(states=States(range(low + start, low + last + 1)), low=low + start)
+    return data, stored(table[start : last + 1, start : last + 1].astype(np.float64))
 
 
 def pair_counts(data: Sequences, lag: int) -> Sparse:

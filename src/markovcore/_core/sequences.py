@@ -211,13 +211,14 @@ def _joined(sequences: list[Any]) -> Sequences:
     return _encoded(list(chain.from_iterable(lists)), _ends(sequences), own_order(sequences))
 
 
+def is_own_codes(column: Any) -> bool:
+    """Whether this is a column of integers that kernels can read as they are."""
+    is_plain = type(column) is np.ndarray and column.dtype in (np.int32, np.int64)
+    return is_plain and column.ndim == 1 and len(column) > 0
+
+
 def _encoded(column: Any, ends: Ints, order: list[Any] | None = None) -> Sequences:
-    if (
-        type(column) is np.ndarray
-        and column.dtype in (np.int32, np.int64)
-        and column.ndim == 1
-        and len(column)
-    ):
+    if is_own_codes(column):
         low, high = extremes(column)
         if high - low < len(column):
             return Sequences(

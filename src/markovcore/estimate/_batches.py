@@ -1,16 +1,21 @@
 """From batches of sequences to the tally of their transitions."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovcore._algorithms.counting import pair_counts, window_pairs, window_table, windows
+from markovcore._algorithms.counting import (
+    guessed_pairs,
+    pair_counts,
+    window_pairs,
+    window_table,
+    windows,
+)
 from markovcore._core.codes import recoded
 from markovcore._core.labels import brief
 from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
-from markovcore._core.sequences import Sequences
+from markovcore._core.sequences import Sequences, batches, is_own_codes
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Indices, Ints
@@ -89,10 +94,10 @@ def _closed(data: Sequences, scheme: Scheme) -> Sequences:
     return Sequences(alphabet, codes, data.ends + np.cumsum(padding), 0, data.gaps)
 
 
-def tally_of(walk: Walked, scheme: Scheme) -> Tally:
-    """The counts of one batch, among the states that occur."""
+def tally_of(walk: Walked, scheme: Scheme, pairs: Sparse | None = None) -> Tally:
+    """The counts of one batch, among the states that occur. Its `pairs` may be known already."""
     data, n = walk.data, len(walk.contents)
-    matrix, starts = pair_counts(data, scheme.lag), data.starts()
+    matrix, starts = pairs or pair_counts(data, scheme.lag), data.starts()
     firsts = np.bincount(data.codes[starts[walk.openers()]] - data.low, minlength=n)
     tally = Tally(scheme, walk.alphabet, False, walk.contents, matrix, firsts.astype(np.float64))
     # A state that starts no pair occurs only among the last `lag` items of a sequence.
@@ -121,13 +126,16 @@ def _batch_tally(batch: Sequences, scheme: Scheme) -> Tally:
     return Tally(scheme, labels.alphabet, False, *found)
 
 
-def total(batches: Iterator[Sequences], scheme: Scheme) -> Tally:
-    """The counts of all batches, of which there is at least one."""
-    batch = next(batches)
+def total(data: Any, groups: Any, times: Any, scheme: Scheme) -> tuple[Tally, Sequences]:
+    """The counts of a user's data, and its last batch."""
+    is_plain = groups is None and times is None and scheme[:2] == (1, 1) and scheme.end is None
+    if is_plain and is_own_codes(data) and (found := guessed_pairs(data)):
+        return tally_of(walked(found[0], scheme), scheme, found[1]), found[0]
+    batch = next(later := batches(data, groups, times))
     with progress("labels counted", None, 4 * len(batch.codes)) as advance:
         counts = RunningSum(_batch_tally(batch, scheme))
         advance(len(batch.codes))
-        for batch in batches:
+        for batch in later:
             counts = counts.plus(_batch_tally(batch, scheme))
             advance(len(batch.codes))
-    return counts.whole()
+    return counts.whole(), batch

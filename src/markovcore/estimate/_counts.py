@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from markovcore._core.matrices import AnyMatrix, convert
-from markovcore._core.sequences import batches
 from markovcore._core.square import Square
 from markovcore._core.weights import surveyed, tidy
 from markovcore.errors import InputError
@@ -126,4 +125,4 @@ def count(
     2.0
     """
     scheme = Scheme.of(order, lag, end)
-    return Counts._of(reordered(total(batches(data, groups, times), scheme), states))
+    return Counts._of(reordered(total(data, groups, times, scheme)[0], states))

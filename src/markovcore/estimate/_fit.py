@@ -1,13 +1,12 @@
 """Fitting a chain to data."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from markovcore._algorithms.dead_ends import DeadEnds
 from markovcore._core.scalars import real_number
-from markovcore._core.sequences import Sequences, batches
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore.chain import Chain
@@ -105,15 +104,8 @@ class FittedChain[S: Hashable](Chain[S]):
 
 def tallied(data: Any, groups: Any, times: Any, states: Any, scheme: Scheme) -> Tally:
     """The counts of data, or of `Counts`, which must hold a transition."""
-    taken_for = ["counts"]
-
-    def described() -> Iterator[Sequences]:
-        for batch in batches(data, groups, times):
-            taken_for[0] = batch.describe()
-            yield batch
-
     if isinstance(data, Counts):
-        tally = data._tally
+        tally, last = data._tally, None
         unused = groups is not None or times is not None
         if unused or any(
             a not in (b, c) for a, b, c in zip(scheme, tally.scheme, Scheme(), strict=True)
@@ -123,10 +115,11 @@ def tallied(data: Any, groups: Any, times: Any, states: Any, scheme: Scheme) -> 
                 "lag and end to count instead."
             )
     else:
-        tally = total(described(), scheme)
+        tally, last = total(data, groups, times, scheme)
     if tally.matrix.size == 0:
+        taken_for = last.describe() if last else "counts"
         raise InputError(
-            f"the data, taken for {taken_for[0]}, holds no transition. Give "
+            f"the data, taken for {taken_for}, holds no transition. Give "
             f"{scheme.order + scheme.lag} or more labels in a row: as a string, a list of labels, "
             "or a list of such lists."
         )

@@ -64,9 +64,12 @@ def _pairs(
 def tabulate(
     codes: Codes, ends: Ints, lag: int, low: int, first: int, last: int, table: Ints
 ) -> None:
-    """Add the pairs to a square table."""
+    """Add the pairs to a square table. One that it has no cell for counts in the last."""
     sources, targets = _pairs(codes, ends, lag, low, first, last)
-    table += np.bincount(sources * len(table) + targets, minlength=table.size).reshape(table.shape)
+    cells, pair = sources * len(table) + targets, (sources.view(np.uint64), targets.view(np.uint64))
+    if max(places.max(initial=0) for places in pair) >= len(table):
+        cells[np.maximum(*pair) >= len(table)] = table.size - 1
+    table += np.bincount(cells, minlength=table.size).reshape(table.shape)
 
 
 def tabulate_runs(

@@ -73,7 +73,8 @@ class Scanner:
         @cache
         def cumulative(state: int) -> Floats:
             running = self._data[indptr[state] : indptr[state + 1]].cumsum()
-            return np.divide(running, running[-1], out=running)
+            running /= running[-1]
+            return running
 
         for walker, state in enumerate(current.tolist()):
             for step, draw in enumerate(uniforms[walker].tolist()):
