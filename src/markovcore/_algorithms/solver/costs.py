@@ -1,5 +1,7 @@
 """Guesses at what each method will cost, and the budgets for elimination."""
 
+from itertools import combinations
+
 import numpy as np
 
 from markovcore._algorithms.classes import ball
@@ -14,7 +16,29 @@ _STRETCH = 24
 
 def usual_budget(rates: Sparse) -> Budget:
     """Seconds of elimination, or what aggregation would cost on this many entries."""
-    return Budget(max(3e10, 5e3 * rates.size), min(max(2**27, 16 * rates.size), _most_cells()), 14)
+    flops = max(3e10, 5e3 * rates.size)
+    # Even to find that no order will do takes seconds.
+    work = 0 if rates.n**3 > 30 * flops and _random_front(rates) ** 3 > 3 * flops else 14
+    return Budget(flops, min(max(2**27, 16 * rates.size), _most_cells()), work)
+
+
+def _random_front(rates: Sparse) -> float:
+    """A low guess at the front that a part like a random graph would end in, or 0 if none shows.
+
+    Within N such states, two balls of m meet in some m^2 / N states, of which few are linked.
+    On a lattice or a tree they meet in one piece, if at all.
+    """
+    most = int(10 * rates.n**0.5)
+    if ball(rates, rates.n // 2, 9, most).size <= most or rates.longest() > most // 20:
+        return 0
+    balls = [ball(rates, k * rates.n // 9, 9, most).states for k in range(1, 9)]
+    sizes = []
+    for first, second in combinations([states for states in balls if len(states) > most], 2):
+        shared = np.intersect1d(first, second, assume_unique=True).astype(np.int64)
+        if len(shared) > 20 and len(shared) - rates.among(shared)[0].size > 20:
+            sizes.append(len(first) * len(second) / len(shared))
+    share = max(0.5 - 1.3 * rates.n / rates.size, 0)
+    return share * min(*sizes, rates.n) if len(sizes) > 2 else 0
 
 
 def last_budget() -> Budget:
