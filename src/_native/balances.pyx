@@ -137,11 +137,14 @@ def relax(const i64[::1] indptr, const i32[::1] origins, const double[::1] rates
 
 def coarsen(const i32[::1] origins, const double[::1] rates, const double[::1] mass,
             const i32[::1] slots, const i32[::1] coarse_origins, Py_ssize_t groups):
-    cdef Py_ssize_t size = coarse_origins.shape[0], e
+    cdef Py_ssize_t size = coarse_origins.shape[0], e, ahead
     result = np.zeros(size + 1), np.zeros(groups)
     cdef double[::1] flows = result[0], leaving = result[1]
     with nogil:
         for e in range(origins.shape[0]):
+            ahead = min(e + 48, origins.shape[0] - 1)
+            prefetch(&flows[slots[ahead]])
+            prefetch(&mass[origins[ahead]])
             flows[slots[e]] += mass[origins[e]] * rates[e]
         for e in range(size):
             leaving[coarse_origins[e]] += flows[e]
@@ -179,14 +182,16 @@ def match(const i64[::1] indptr, const i32[::1] indices, const double[::1] ties,
     return result, count
 
 
-def contract(const i64[::1] indptr, const i32[::1] indices, const i32[::1] group,
-             const i64[::1] by_group, Py_ssize_t groups):
+def contract(const i64[::1] indptr, const i32[::1] indices, const double[::1] data,
+             const i32[::1] group, const i64[::1] by_group, Py_ssize_t groups):
     cdef Py_ssize_t n = group.shape[0], k, e, state, first, size = 0
     cdef i32 own, other, fresh
     result = (np.zeros(groups + 1, np.int64), np.empty(indices.shape[0], np.int32),
-              np.empty(indices.shape[0], np.int32))
+              np.zeros(indices.shape[0] + 1), np.empty(indices.shape[0], np.int32))
     cdef i64[::1] ends = result[0]
-    cdef i32[::1] coarse = result[1], slots = result[2], slot = np.full(groups, NONE, np.int32)
+    cdef i32[::1] coarse = result[1], slots = result[3], slot = np.full(groups, NONE, np.int32)
+    cdef double[::1] padded = result[2]
+    cdef double *sums = &padded[0] + 1  # entries within a group go to the slot NONE
     with nogil:
         for k in range(n):
             if k + 16 < n:
@@ -194,6 +199,7 @@ def contract(const i64[::1] indptr, const i32[::1] indices, const i32[::1] group
                 e = indptr[by_group[k + 8]]
                 prefetch(&indices[e])
                 prefetch(&slots[e])
+                prefetch(&data[e])
             state = by_group[k]
             own = group[state]
             first = ends[own]
@@ -204,7 +210,8 @@ def contract(const i64[::1] indptr, const i32[::1] indices, const i32[::1] group
                 slot[other] += fresh * (size - slot[other])
                 size += fresh
                 slots[e] = slot[other] | -(other == own)
+                sums[slots[e]] += data[e]
             ends[own + 1] = size
         for e in range(slots.shape[0]):
             slots[e] = size if slots[e] == NONE else slots[e]
-    return result[0], result[1][:size].copy(), result[2]
+    return result[0], result[1][:size].copy(), result[2][1:size + 1], result[3]

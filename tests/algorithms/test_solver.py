@@ -718,3 +718,19 @@ def test_a_long_period_is_solved_by_laps(period, request, caplog):
     close((1 + matrix @ times)[others], times[others], 1e-8)
     close((visits @ matrix + np.eye(1, len(pi))[0])[others], visits[others], 1e-8)
     close(visits.sum(), times[0], 1e-8)
+
+
+def test_no_order_is_sought_on_a_large_random_graph():
+    n, rng = 60_000, np.random.default_rng(0)
+    sources = np.repeat(np.arange(n), 6)
+
+    def work(targets):
+        chain = mc.Chain.from_weights(mc.Edges(sources, targets))
+        return costs.usual_budget(chain._matrix).work
+
+    assert work(rng.integers(n, size=6 * n)) == 0
+    # Small random graphs in a row, and a tree, both have cheap orders.
+    assert work((sources // 200 * 200 + rng.integers(210, size=6 * n)) % n) > 0
+    children = (sources * 5 + np.tile(np.arange(1, 7), n)).clip(max=n - 1)
+    children[5::6] = np.maximum(np.arange(n) - 1, 0) // 5
+    assert work(children) > 0

@@ -340,13 +340,14 @@ def test_balances(seed, symmetric):
         mass = start.copy()
         for forward in True, False:
             kernels.balances.relax(*into.arrays, matrix.survey().sums, mass, forward)
-        indptr, origins, slots = kernels.balances.contract(
-            *into.arrays[:2], group, np.argsort(group), count
+        indptr, origins, sums, slots = kernels.balances.contract(
+            *into.arrays, group, np.argsort(group), count
         )
         flows, leaving = kernels.balances.coarsen(
             into.indices, into.data, mass, slots, origins, count
         )
-        return np.concatenate([mass, leaving, Sparse(indptr, origins, flows + 0.0).dense().ravel()])
+        tables = [Sparse(indptr, origins, data + 0.0).dense().ravel() for data in (flows, sums)]
+        return np.concatenate([mass, leaving, *tables])
 
     close(*both(cycle))
 

@@ -21,7 +21,7 @@ from markovcore._core.progress import Advance, progress
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import abandoned, spread
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
+from markovcore._kernels.arrays import Floats, Indices, Ints
 
 # Groups few enough to be eliminated in every cycle.
 _COARSEST = 150
@@ -65,10 +65,9 @@ class _Level(NamedTuple):
 
 def _contracted(matrix: Sparse, group: Indices, count: int) -> tuple[Sparse, Indices]:
     """The sums between groups, and where each entry went."""
-    indptr, indices, slots = kernels.balances.contract(
-        matrix.indptr, matrix.indices, group, stable_order(group), count
-    )
-    return Sparse(indptr, indices, sums_at(slots, matrix.data, len(indices) + 1)[:-1]), slots
+    contract = kernels.balances.contract
+    indptr, indices, sums, slots = contract(*matrix.arrays, group, stable_order(group), count)
+    return Sparse(indptr, indices, sums), slots
 
 
 def _grouped(ties: Sparse, pairings: int) -> tuple[Sparse, Indices]:

@@ -169,9 +169,9 @@ def match(indptr: Ints, indices: Indices, ties: Floats, needs: Floats) -> tuple[
 
 
 def contract(
-    indptr: Ints, indices: Indices, group: Indices, by_group: Ints, groups: int
-) -> tuple[Ints, Indices, Indices]:
-    """The pattern between groups, and the slot of each entry in it; `by_group` sorts `group`.
+    indptr: Ints, indices: Indices, data: Floats, group: Indices, by_group: Ints, groups: int
+) -> tuple[Ints, Indices, Floats, Indices]:
+    """The sums between groups, and the slot of each entry among them; `by_group` sorts `group`.
 
     An entry within a group gets the slot past the last. Rows come in any order.
     """
@@ -180,4 +180,4 @@ def contract(
     keys, found = np.unique((rows << 32 | columns)[between], return_inverse=True)
     slots = np.full(len(indices), len(keys), np.int32)
     slots[between] = found
-    return offsets(keys >> 32, groups), keys.astype(np.int32), slots
+    return offsets(keys >> 32, groups), keys.astype(np.int32), sums_at(found, data[between]), slots
