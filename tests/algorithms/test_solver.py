@@ -734,3 +734,6 @@ def test_no_order_is_sought_on_a_large_random_graph():
     children = (sources * 5 + np.tile(np.arange(1, 7), n)).clip(max=n - 1)
     children[5::6] = np.maximum(np.arange(n) - 1, 0) // 5
     assert work(children) > 0
+    users, items = sources[::2], n + rng.integers(2000, size=3 * n)
+    chain = mc.Chain.from_weights(mc.Edges(np.append(users, items), np.append(items, users)))
+    assert costs.usual_budget(chain._matrix).work > 0

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # A tile's steps when its lanes are full. A power of two would crowd its rows in the cache.
 _TILE_STEPS = 1048
+_MOST_CELLS = 1 << 19
 # The steps of a tile that is worth handing from one thread to another.
 _LONE_STEPS = 256 * _TILE_STEPS
 
@@ -49,9 +50,9 @@ def _walker(matrix: Sparse) -> Walker:
 
 
 def _walker_for(matrix: Sparse, steps: int) -> Walker | Scanner:
-    """A chain's first run goes without tables if it takes a fraction of their time to build."""
+    """A chain's first run goes without tables if it is one tile, and quicker than their making."""
     is_first = next(matrix._derived(_runs)) == 0
-    if is_first and 80 * min(steps, matrix.n) + 15 * steps < matrix.size:
+    if is_first and steps <= _MOST_CELLS and 80 * min(steps, matrix.n) + 15 * steps < matrix.size:
         return kernels.walks.Scanner(*matrix.stored_rows())
     return matrix._derived(_walker)
 
@@ -107,7 +108,7 @@ def _visit(run: Run, sink: Ints | Callable[[slice, int, Ints], None]) -> None:
     )
     stream = Stream(run.source, run.walkers.stop * length)
     work = 3 * count * length * stream.seekable
-    cells = min(walker.lanes * _TILE_STEPS, 1 << 19)
+    cells = min(walker.lanes * _TILE_STEPS, _MOST_CELLS)
     height = max(cells // length, 1)
     if stream.seekable:
         height = max(height, min(walker.lanes, -(-count // threads_for(work))))

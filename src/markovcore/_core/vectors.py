@@ -155,7 +155,7 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
     if single or (isinstance(targets, frozenset | Mapping) and targets in states):
         mask[states.positions([targets], name)] = True
         return mask
-    if hasattr(targets, "columns"):
+    if hasattr(type(targets), "columns"):
         raise InputError(f"{name} is a table. Give one column of it, or a list of labels.")
     if isinstance(targets, Mapping | Vector):
         raise InputError(

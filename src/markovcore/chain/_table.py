@@ -49,16 +49,16 @@ class Transitions[S: Hashable](Square[S]):
         >>> round(mc.Chain([[0.8, 0.2], [0.4, 0.6]]).log_prob([0, 0, 1]), 4)
         -1.8326
         """
-        if isinstance(path, np.ndarray) and path.ndim == 2 and path.shape[1]:
-            visited = self._states.positions(np.ravel(path), "path")
-            return log_chances(self._matrix, visited.reshape(path.shape))
-        if not isinstance(path, Iterable) or getattr(path, "ndim", 1) != 1:
+        is_table = isinstance(path, np.ndarray) and path.ndim == 2 and path.shape[1] > 0
+        if not is_table and (not isinstance(path, Iterable) or getattr(path, "ndim", 1) != 1):
             raise InputError(
                 "path is not a sequence of labels. Give a list, or an array with one in each row."
             )
         if isinstance(path, set | frozenset):
             raise InputError("path is a set, which has no order. Give a list.")
-        visited = self._states.positions(path, "path")
+        visited = self._states.positions(np.ravel(path) if is_table else path, "path")
+        if is_table:
+            return log_chances(self._matrix, visited.reshape(path.shape))
         if len(visited) == 0:
             raise InputError("path is empty. Give at least its first state.")
         return log_chances(self._matrix, visited[None]).item()

@@ -26,10 +26,11 @@ def _random_front(rates: Sparse) -> float:
     """A low guess at the front that a part like a random graph would end in, or 0 if none shows.
 
     Within N such states, two balls of m meet in some m^2 / N states, of which few are linked.
-    On a lattice or a tree they meet in one piece, if at all.
+    On a lattice or a tree they meet in one piece, if at all. Where some rows are long, as items'
+    are among users', the front may hold only those.
     """
-    most = int(10 * rates.n**0.5)
-    if ball(rates, rates.n // 2, 9, most).size <= most or rates.longest() > most // 20:
+    most, mean = int(10 * rates.n**0.5), rates.size / rates.n
+    if ball(rates, rates.n // 2, 9, most).size <= most or rates.longest() > 2 * mean + 8:
         return 0
     balls = [ball(rates, k * rates.n // 9, 9, most).states for k in range(1, 9)]
     sizes = []
@@ -37,7 +38,7 @@ def _random_front(rates: Sparse) -> float:
         shared = np.intersect1d(first, second, assume_unique=True).astype(np.int64)
         if len(shared) > 20 and len(shared) - rates.among(shared)[0].size > 20:
             sizes.append(len(first) * len(second) / len(shared))
-    share = max(0.5 - 1.3 * rates.n / rates.size, 0)
+    share = max(0.5 - 1.3 / mean, 0)
     return share * min(*sizes, rates.n) if len(sizes) > 2 else 0
 
 
