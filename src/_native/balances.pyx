@@ -126,13 +126,41 @@ cdef inline double inflow(const i64 *indptr, const i32 *origins, const double *r
 
 
 def relax(const i64[::1] indptr, const i32[::1] origins, const double[::1] rates,
-          const double[::1] leaving, double[::1] mass, bint forward):
-    cdef Py_ssize_t n = mass.shape[0], k, state
+          const double[::1] leaving, double[::1] mass, double holding):
+    cdef Py_ssize_t state
+    cdef double fresh, old
     with nogil:
-        for k in range(n):
-            state = k if forward else n - 1 - k
-            mass[state] = (inflow(&indptr[0], &origins[0], &rates[0], &mass[0], state)
-                           / leaving[state])
+        for state in range(mass.shape[0]):
+            fresh = inflow(&indptr[0], &origins[0], &rates[0], &mass[0], state) / leaving[state]
+            old = mass[state]
+            mass[state] = fresh + holding * (old - fresh) if old < 4 * fresh else fresh
+
+
+def downstream(const i64[::1] indptr, const i32[::1] origins, const double[::1] flows,
+               const i32[::1] group, Py_ssize_t groups):
+    cdef Py_ssize_t state, e, first, size = 0, end
+    cdef i32 own, other
+    result = np.full(groups, NONE, np.int32)
+    cdef i32[::1] rank = result, feeder = np.arange(groups, dtype=np.int32)
+    cdef double[::1] strongest = np.zeros(groups)
+    with nogil:
+        for state in range(group.shape[0]):
+            own = group[state]
+            for e in range(indptr[state], indptr[state + 1]):
+                if flows[e] > strongest[own] and group[origins[e]] != own:
+                    strongest[own], feeder[own] = flows[e], group[origins[e]]
+        for first in range(groups):
+            # The way upstream is counted, and then numbered from its far end.
+            other, end = first, size
+            while rank[other] == NONE:
+                rank[other], end = 0, end + 1
+                other = feeder[other]
+            other = first
+            for e in range(end - 1, size - 1, -1):
+                rank[other] = e
+                other = feeder[other]
+            size = end
+    return result
 
 
 def coarsen(const i32[::1] origins, const double[::1] rates, const double[::1] mass,

@@ -335,11 +335,14 @@ def test_balances(seed, symmetric):
     ours, theirs = both(exact_parts)
     equal(ours, theirs)
     group, count = ours[-1]
+    ranks, twin = both(lambda kernels: kernels.balances.downstream(*into.arrays, group, count))
+    assert ranks.tolist() == twin.tolist()
+    assert sorted(ranks) == list(range(count))
 
     def cycle(kernels):
         mass = start.copy()
-        for forward in True, False:
-            kernels.balances.relax(*into.arrays, matrix.survey().sums, mass, forward)
+        for holding in 0, 0.2:
+            kernels.balances.relax(*into.arrays, matrix.survey().sums, mass, holding)
         indptr, origins, sums, slots = kernels.balances.contract(
             *into.arrays, group, np.argsort(group), count
         )

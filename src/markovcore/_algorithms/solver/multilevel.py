@@ -33,6 +33,8 @@ _MOST_CYCLES = 700
 # Cycles in which the change must halve, or the run has stalled.
 _PATIENCE = 40
 _DEPTH = 20
+# The share of the way that the second sweep holds back, so that nothing circles for ever.
+_HOLDING = 0.2
 
 
 class _Style(NamedTuple):
@@ -91,6 +93,11 @@ def _grouped(ties: Sparse, pairings: int) -> tuple[Sparse, Indices]:
     return coarse, group
 
 
+def _in_order(into: Sparse, flows: Floats, group: Indices, count: int) -> Indices:
+    """The new number of each group, so that a sweep follows the strongest flows."""
+    return kernels.balances.downstream(into.indptr, into.indices, flows, group, count)
+
+
 class _Hierarchy:
     """Groups of groups, chosen by the flows under `mass`, an estimate of the balance."""
 
@@ -98,41 +105,62 @@ class _Hierarchy:
         indptr, indices, outward, inward = rates._derived(elimination.links_of)
         ties = Sparse(indptr, indices, mass[indices] * inward)
         ties.data += ties.per_entry(mass) * outward
-        into = rates._derived(Sparse.transposed)
         self.rates, self.mass, self.style = rates, mass, style
-        self._inward, self._leaving = into.data, rates._derived(Sparse.survey).sums
+        into, n = rates._derived(Sparse.transposed), rates.n
+        ranks = _in_order(into, mass[into.indices] * into.data, np.arange(n, dtype=np.int32), n)
+        into, order = _contracted(into, ranks, n)[0], stable_order(ranks)
+        self._ranks, self._order = ranks, order
+        self._inward, self._leaving = into.data, rates._derived(Sparse.survey).sums[order]
+        into = into.with_data(mass[order][into.indices] * into.data)
         self._levels: list[_Level] = []
         visited = into.size
         while into.n > _COARSEST:
             ties, group = _grouped(ties, style.pairings)
-            coarse, slots = _contracted(into, group, ties.n)
+            ranks = _in_order(into, into.data, group := group[order], ties.n)
+            coarse, slots = _contracted(into, group := ranks[group], ties.n)
             # A second visit is affordable each time the work has fallen enough.
             twice = 2.6 * coarse.size < visited and coarse.n > _COARSEST
             visited = coarse.size if twice else visited
             self._levels.append(_Level(into.indptr, into.indices, group, slots, coarse, 1 + twice))
-            into = coarse
+            into, order = coarse, stable_order(ranks)
         self._coarsest = into
 
     def cycle(self, mass: Floats) -> Floats:
         """A better estimate."""
-        return self._cycle(0, self._inward, self._leaving, mass.copy())
+        return self._cycle(0, self._inward, self._leaving, mass[self._order])[self._ranks]
 
     def _cycle(self, depth: int, rates: Floats, leaving: Floats, mass: Floats) -> Floats:
         if depth == len(self._levels):
-            if not np.isfinite(rates).all():
-                raise _StalledError
-            outward = self._coarsest.with_data(rates).transposed()
-            return elimination.balance(elimination.dense_layout(outward)).centred()
+            return self._eliminated(rates)
         indptr, origins, group, slots, coarse, visits = self._levels[depth]
         balances = kernels.balances
-        balances.relax(indptr, origins, rates, leaving, mass, True)
+        balances.relax(indptr, origins, rates, leaving, mass, 0)
         flows, outflows = balances.coarsen(origins, rates, mass, slots, coarse.indices, coarse.n)
         factors = np.ones(coarse.n)
         for _ in range(visits):
             factors = self._cycle(depth + 1, flows, outflows, factors)
         mass *= (factors**self.style.damping if depth else factors)[group]
-        balances.relax(indptr, origins, rates, leaving, mass, False)
+        balances.relax(indptr, origins, rates, leaving, mass, _HOLDING)
         return mass
+
+    def _eliminated(self, rates: Floats) -> Floats:
+        if not np.isfinite(rates).all():
+            raise _StalledError
+        outward = self._coarsest.with_data(rates).transposed()
+        return elimination.balance(elimination.dense_layout(outward)).centred()
+
+    def imbalance(self, mass: Floats) -> float:
+        """The greatest relative gap between the flows into and out of a state, or any group.
+
+        That a cycle changes nothing proves less: its parts may undo one another.
+        """
+        rates, leaving, mass, gaps = self._inward, self._leaving, mass[self._order], []
+        for indptr, origins, _, slots, coarse, _ in self._levels:
+            gaps.append(disagreement(Sparse(indptr, origins, rates).times(mass), leaving * mass))
+            coarsen = kernels.balances.coarsen
+            rates, leaving = coarsen(origins, rates, mass, slots, coarse.indices, coarse.n)
+            mass = np.ones(coarse.n)
+        return max(*gaps, disagreement(self._eliminated(rates), mass), 0)
 
 
 class _Run(NamedTuple):
@@ -209,10 +237,12 @@ def balance(rates: Sparse, guess: Scaled | None) -> Scaled | None:
             runs = [rough._replace(mass=rough.mass * random_factors(rates.n, k)) for k in (0, 1)]
             for tolerance in AGREEMENT / 30, AGREEMENT / 1000:
                 runs = spread(partial(_continued, runs, tolerance, advance), 2, 100 * rates.size)
-                if (gap := disagreement(runs[0].mass, runs[1].mass)) <= AGREEMENT:
-                    evidence = "two runs of %d cycles agree to %.1e"
-                    report("multilevel aggregation", rates, evidence, runs[0].cycles, gap)
-                    return Scaled(runs[0].mass)
+                hierarchy, found, cycles = runs[0]
+                gap = max(disagreement(found, runs[1].mass), hierarchy.imbalance(found))
+                if gap <= AGREEMENT:
+                    evidence = "two runs of %d cycles agree, and flows balance, to %.1e"
+                    report("multilevel aggregation", rates, evidence, cycles, gap)
+                    return Scaled(found)
     return None
 
 

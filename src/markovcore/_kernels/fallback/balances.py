@@ -11,6 +11,7 @@ from markovcore._kernels.arrays import (
     Indices,
     Ints,
     Links,
+    Mask,
     Rows,
     entries_of,
     offsets,
@@ -110,18 +111,47 @@ def pair(rows: Rows, columns: Rows) -> Links:
 
 
 def relax(
-    indptr: Ints, origins: Indices, rates: Floats, leaving: Floats, mass: Floats, forward: bool
+    indptr: Ints, origins: Indices, rates: Floats, leaving: Floats, mass: Floats, holding: float
 ) -> None:
     """One Gauss-Seidel sweep: each state's mass becomes its inflow over its rate of `leaving`.
 
+    It stops a share `holding` of the way short, unless it was over four times too large.
     Row j lists the rates into j, and is not empty.
     """
     ends, froms, values, now = indptr.data, origins.data, rates.data, mass.tolist()
     shares = (1 / leaving).tolist()
-    for state in range(len(now)) if forward else reversed(range(len(now))):
+    for state, old in enumerate(now):
         row = slice(ends[state], ends[state + 1])
-        now[state] = sumprod(map(now.__getitem__, froms[row]), values[row]) * shares[state]
+        fresh = sumprod(map(now.__getitem__, froms[row]), values[row]) * shares[state]
+        now[state] = fresh + holding * (old - fresh) if old < 4 * fresh else fresh
     mass[:] = now
+
+
+def downstream(
+    indptr: Ints, origins: Indices, flows: Floats, group: Indices, groups: int
+) -> Indices:
+    """A rank for each group: after that of its strongest inflow, but for one in each circle.
+
+    Row j lists the flows into j. Of equal ones the first counts.
+    """
+    rows, columns = group[sources(indptr)], group[origins]
+    feeders = np.arange(groups)
+    found = _strongest(rows, flows, (rows != columns) & (flows > 0))
+    feeders[rows[found]] = columns[found]
+    feeder, order = feeders.tolist(), dict[int, None]()
+    for member in range(groups):
+        way: dict[int, None] = {}
+        while member not in order and member not in way:
+            way[member], member = None, feeder[member]
+        order |= dict.fromkeys(reversed(way))
+    return np.argsort(list(order)).astype(np.int32)
+
+
+def _strongest(rows: Ints | Indices, values: Floats, allowed: Mask) -> Ints:
+    """The place of the greatest allowed value of each row that has one."""
+    places = np.flatnonzero(allowed)
+    places = places[np.lexsort((-values[places], rows[places]))]
+    return places[np.diff(rows[places], prepend=-1) > 0]
 
 
 def coarsen(
@@ -159,9 +189,8 @@ def match(indptr: Ints, indices: Indices, ties: Floats, needs: Floats) -> tuple[
             count += 1
     group, rows = np.array(paired, np.int32), sources(indptr)
     theirs = group[indices]
-    fair = np.flatnonzero((group[rows] < 0) & (theirs >= 0) & (ties >= needs[rows]) & (ties > 0))
-    fair = fair[np.lexsort((-ties[fair], rows[fair]))]
-    strongest = fair[np.diff(rows[fair], prepend=-1) > 0]
+    fair = (group[rows] < 0) & (theirs >= 0) & (ties >= needs[rows]) & (ties > 0)
+    strongest = _strongest(rows, ties, fair)
     group[rows[strongest]] = theirs[strongest]
     alone = np.flatnonzero(group < 0)
     group[alone] = count + np.arange(len(alone))
