@@ -133,7 +133,8 @@ def relax(const i64[::1] indptr, const i32[::1] origins, const double[::1] rates
         for state in range(mass.shape[0]):
             fresh = inflow(&indptr[0], &origins[0], &rates[0], &mass[0], state) / leaving[state]
             old = mass[state]
-            mass[state] = fresh + holding * (old - fresh) if old < 4 * fresh else fresh
+            mass[state] = (fresh + holding * (old - fresh) if old < 4 * fresh
+                           else max(fresh, 1e-60 * old))
 
 
 def downstream(const i64[::1] indptr, const i32[::1] origins, const double[::1] flows,

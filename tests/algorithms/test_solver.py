@@ -737,3 +737,34 @@ def test_no_order_is_sought_on_a_large_random_graph():
     users, items = sources[::2], n + rng.integers(2000, size=3 * n)
     chain = mc.Chain.from_weights(mc.Edges(np.append(users, items), np.append(items, users)))
     assert costs.usual_budget(chain._matrix).work > 0
+
+
+@once
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: invented.nested_rings(8, 4, 1e-4),
+        lambda: invented.shifting_text(4, 6, 40),
+        lambda: invented.move_to_front(7, 1e-17),
+    ],
+)
+def test_aggregation_follows_one_way_flows(make, caplog):
+    case = make().shuffled(1)
+    with caplog.at_level(logging.INFO, "markovcore"):
+        found = multilevel.balance(chain_of(case)._matrix.off_diagonal(), None)
+    assert worst_error(found.shares(), case.stationary[0]) < 1e-9
+    assert int(re.search(r"(\d+) cycles", caplog.text)[1]) < 60
+
+
+def test_aggregation_sees_an_imbalance_that_no_single_state_shows():
+    case = hard.nearly_decomposable(200, coupling=1e-14)
+    rates, truth = chain_of(case)._matrix.off_diagonal(), case.stationary[0]
+    hierarchy = multilevel._Hierarchy(rates, truth, multilevel._BOLD)
+    assert hierarchy.imbalance(truth) < 1e-12
+    assert hierarchy.imbalance(truth * np.repeat([1.3, 1, 1, 1], 200)) > 0.1
+
+
+def test_aggregation_refuses_a_false_fixed_point(monkeypatch):
+    rates = chain_of(hard.random_circulation(900))._matrix.off_diagonal()
+    monkeypatch.setattr(multilevel._Hierarchy, "cycle", lambda self, mass: np.ones(len(mass)))
+    assert multilevel.balance(rates, None) is None

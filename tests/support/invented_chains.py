@@ -6,6 +6,7 @@ times come from a birth-and-death chain into which the states lump.
 
 import math
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -186,6 +187,36 @@ def conveyor(width, count, seed=0):
     )
 
 
+def nested_rings(side, dims, ratio, seed=0):
+    """A torus of one-way rings. Those along each axis carry `ratio` times the flow of the last."""
+    rng, grid = np.random.default_rng(seed), np.arange(side**dims).reshape((side,) * dims)
+    axes = [np.moveaxis(grid, axis, -1).reshape(-1, side) for axis in range(dims)]
+    flows = [_loops(r, ratio**k * _log_uniform(rng, len(r), 2)) for k, r in enumerate(axes)]
+    return _circulation(grid.size, _join(*flows))
+
+
+def shifting_text(letters, order, decades, seed=0):
+    """A text model on the last `order` letters. A word one longer has its rotations' flow."""
+    n = letters**order
+    words = least = turned = np.arange(n * letters)
+    for _ in range(order):
+        turned = turned % n * letters + turned // n
+        least = np.minimum(least, turned)
+    flows = _log_uniform(np.random.default_rng(seed), len(words), decades)[least]
+    return _circulation(n, (words // letters, words % n, flows))
+
+
+def move_to_front(books, ratio):
+    """Tsetlin's library, in which each book is asked for `ratio` times as often as the last."""
+    shelves = np.array(list(permutations(range(books))))
+    digits, states = books ** np.arange(books)[::-1], np.arange(len(shelves))
+    chances = (ratio ** np.arange(books) / math.fsum(ratio ** np.arange(books)))[shelves]
+    moved = [shelves[:, [k, *range(k), *range(k + 1, books)]] @ digits for k in range(books)]
+    targets = np.searchsorted(shelves @ digits, np.concatenate(moved))
+    masses = np.prod(chances / np.cumsum(chances[:, ::-1], axis=1)[:, ::-1], axis=1)
+    return _chain(len(states), (np.tile(states, books), targets, chances.T.ravel()), masses)
+
+
 INVENTED = {
     "random_energies_65k": lambda: random_energies(16, 12),
     "spin_glass_65k": lambda: spin_glass(16, 6),
@@ -202,4 +233,7 @@ INVENTED = {
     "conveyor_150k": lambda: conveyor(3000, 50),
     "four_queues_60k": lambda: closed_tandem(70, (4, 5, 7, 4.5)),
     "grid3d_uneven_64k": lambda: grid_circulation(40, dims=3, decades=10),
+    "nested_rings_65k": lambda: nested_rings(16, 4, 1e-4).shuffled(),
+    "shifting_text_65k": lambda: shifting_text(4, 8, 100),
+    "move_to_front_40k": lambda: move_to_front(8, 1e-13),
 }

@@ -56,7 +56,7 @@ class Bounded:
         self._lap = cyclic and Lap(cyclic, self._matrix, stays, left)
         self._shadow = random_factors(rates.n, 0) - 1
         self._scale = -self._inward
-        self._iterations, self._patience = 0, patience(rates)
+        self._iterations, self._patience = 0, patience(rates, len(cyclic.spans) if cyclic else 1)
 
     def solve(self, given: Floats, goal: float = BOUND) -> tuple[Floats, float] | None:
         """The solution and a bound on its relative errors, if that is within the goal."""

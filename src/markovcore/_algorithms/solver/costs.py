@@ -88,9 +88,9 @@ def is_small_world(rates: Sparse) -> bool:
     return ball(rates, rates.n // 2, 9, enough).size > enough
 
 
-def patience(rates: Sparse) -> int:
-    """Iterations in which BiCGSTAB must gain."""
-    return int(40 + (1 if is_small_world(rates) else 3) * rates.n ** (1 / 3))
+def patience(rates: Sparse, stride: int = 1) -> int:
+    """Iterations in which BiCGSTAB must gain, where each product goes `stride` steps."""
+    return int(40 + (1 if is_small_world(rates) else 3) * rates.n ** (1 / 3) / stride)
 
 
 def is_worth_thinning(rates: Sparse) -> bool:

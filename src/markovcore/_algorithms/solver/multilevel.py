@@ -2,7 +2,8 @@
 
 A cycle relaxes each state toward balance, sums the flows between groups of states, balances the
 groups in the same way, and multiplies each state by its group's correction. Nothing is
-subtracted, so the flow over a weak link keeps its relative accuracy however small it is.
+subtracted, so the flow over a weak link keeps its relative accuracy however small it is. Each level
+is numbered along its strongest flows, so that one sweep carries a correction round a whole ring.
 """
 
 from contextlib import suppress

@@ -115,7 +115,8 @@ def relax(
 ) -> None:
     """One Gauss-Seidel sweep: each state's mass becomes its inflow over its rate of `leaving`.
 
-    It stops a share `holding` of the way short, unless it was over four times too large.
+    It stops a share `holding` of the way short, unless it was over four times too large. It falls
+    by a factor of 1e60 at most, so that the caller can rescale before it underflows.
     Row j lists the rates into j, and is not empty.
     """
     ends, froms, values, now = indptr.data, origins.data, rates.data, mass.tolist()
@@ -123,7 +124,7 @@ def relax(
     for state, old in enumerate(now):
         row = slice(ends[state], ends[state + 1])
         fresh = sumprod(map(now.__getitem__, froms[row]), values[row]) * shares[state]
-        now[state] = fresh + holding * (old - fresh) if old < 4 * fresh else fresh
+        now[state] = fresh + holding * (old - fresh) if old < 4 * fresh else max(fresh, 1e-60 * old)
     mass[:] = now
 
 
