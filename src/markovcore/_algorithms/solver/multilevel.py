@@ -210,7 +210,12 @@ def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
                 anderson, origin, point = Anderson(len(mass), _DEPTH), mass, np.zeros(len(mass))
             plain = point + change
             anderson.improve(point, plain)
-            point = plain + (point - plain) / max(1, abs(point - plain).max())
+            leap = (point - plain) / max(1, abs(point - plain).max())
+            if size > 1e-3 and dot(leap + change, change) < 0:
+                # Far from the answer the change levels off, and a leap against it may run away.
+                anderson, point = None, plain
+            else:
+                point = plain + leap
             mass = origin * np.exp(point)
         if since_grouping >= 2 + cycles // 4 and not disagreement(mass, hierarchy.mass) <= 10:
             hierarchy = _Hierarchy(hierarchy.rates, mass, hierarchy.style)
