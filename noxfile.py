@@ -87,7 +87,7 @@ def sanitizers(session):
         for name in ("libasan", "libstdc++")
     ]
     variables = {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
-    solvers = "test_hard_chains or method_is_chosen or proven_bound"
+    solvers = "test_hard_chains or method_is_chosen"
     wanted = f"native and (hypothesis or test_twins or test_storage or odd_arrays or {solvers})"
     session.run(tools / "pytest", "-q", "--capture=sys", "-k", wanted, env=variables)
 

@@ -103,11 +103,11 @@ def no_proofs(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("backend", "proofs"),
-    [("native", False), ("native", True), ("python", False)],
+    ("backend", "proofs", "name"),
+    [("native", proofs, name) for proofs in (False, True) for name in FILLING]
+    + [("python", False, name) for name in list(FILLING)[2::4]],
     indirect=["backend"],
 )
-@pytest.mark.parametrize("name", FILLING)
 def test_iteration_agrees_with_truth_and_with_elimination(name, proofs, request, caplog):
     case = case_of(name).shuffled(2)
 

@@ -79,6 +79,7 @@ def test_sensitive_eigenvalues_are_refused():
         shift.spectral_gap()
 
 
+@once
 def test_tiny_gaps_are_right_or_refused():
     for tiny in 1e-13, 1e-40:
         # Two fast pairs, between which the walk moves at rates tiny / 2 and tiny.
