@@ -163,9 +163,28 @@ def test_a_mapping_that_is_a_state_is_a_target():
     assert mc.Chain([[0.75, 0.25], [0, 1]], ["away", home]).hitting_time(home)["away"] == 4
 
 
-def test_discounted_gains_and_losses_past_float64_name_the_cause():
+def test_gains_and_losses_past_float64_leave_a_difference_within_it():
+    coin = mc.Chain([[0.5, 0.5], [0.5, 0.5]])
+    close(coin.expected_reward([1e308, -1e308], discount=0.9), [1e308, -1e308])
+    line = mc.Chain([[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 1]])
+    close(line.expected_reward([1.5e308, -0.75e308, 0], until=2), [1.5e308, -1.5e308, 0])
+    close(line.expected_reward([1.5e308, -1e308, 0], until=2)[0], 1e308)
+
+
+def test_a_difference_that_is_lost_past_float64_names_the_cause():
     with pytest.raises(mc.InputError, match="Scale f down"):
-        mc.Chain([[0.5, 0.5], [0.5, 0.5]]).expected_reward([1e308, -1e308], discount=0.9)
+        mc.Chain([[0.5, 0.5], [0.5, 0.5]]).expected_reward([1e308, -1e308], discount=1 - 1e-15)
+
+
+def test_a_discounted_rate_below_float64_still_leads_to_a_large_reward():
+    chain = mc.Chain([[1, 1e-150], [0, 1]])
+    close(chain.expected_reward([0, 1e300], discount=1e-200), [1e-50, 1e300])
+
+
+def test_a_share_below_float64_may_decide_the_sign_of_an_endless_total():
+    chain = mc.Chain([[1, 1e-200, 0], [1, 0, 1e-200], [1, 0, 0]])
+    assert chain.expected_reward([1e-200, 0, -1e300], until=[])[0] == -np.inf
+    assert chain.expected_reward([1e-50, 0, -1e300], until=[])[0] == np.inf
 
 
 @pytest.mark.parametrize("until", [None, 3, 8])

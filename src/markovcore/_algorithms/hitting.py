@@ -1,4 +1,4 @@
-"""Hitting probabilities and times, visits and rewards.
+"""Hitting probabilities and times, and visits.
 
 Reachability settles the exact zeros, ones and infinities. What is left is a linear problem on
 states from each of which the walk leaves for certain.
@@ -130,7 +130,7 @@ def long_run(matrix: Sparse, start: Floats) -> Floats:
     return matrix._derived(equilibrium) * (weights / float(weights.sum()))[number]
 
 
-def _traps(matrix: Sparse, targets: Mask) -> Mask:
+def traps_of(matrix: Sparse, targets: Mask) -> Mask:
     """The states of the closed classes that hold no target."""
     number, closed = matrix._derived(classes)
     trapping = closed.copy()
@@ -140,41 +140,8 @@ def _traps(matrix: Sparse, targets: Mask) -> Mask:
 
 def visits(matrix: Sparse, start: Floats, targets: Mask) -> Floats:
     """The mean visits to each state before the targets, the start included."""
-    traps = _traps(matrix, targets)
+    traps = traps_of(matrix, targets)
     counts = passages(matrix, start, targets | traps)[0].floats()
     if traps.any():
         counts[traps & reached(matrix, (start > 0) & ~targets, targets)] = np.inf
     return counts
-
-
-def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float) -> Floats:
-    """The mean discounted total before the targets; NaN where it has no value."""
-    if discount < 1:
-        stops = targets
-        endless = np.zeros(matrix.n)
-    else:
-        traps = _traps(matrix, targets)
-        stops = targets | traps
-        number = matrix._derived(classes).number
-        shares = (
-            matrix._derived(equilibrium) if (traps & (reward != 0)).any() else np.zeros(matrix.n)
-        )
-        drift = np.bincount(number, shares * reward)
-        noise = 1e-9 * np.bincount(number, shares * abs(reward))
-        rising, falling = np.zeros((2, len(drift)), np.bool_)
-        rising[number[reward > 0]] = falling[number[reward < 0]] = True
-        gains = reaching(matrix, traps & (rising & (drift >= -noise))[number], targets)
-        losses = reaching(matrix, traps & (falling & (drift <= noise))[number], targets)
-        endless = np.where(gains, np.where(losses, np.nan, np.inf), np.where(losses, -np.inf, 0))
-    if len(states := np.flatnonzero(~stops & (endless == 0))):
-        rates, exits = matrix.among(states)
-        if discount < 1:
-            rates = rates.with_data(rates.data * discount).without_zeros()
-            exits = discount * exits + (1 - discount)
-        given = reward[states]
-        solver = Transient(rates, exits, faint=float(abs(given).max()) >= 1e20)
-        # Without a discount, even a trace may overflow.
-        gained, lost = solver.parts(given, 2.0**-200 * (discount < 1))
-        with np.errstate(invalid="ignore"):
-            endless[states] = gained.floats() - lost.floats()
-    return endless

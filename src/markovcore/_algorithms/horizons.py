@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from markovcore._algorithms.classes import classes, cycles, reaching, subclasses
-from markovcore._algorithms.hitting import reward_until
 from markovcore._algorithms.powers import dense_product
+from markovcore._algorithms.rewards import reward_until
 from markovcore._algorithms.step_costs import (
     FEW_ROUNDINGS,
     LONG,

@@ -11,7 +11,7 @@ from markovcore._core.vectors import Function, Start, Targets, as_function, as_t
 from markovcore._kernels.arrays import Mask
 from markovcore.chain._structure import Structure
 from markovcore.errors import InputError
-lazy from markovcore._algorithms import hitting, horizons
+lazy from markovcore._algorithms import hitting, horizons, rewards
 
 
 class Passage[S: Hashable](Structure[S]):
@@ -107,15 +107,13 @@ class Passage[S: Hashable](Structure[S]):
         if steps is not None:
             count = whole_number(steps, "steps")
             return self._vector(horizons.reward(self._matrix, reward, ends, factor, count))
-        totals = hitting.reward_until(self._matrix, reward, ends, factor)
+        totals = rewards.reward_until(self._matrix, reward, ends, factor)
         if (undefined := np.isnan(totals)).any():
-            fault = (
-                "past float64's range. Scale f down"
-                if factor < 1
-                else "without bound, so the total has no mean. Pass steps= or discount= too"
+            endless = ", or without bound. Pass steps= or discount=" * (factor == 1)
+            raise InputError(
+                f"from {brief(self._states[undefined.argmax()])} both gains and losses add up far "
+                f"past float64's range{endless}. Scale f down if it is large."
             )
-            start = brief(self._states[undefined.argmax()])
-            raise InputError(f"from {start} both gains and losses add up {fault}.")
         return self._vector(totals)
 
     def _maybe(self, targets: Targets[S] | None, name: str) -> Mask:

@@ -1,0 +1,65 @@
+"""The mean total of a reward over a walk of no set length."""
+
+from math import frexp, ldexp
+
+import numpy as np
+
+from markovcore._algorithms.classes import classes, reaching
+from markovcore._algorithms.hitting import traps_of
+from markovcore._algorithms.solver.scaled import Scaled
+from markovcore._algorithms.solver.transient import Transient
+from markovcore._algorithms.stationary import masses
+from markovcore._core.sparse import Sparse
+from markovcore._kernels.arrays import Floats, Mask
+
+
+def _endless(matrix: Sparse, reward: Floats, traps: Mask, targets: Mask) -> Floats:
+    """The total that walks collect in the `traps`: infinite, NaN where it has no value, or 0."""
+    number, closed = matrix._derived(classes)
+    rising, falling = np.zeros((2, len(closed)), np.bool_)
+    rising[number[traps & (reward > 0)]] = falling[number[traps & (reward < 0)]] = True
+    if (rising & falling).any():
+        flows = matrix._derived(masses).times(reward)
+        gross = flows._replace(values=abs(flows.values)).sums(number, len(closed))
+        with np.errstate(invalid="ignore"):
+            drift = flows.sums(number, len(closed)).over(gross).floats()
+        rising, falling = rising & (drift >= -1e-9), falling & (drift <= 1e-9)
+    gains, losses = (reaching(matrix, side[number], targets) for side in (rising, falling))
+    return np.where(gains, np.where(losses, np.nan, np.inf), np.where(losses, -np.inf, 0))
+
+
+def _net(gains: Scaled, losses: Scaled) -> Floats:
+    """The difference; NaN where it is lost in an error that is itself past float64's range."""
+    with np.errstate(invalid="ignore"):
+        if np.isfinite(net := gains.floats() - losses.floats()).all():
+            return net
+    wide, error = gains.plus(losses._replace(values=-losses.values)), gains.shifted(-30)
+    is_lost = (wide.values == 0) | (wide.split()[1] < error.split()[1])
+    return np.where(is_lost & np.isinf(error.floats()), np.nan, wide.floats())
+
+
+def _totals(rates: Sparse, exits: Floats, reward: Floats, discount: float) -> Floats:
+    """The mean discounted total before an exit."""
+    faint, lift = float(abs(reward).max()) >= 1e20, 0
+    if discount < 1:
+        if faint and discount > 0:
+            # A discounted rate below float64's range may still lead to a reward that counts.
+            lift = min(
+                max(-1000 - frexp(discount)[1] - frexp(rates.data.min(initial=1))[1], 0), 1020
+            )
+        rates = rates.with_data(rates.data * ldexp(discount, lift)).without_zeros()
+        exits = ldexp(discount, lift) * exits + ldexp(1 - discount, lift)
+    # Without a discount, even a trace may overflow.
+    parts = Transient(rates, exits, faint=faint).parts(reward, 2.0**-200 * (discount < 1))
+    return _net(*(part.shifted(lift) if lift else part for part in parts))
+
+
+def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float) -> Floats:
+    """The mean discounted total before the targets; NaN where it has no value."""
+    stops, totals = targets, np.zeros(matrix.n)
+    if discount == 1:
+        traps = traps_of(matrix, targets)
+        stops, totals = targets | traps, _endless(matrix, reward, traps, targets)
+    if len(states := np.flatnonzero(~stops & (totals == 0))):
+        totals[states] = _totals(*matrix.among(states), reward[states], discount)
+    return totals
