@@ -720,23 +720,34 @@ def test_a_long_period_is_solved_by_laps(period, request, caplog):
     close(visits.sum(), times[0], 1e-8)
 
 
-def test_no_order_is_sought_on_a_large_random_graph():
+def test_no_order_is_sought_on_a_large_random_graph(monkeypatch):
     n, rng = 60_000, np.random.default_rng(0)
     sources = np.repeat(np.arange(n), 6)
+    monkeypatch.setattr(elimination, "layout", lambda rates, budget: "sought")
 
-    def work(targets):
-        chain = mc.Chain.from_weights(mc.Edges(sources, targets))
-        return costs.usual_budget(chain._matrix).work
+    def layout(sources, targets):
+        return costs.usual_layout(mc.Chain.from_weights(mc.Edges(sources, targets))._matrix)
 
-    assert work(rng.integers(n, size=6 * n)) == 0
+    assert layout(sources, rng.integers(n, size=6 * n)) is None
     # Small random graphs in a row, and a tree, both have cheap orders.
-    assert work((sources // 200 * 200 + rng.integers(210, size=6 * n)) % n) > 0
+    assert layout(sources, (sources // 200 * 200 + rng.integers(210, size=6 * n)) % n)
     children = (sources * 5 + np.tile(np.arange(1, 7), n)).clip(max=n - 1)
     children[5::6] = np.maximum(np.arange(n) - 1, 0) // 5
-    assert work(children) > 0
+    assert layout(sources, children)
     users, items = sources[::2], n + rng.integers(2000, size=3 * n)
-    chain = mc.Chain.from_weights(mc.Edges(np.append(users, items), np.append(items, users)))
-    assert costs.usual_budget(chain._matrix).work > 0
+    assert layout(np.append(users, items), np.append(items, users))
+
+
+@once
+def test_a_neck_is_removed_from_a_large_random_graph():
+    n, length, width, rng = 60_000, 300, 6, np.random.default_rng(0)
+    core, neck = np.repeat(np.arange(n), 6), np.repeat(np.arange(length * width), 2 * width)
+    ahead = (neck // width + np.resize([-1, 1], len(neck))) * width + np.arange(len(neck)) // 2 % 6
+    sources = np.concatenate([core, n + neck, np.arange(n - width, n)])
+    targets = np.concatenate([rng.integers(n, size=6 * n), n + ahead, np.arange(n, n + width)])
+    rates = mc.Chain.from_weights(mc.Edges(sources, targets % (n + length * width)))._matrix
+    assert costs.usual_layout(rates) is None
+    assert without_necks(rates, np.zeros(rates.n)).rates.n < n + length * width // 4
 
 
 @once

@@ -43,7 +43,7 @@ def balance(rates: Sparse, is_core: bool = False) -> Scaled:
     for method in (power.balance_by_laps, *methods, last):
         if found := method(rates):
             return found
-    if arranged := elimination.layout(rates, costs.last_budget()):
+    if arranged := costs.last_layout(rates):
         return elimination.reported_balance(rates, arranged)
     raise unsolved(rates)
 
@@ -55,7 +55,7 @@ def _reversible(rates: Sparse) -> Scaled | None:
 
 
 def _eliminated(rates: Sparse) -> Scaled | None:
-    arranged = elimination.layout(rates, costs.usual_budget(rates))
+    arranged = costs.usual_layout(rates)
     return arranged and elimination.reported_balance(rates, arranged)
 
 
@@ -93,7 +93,7 @@ def balance_apart(rates: Sparse, classes: int) -> Scaled | None:
     """The balances of many small closed classes at once, or None if they fill in too much."""
     if rates.n > SMALL and (found := _reversible(rates)):
         return found
-    arranged = elimination.layout(rates, costs.usual_budget(rates))
+    arranged = costs.usual_layout(rates)
     return None if arranged is None else elimination.reported_balance(rates, arranged, classes)
 
 

@@ -5,7 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from markovcore._algorithms.classes import ball
-from markovcore._algorithms.solver.elimination import SMALL, Budget
+from markovcore._algorithms.solver import elimination
+from markovcore._algorithms.solver.elimination import SMALL, Budget, Layout
 from markovcore._core.limits import physical_memory
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats
@@ -16,10 +17,21 @@ _STRETCH = 24
 
 def usual_budget(rates: Sparse) -> Budget:
     """Seconds of elimination, or what aggregation would cost on this many entries."""
-    flops = max(3e10, 5e3 * rates.size)
+    return Budget(max(3e10, 5e3 * rates.size), min(max(2**27, 16 * rates.size), _most_cells()), 14)
+
+
+def usual_layout(rates: Sparse) -> Layout | None:
+    """An elimination within the usual budget, if one is found."""
+    budget = usual_budget(rates)
     # Even to find that no order will do takes seconds.
-    work = 0 if rates.n**3 > 30 * flops and _random_front(rates) ** 3 > 3 * flops else 14
-    return Budget(flops, min(max(2**27, 16 * rates.size), _most_cells()), work)
+    if rates.n**3 > 30 * budget.flops and _random_front(rates) ** 3 > 3 * budget.flops:
+        return None
+    return elimination.layout(rates, budget)
+
+
+def last_layout(rates: Sparse) -> Layout | None:
+    """An elimination within the last budget, if one is found."""
+    return elimination.layout(rates, last_budget())
 
 
 def _random_front(rates: Sparse) -> float:

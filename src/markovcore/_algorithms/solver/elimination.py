@@ -73,8 +73,6 @@ def layout(rates: Sparse, budget: Budget) -> Layout | None:
     n = rates.n
     if n <= SMALL or 8 * rates.size > n * n:
         return dense_layout(rates) if n**3 / 3 <= budget.flops and n * n <= budget.cells else None
-    if not budget.work:
-        return None
     links = rates._derived(links_of)
     indptr, indices = links[:2]
     degrees = np.diff(indptr)

@@ -94,37 +94,47 @@ def _grouped(ties: Sparse, pairings: int) -> tuple[Sparse, Indices]:
     return coarse, group
 
 
-def _in_order(into: Sparse, flows: Floats, group: Indices, count: int) -> Indices:
-    """The new number of each group, so that a sweep follows the strongest flows."""
-    return kernels.balances.downstream(into.indptr, into.indices, flows, group, count)
+def _renumbered(flows: Sparse, group: Indices, count: int) -> tuple[Indices, Ints]:
+    """Each group's new number, so that a sweep follows the strongest flows, and the inverse."""
+    ranks, order = kernels.balances.downstream(*flows.arrays, group, count), np.empty(count, int)
+    order[ranks] = np.arange(count)
+    return ranks, order
+
+
+def _flows(into: Sparse, mass: Floats) -> Sparse:
+    return into.with_data(mass[into.indices] * into.data)
 
 
 class _Hierarchy:
     """Groups of groups, chosen by the flows under `mass`, an estimate of the balance."""
 
     def __init__(self, rates: Sparse, mass: Floats, style: _Style) -> None:
-        indptr, indices, outward, inward = rates._derived(elimination.links_of)
-        ties = Sparse(indptr, indices, mass[indices] * inward)
-        ties.data += ties.per_entry(mass) * outward
         self.rates, self.mass, self.style = rates, mass, style
-        into, n = rates._derived(Sparse.transposed), rates.n
-        ranks = _in_order(into, mass[into.indices] * into.data, np.arange(n, dtype=np.int32), n)
-        into, order = _contracted(into, ranks, n)[0], stable_order(ranks)
-        self._ranks, self._order = ranks, order
-        self._inward, self._leaving = into.data, rates._derived(Sparse.survey).sums[order]
-        into = into.with_data(mass[order][into.indices] * into.data)
-        self._levels: list[_Level] = []
-        visited = into.size
-        while into.n > _COARSEST:
-            ties, group = _grouped(ties, style.pairings)
-            ranks = _in_order(into, into.data, group := group[order], ties.n)
-            coarse, slots = _contracted(into, group := ranks[group], ties.n)
+        into, alone = rates._derived(Sparse.transposed), np.arange(rates.n, dtype=np.int32)
+        self._ranks, self._order = _renumbered(_flows(into, mass), alone, rates.n)
+        into = _contracted(into, self._ranks, rates.n)[0]
+        self._inward, self._leaving = into.data, rates._derived(Sparse.survey).sums[self._order]
+        self._levels, self._coarsest = self._descent(_flows(into, mass[self._order]))
+
+    def _descent(self, flows: Sparse) -> tuple[list[_Level], Sparse]:
+        """The levels from these `flows` into each state, and those into the last groups."""
+        indptr, indices, outward, inward = self.rates._derived(elimination.links_of)
+        ties = Sparse(indptr, indices, self.mass[indices] * inward)
+        ties.data += ties.per_entry(self.mass) * outward
+        levels, visited, order = [], flows.size, self._order
+        while flows.n > _COARSEST:
+            # The ties keep the numbers that grouping gives; `order` finds the flows' among them.
+            ties, group = _grouped(ties, self.style.pairings)
+            group = group[order]
+            ranks, order = _renumbered(flows, group, ties.n)
+            group = ranks[group]
+            coarse, slots = _contracted(flows, group, ties.n)
             # A second visit is affordable each time the work has fallen enough.
             twice = 2.6 * coarse.size < visited and coarse.n > _COARSEST
             visited = coarse.size if twice else visited
-            self._levels.append(_Level(into.indptr, into.indices, group, slots, coarse, 1 + twice))
-            into, order = coarse, stable_order(ranks)
-        self._coarsest = into
+            levels.append(_Level(flows.indptr, flows.indices, group, slots, coarse, 1 + twice))
+            flows = coarse
+        return levels, flows
 
     def cycle(self, mass: Floats) -> Floats:
         """A better estimate."""

@@ -9,7 +9,7 @@ import numpy as np
 from markovcore._algorithms.solver import costs, dying, elimination, grounds, series
 from markovcore._algorithms.solver.bounded import Bounded
 from markovcore._algorithms.solver.cascade import Cascade, is_all_tiny, is_worth_splitting
-from markovcore._algorithms.solver.elimination import SMALL, Budget, Elimination
+from markovcore._algorithms.solver.elimination import SMALL, Elimination, Layout
 from markovcore._algorithms.solver.evidence import AGREEMENT, BOUND, unsolved
 from markovcore._algorithms.solver.fed import Fed
 from markovcore._algorithms.solver.laps import phases
@@ -188,7 +188,7 @@ class Transient:
             and _Stage.ELIMINATION in self._stages
         ):
             self._stages.remove(_Stage.ELIMINATION)
-            self._eliminate(costs.usual_budget(rates))
+            self._eliminate(costs.usual_layout(rates))
         if self._direct is not None:
             out, remaining = self._direct.solve_columns(given)
         for k in remaining:
@@ -254,9 +254,9 @@ class Transient:
                 split = grounds.split_at(rates, grounds.busiest(rates))
                 return Renewal(*problem, self._goal, split, self._part(_NOT_UNDER_RENEWAL)).solve
             case _Stage.ELIMINATION:
-                self._eliminate(costs.usual_budget(rates))
+                self._eliminate(costs.usual_layout(rates))
             case _Stage.COSTLY_ELIMINATION:
-                self._eliminate(costs.last_budget())
+                self._eliminate(costs.last_layout(rates))
         return None
 
     def _part(
@@ -265,8 +265,8 @@ class Transient:
         """What makes a solver for part of this problem, with further methods `skipped`."""
         return partial(Transient, skipped=skipped | (self._skipped & ~_Stage.THINNING))
 
-    def _eliminate(self, budget: Budget) -> None:
-        if arranged := elimination.layout(self._rates, budget):
+    def _eliminate(self, arranged: Layout | None) -> None:
+        if arranged:
             self._direct = Elimination(self._rates, self._exits, arranged)
 
 
