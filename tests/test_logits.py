@@ -265,3 +265,14 @@ def test_outcomes_whose_pairing_is_in_doubt_are_refused():
     with pytest.raises(mc.InputError, match="may mean those or positions"):
         mc.logits.cross_entropy(pd.DataFrame([[0.0, 5, 0]], columns=[1, 2, 3]), [2])
     assert mc.logits.cross_entropy(pd.DataFrame([[0.0, 0]]), [1]) == pytest.approx(np.log(2))
+
+
+def test_a_labelled_cotangent_is_matched_to_the_logits():
+    pd = pytest.importorskip("pandas")
+    z = pd.DataFrame([[0.0, 1, 2], [2, 0, 1]], columns=list("abc"))
+    soft = mc.logits.gumbel_softmax(z, 0.7, rng=0)
+    assert (soft.pullback(z[list("cab")]) == soft.pullback(z.to_numpy())).all()
+    with pytest.raises(mc.InputError, match="different orders"):
+        soft.pullback(z[::-1])
+    with pytest.raises(mc.InputError, match="may mean those or positions"):
+        mc.logits.cross_entropy(z.set_axis([1.0, 2.0, 0.5], axis=1), [1, 2])

@@ -6,8 +6,9 @@ float32, and all else in float64. -inf masks an entry. NaN, +inf or a row with n
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from math import prod
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +20,7 @@ from markovcore._core.labels import listing
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_array, as_floats, without_masked
 from markovcore._core.scalars import real_number
+from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels.arrays import Floats, Ints, sums_at
 from markovcore.errors import InputError
@@ -45,18 +47,23 @@ class Estimate(NamedTuple):
     standard_error: Floats
 
 
-class Relaxation(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Relaxation:
     """Soft draws: points of the simplex that near its vertices as the temperature falls."""
 
     points: Reals
     temperature: float
+    _labels: States[Any] | None = field(default=None, repr=False)
+    _rows: Any = field(default=None, repr=False)
 
     def pullback(self, cotangent: ArrayLike) -> Reals:
         """The gradient of `sum(cotangent * points)` by the logits, with the noise held fixed.
 
-        `cotangent` is in the order of `points`, which has no labels.
+        If both `cotangent` and the logits have labels, they are matched.
         """
-        values = _by_entry(cotangent, self.points.shape, "cotangent")
+        require_same_rows({"logits": self._rows, "cotangent": cotangent})
+        ordered = matched(cotangent, self._labels, "cotangent")
+        values = _by_entry(ordered, self.points.shape, "cotangent")
         out = np.empty(self.points.shape, rows.working_type(self.points))
         return rows.pullback(self.points, values, self.temperature, out)
 
@@ -101,8 +108,8 @@ def _by_entry(
 
 
 def _outcomes(values: ArrayLike, z: Any, n: int, name: str) -> Ints:
-    header = z.axes[-1] if hasattr(z, "iloc") else None
-    if header is not None and header.dtype.kind in "iu" and header.tolist() != list(range(n)):
+    header = last_labels(z)
+    if header is not None and header != range(n) and {int, float} & set(map(type, header)):
         raise InputError(
             f"the logits are labelled {listing(header, n)}, so {name} may mean those or positions. "
             "Give plain logits, such as z.to_numpy(), and positions."
@@ -118,6 +125,8 @@ def _outcomes(values: ArrayLike, z: Any, n: int, name: str) -> Ints:
 
 def softmax(z: ArrayLike) -> Reals:
     """The probabilities of each row.
+
+    One below 2e-38 in float32, or 4e-308 in float64, may come out as 0. `log_softmax` keeps it.
 
     >>> mc.logits.softmax([1000, 1001])
     array([0.26894142, 0.73105858])
@@ -280,4 +289,5 @@ def gumbel_softmax(z: ArrayLike, temperature: float, *, rng: Seed = None) -> Rel
         with np.errstate(over="ignore"):
             part[:] = (noisy - noisy.max(axis=1, keepdims=True)) / scale
     rows.normalise(points, points)
-    return Relaxation(points, scale)
+    index = cast("Any", z).iloc[:, :0] if hasattr(z, "iterrows") else None
+    return Relaxation(points, scale, last_labels(z), index)
