@@ -239,6 +239,8 @@ def test_slips_that_would_give_a_wrong_answer_are_refused():
         (lambda: mc.Chain.from_weights(totalled, dead_ends="absorb"), "'Total' holds totals"),
         (lambda: line.hitting_time(np.eye(5)[4]), "mask of 0s and 1s"),
         (lambda: line.log_prob({1, 2}), "no order"),
+        (lambda: mc.Chain.from_weights(mc.Edges({"a", "b"}, ["b", "a"])), "no order"),
+        (lambda: mc.fit(list("abab"), groups={1, 2, 3, 4}), "no order"),
         (lambda: mc.mcmc.Ising([[0, 1e7, 0], [1e7, 0, 2], [0, 0, 0]]), "not symmetric"),
     ):
         with pytest.raises(mc.InputError, match=message):

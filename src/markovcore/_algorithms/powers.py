@@ -26,9 +26,13 @@ _SLICE, _BAND = 5 * 10**9, 128
 
 def dense_product(first: Floats, second: Floats) -> Floats:
     """The product of two stochastic arrays."""
-    is_banded = len(first) >= 4 * _BAND and _has_empty_corner(first) and _has_empty_corner(second)
-    if is_banded or first.size * len(second) >= _SLICE:
-        product = _sliced_product(first, second, is_banded)
+    if len(first) >= 4 * _BAND and _has_empty_corner(first) and _has_empty_corner(second):
+        product = _banded_product(first, second)
+    elif first.size * len(second) >= _SLICE:
+        # A few rows at a time, so that Ctrl-C need not wait.
+        product, height = np.empty(first.shape), max(_SLICE // second.size, 32)
+        for row in range(0, len(first), height):
+            np.matmul(first[row : row + height], second, out=product[row : row + height])
     else:
         product = first @ second
     product /= product.sum(axis=-1, keepdims=True)
@@ -42,16 +46,13 @@ def _has_empty_corner(array: Floats) -> bool:
     return not (array[:size, -size:].any() and array[-size:, :size].any())
 
 
-def _sliced_product(first: Floats, second: Floats, is_banded: bool) -> Floats:
-    """A few rows at a time, so that Ctrl-C need not wait, and the zeros round a band go unused."""
-    product, inner, columns = np.zeros(first.shape), slice(None), slice(None)
-    held = second != 0 if is_banded else None
-    height = _BAND if is_banded else max(_SLICE // second.size, 32)
-    for row in range(0, len(first), height):
-        rows = slice(row, row + height)
-        if held is not None:
-            inner = _extent(first[rows] != 0)
-            columns = _extent(held[inner])
+def _banded_product(first: Floats, second: Floats) -> Floats:
+    """A few rows at a time, so that the zeros round a band go unused."""
+    product, held = np.zeros(first.shape), second != 0
+    for row in range(0, len(first), _BAND):
+        rows = slice(row, row + _BAND)
+        inner = _extent(first[rows] != 0)
+        columns = _extent(held[inner])
         np.matmul(first[rows, inner], second[inner, columns], out=product[rows, columns])
     return product
 

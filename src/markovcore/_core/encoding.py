@@ -132,6 +132,8 @@ class _Numbered(NamedTuple):
 
 
 def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> _Numbered:
+    if isinstance(column, set | frozenset):
+        raise InputError(f"{name} is a set, which has no order. Give a list.")
     if (
         isinstance(column, Mapping)
         or not isinstance(column, Iterable)

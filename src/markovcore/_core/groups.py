@@ -47,10 +47,6 @@ def as_groups(groups: Any, states: States[Any]) -> tuple[States[Any], Indices]:
             labels, groups = [label for label, _ in pairs], [name for _, name in pairs]
         elif callable(groups):
             groups = [groups(label) for label in states]
-        elif isinstance(groups, set | frozenset):
-            raise InputError(
-                "groups is a set, which has no order. Give a list, or a dict from state to group."
-            )
         names, (codes,) = encode({"groups": groups}, order)
         if len(codes) != len(labels):
             raise InputError(

@@ -111,18 +111,18 @@ def as_start(
     start: Any, states: States[Any], name: str = "start", *, weights: bool = False
 ) -> int | Floats:
     """The position of a label, or a probability for each state."""
-    if isinstance(start, Vector) or not isinstance(start, str | int | tuple):
-        if is_labelled(start):
-            return as_probabilities(start, states, name, weights=weights)[0]
-        if isinstance(start, list | range | set) or np.ndim(start) > 0:
-            _require_floats(start, name)
-            return as_probabilities(start, states, name, weights=weights)[0]
+    is_label = isinstance(start, str | int | tuple) and not isinstance(start, Vector)
+    if not is_label and (is_labelled(start) or _is_list_of_floats(start, name)):
+        return as_probabilities(start, states, name, weights=weights)[0]
     if (position := states.find(start)) < 0:
         raise states.unknown(start, name)
     return position
 
 
-def _require_floats(start: Any, name: str) -> None:
+def _is_list_of_floats(start: Any, name: str) -> bool:
+    """False for one label. A list of anything else is refused."""
+    if not isinstance(start, list | range | set) and np.ndim(start) == 0:
+        return False
     if isinstance(start, list):
         floats = any(isinstance(item, float | np.floating) for item in start)
     else:
@@ -133,6 +133,7 @@ def _require_floats(start: Any, name: str) -> None:
             "probabilities as floats in state order, such as [1.0, 0.0], and labels as one label "
             "or a mapping, such as {label: 1.0}. To give each walker its own label, pass each=True."
         )
+    return True
 
 
 def start_vector(
