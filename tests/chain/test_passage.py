@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from support import exact, hard_chains
-from support.checks import chain_of, close, digits, random_matrix
+from support.checks import chain_of, close, digits, once, random_matrix
 
 import markovcore as mc
 from markovcore._algorithms import horizons
@@ -248,3 +248,35 @@ def test_a_steady_decay_beside_a_slower_one_is_not_taken_for_it(monkeypatch):
 def test_an_overflow_of_losses_leaves_the_gains_alone():
     chain = mc.Chain([[1, 0, 1e-300], [0, 0.5, 0.5], [0, 0, 1]])
     assert dict(chain.expected_reward([-1e100, 1, 0], until=2)) == {0: -np.inf, 1: 2, 2: 0}
+
+
+@once
+@pytest.mark.parametrize("other", np.linspace(0.06, 0.2, 6))
+def test_a_small_variance_keeps_its_digits_under_iteration(other):
+    n, rng = 10_000, np.random.default_rng(0)
+    stay = np.where(rng.random(n) < 0.5, 0.052, other)
+    ways = rng.permutation(n), rng.permutation(n)
+    edges = mc.Edges(
+        np.r_[np.tile(np.arange(n), 3), n],
+        np.r_[*ways, np.full(n + 1, n)],
+        np.r_[stay / 2, stay / 2, 1 - stay, 1],
+    )
+    mean = square = np.ones(n)
+    for _ in range(60):
+        mean = 1 + stay * (mean[ways[0]] + mean[ways[1]]) / 2
+        square = 2 * mean - 1 + stay * (square[ways[0]] + square[ways[1]]) / 2
+    found = mc.Chain.from_weights(edges).hitting_time_variance(n)
+    close(np.asarray(found)[:n], square - mean**2, 5e-10)
+
+
+@once
+def test_the_asymptotic_variance_of_a_large_chain_that_seldom_moves():
+    width, rng = 12_000, np.random.default_rng(0)
+    go, f = 1e-10 * 10 ** rng.random(8), rng.normal(size=8)
+    stage = (states := np.arange(8 * width)) // width
+    ways = [(k + 1) % 8 * width + rng.permutation(width) for k in range(16)]
+    weights = np.r_[go[stage] / 2, go[stage] / 2, 1 - go[stage]]
+    chain = mc.Chain.from_weights(mc.Edges(np.tile(states, 3), np.r_[*ways, states], weights))
+    excess = f - np.average(f, weights=1 / go)
+    expected = np.average(excess**2 * (1 - go) / go, weights=1 / go)
+    close(chain.asymptotic_variance(f[stage]), expected, 1e-6)

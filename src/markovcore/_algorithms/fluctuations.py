@@ -48,7 +48,8 @@ def _poisson(
     is too much where g is huge on a rare, sticky state.
     """
     others = states[states != ground]
-    solver = Transient(*matrix.among(others))
+    rates, exits = matrix.among(others)
+    solver = Transient(rates, exits)
 
     def solve(given: Floats) -> _Poisson:
         if not entrywise and (proven := solver.signed(given[others], _NEGLIGIBLE / 50)):
@@ -62,7 +63,9 @@ def _poisson(
 
     yield (found := solve(excess))
     # However rough the solver, refinement can gain until float64's own rounding swamps the excess.
-    if found.errors.max() * min(1e-14 / found.solver.accuracy, 1) < abs(excess).max():
+    # A step that stays put adds no rounding.
+    rounding = found.errors.max() * min(1e-14 / solver.accuracy, 1)
+    if rounding * rates.times(np.ones(rates.n), base=exits).max() < abs(excess).max():
         residual = excess + matrix.surprises(found.values)[1]
         change = solve(_centred(residual, matrix._derived(equilibrium)))
         errors = change.errors + 2e-16 * abs(found.values)

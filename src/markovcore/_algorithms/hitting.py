@@ -7,12 +7,16 @@ states from each of which the walk leaves for certain.
 import numpy as np
 
 from markovcore._algorithms.classes import classes, reached, reaching, recurrent
+from markovcore._algorithms.solver.evidence import AGREEMENT
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._core.limits import require_cells
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, Ints, Mask, sums_at
+
+# Under this share of the squared mean, a variance is not taken from the moments.
+_STEADY = 0.05
 
 
 def _transient(matrix: Sparse, states: Ints) -> Transient:
@@ -48,6 +52,14 @@ def time(matrix: Sparse, targets: Mask) -> Floats:
     return times
 
 
+def _moments(solver: Transient, n: int) -> tuple[Floats, Floats]:
+    """The mean steps to an exit, and their variance over the square of that."""
+    mean = solver.scaled(Scaled(np.ones(n)))
+    # E[T (T + 1) / 2] solves the equation whose reward is the mean time.
+    ratio = solver.scaled(mean).over(mean).over(mean).floats()
+    return mean.floats(), 2 * ratio - 1 - 1 / mean.floats()
+
+
 def time_variance(matrix: Sparse, targets: Mask) -> Floats:
     """The variance of the steps to the targets.
 
@@ -59,16 +71,15 @@ def time_variance(matrix: Sparse, targets: Mask) -> Floats:
     if not len(states := _under_way(matrix, targets)):
         return variances
     rates, exits = matrix.among(states)
-    solver = Transient(rates, exits)
-    mean = solver.scaled(Scaled(np.ones(len(states))))
     times, deviations = np.zeros((2, matrix.n))
     with np.errstate(over="ignore", invalid="ignore"):
-        times[states] = mean.floats()
-        # E[T (T + 1) / 2] solves the equation whose reward is the mean time.
-        ratio = solver.scaled(mean).over(mean).over(mean).floats()
-        relative = 2 * ratio - 1 - 1 / times[states]
+        means, relative = _moments(solver := Transient(rates, exits, goal=AGREEMENT), rates.n)
+        # The subtraction magnifies the errors of the moments.
+        if sharper := solver.sharper(5 * AGREEMENT * max(_STEADY, float(relative.min()))):
+            means, relative = _moments(solver := sharper, rates.n)
+        times[states] = means
         variances[states] = relative * times[states] * times[states]
-        steady = relative < 0.05
+        steady = relative < _STEADY
         if (times[states[steady]] > 1 / solver.accuracy).any():
             # Each jump adds the squared error of a time, so very many do worse than the moments.
             steady &= solver.solve(rates.times(np.ones(rates.n), base=exits)) < 1 / solver.accuracy

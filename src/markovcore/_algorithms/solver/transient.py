@@ -106,6 +106,12 @@ class Transient:
         self._thinned: tuple[Thinned, Transient] | None = None
         self.accuracy = 1e-15 * (4 + rates.n**0.25)
 
+    def sharper(self, goal: float) -> Transient | None:
+        """A new solver, if this one's errors pass the `goal`. Runs that agree can show no more."""
+        if self.accuracy <= goal or self.accuracy == AGREEMENT:
+            return None
+        return Transient(self._rates, self._exits, self._left, goal, self._skipped, self._faint)
+
     def solve(self, given: Floats) -> Floats:
         """h with M h = given, or x with x M = given; infinite past float64's range."""
         return self.scaled(Scaled(given)).floats()
