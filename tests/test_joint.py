@@ -127,3 +127,12 @@ def test_sums_over_many_variables():
     pairs = np.einsum("abcdefghijklm->la", table)
     np.testing.assert_allclose(joint.marginal("l").probs, pairs.sum(1), 1e-13)
     np.testing.assert_allclose(joint.conditional("a", "l"), pairs / pairs.sum(1)[:, None], 1e-13)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", ">i2", "i4", "u8"])
+@pytest.mark.parametrize("top", [3, 127, 200])
+def test_samples_of_any_integer_type_give_one_table(dtype, top):
+    rows = np.random.default_rng(top).choice([-top, 0, 1, top], size=(300, 2)).astype(dtype)
+    found, listed = (mc.Joint.from_samples(given, "xy") for given in (rows, rows.tolist()))
+    assert found.variables == listed.variables
+    assert (found.table == listed.table).all()

@@ -23,10 +23,11 @@ def extremes(values: NDArray[Any]) -> tuple[int, int]:
     """The least and the greatest of some integers, in one trip to memory."""
 
     def job(first: int, last: int) -> tuple[int, int]:
-        part = values[first:last]
+        part = flat[first:last]
         return int(np.minimum.reduce(part)), int(np.maximum.reduce(part))
 
-    lows, highs = zip(*by_chunk(job, len(values), 0.25), strict=True)
+    flat = values.reshape(-1)
+    lows, highs = zip(*by_chunk(job, len(flat), flat.itemsize / 32), strict=True)
     return min(lows), max(highs)
 
 

@@ -22,7 +22,7 @@ from markovcore._core.labels import (
 )
 from markovcore._core.states import States
 from markovcore._kernels import kernels
-from markovcore._kernels.arrays import Indices, Ints
+from markovcore._kernels.arrays import Indices
 from markovcore.errors import InputError
 
 MISSING = -1
@@ -184,8 +184,10 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
     return [label if there else None for label, there in zip(labels, used, strict=True)], codes
 
 
-def _whole(column: Any) -> Ints | None:
+def _whole(column: Any) -> NDArray[np.signedinteger[Any]] | None:
     kind = getattr(getattr(column, "dtype", None), "kind", None)
+    if type(column) is np.ndarray and kind == "i" and column.ndim == 1:
+        return column
     if isinstance(column, range) or kind in ("i", "u") or arrow.is_column(column):
         return as_integers(column)
     if kind == "f" and column.ndim == 1 and not isinstance(column, np.ma.MaskedArray):
@@ -198,7 +200,7 @@ def _whole(column: Any) -> Ints | None:
     return None
 
 
-def _encode_integers(values: Ints) -> tuple[States[Any], Indices]:
+def _encode_integers(values: NDArray[Any]) -> tuple[States[Any], Indices]:
     low, high = extremes(values := np.ascontiguousarray(values))
     if high - low < 2**63:
         labels, codes = ranked(values, high - low + 1, low)

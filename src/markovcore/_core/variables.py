@@ -66,7 +66,9 @@ def as_columns(rows: Any, names: list[str]) -> dict[str, Any]:
         columns = {name: _column(rows[name], name) for name in names}
         require_same_order(columns)
     elif isinstance(rows, np.ndarray) and rows.shape[1:] == (len(names),):
-        columns = dict(zip(names, rows.T if np.ma.isMA(rows) else columns_of(rows), strict=True))
+        columns = dict(
+            zip(names, rows.T if np.ma.isMA(rows) else columns_of(rows, narrow=True), strict=True)
+        )
     else:
         listed = as_list(rows)
         if listed and set(names) <= set(getattr(listed[0], "_fields", ())):

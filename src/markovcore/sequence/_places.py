@@ -59,7 +59,8 @@ class Places(NamedTuple):
     def of(n: int, order: int | None, span: int, keys: Ints, counts: Ints) -> Places:
         """From the counts of rising keys."""
         bounds = keys.searchsorted(np.arange(keys[-1] // (span * n) + 2) * (span * n))
-        return Places(n, order, span, keys, np.append(0, np.cumsum(counts)), bounds)
+        np.cumsum(counts, out=(running := np.zeros(len(keys) + 1, np.int64))[1:])
+        return Places(n, order, span, keys, running, bounds)
 
     @staticmethod
     def counted(codes: NDArray[Any], n: int, order: int | None) -> Places:
@@ -68,8 +69,9 @@ class Places(NamedTuple):
         cells = codes.shape[1] * span * n
         if order is not None and cells <= min(4 * codes.size, 1 << 22):
             table = occurrences(keys_of(codes, n, order, np.int32).ravel(), cells)
-            keys, counts = [found := np.flatnonzero(table != 0)], [table[found]]
-        elif order is not None and len(codes) < _MANY_ROWS:
+            found = np.flatnonzero(table != 0)
+            return Places.of(n, order, span, found, table.take(found))
+        if order is not None and len(codes) < _MANY_ROWS:
             for first, own in _by_stretch(codes, n, order):
                 found, seen = np.unique_counts(own)
                 keys.append(found + first * span * n)
