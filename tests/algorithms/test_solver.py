@@ -767,6 +767,13 @@ def test_aggregation_follows_one_way_flows(make, caplog):
     assert int(re.search(r"(\d+) cycles", caplog.text)[1]) < 60
 
 
+@once
+def test_aggregation_regroups_as_deep_traps_fill():
+    case = invented.trapped_web(3000, 500, 200)
+    found = multilevel.balance(chain_of(case)._matrix.off_diagonal(), None)
+    assert worst_error(found.shares(), case.stationary[0]) < 1e-9
+
+
 def test_aggregation_sees_an_imbalance_that_no_single_state_shows():
     case = hard.nearly_decomposable(200, coupling=1e-14)
     rates, truth = chain_of(case)._matrix.off_diagonal(), case.stationary[0]

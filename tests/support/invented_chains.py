@@ -195,6 +195,15 @@ def nested_rings(side, dims, ratio, seed=0):
     return _circulation(grid.size, _join(*flows))
 
 
+def trapped_web(n, traps, decades, seed=0):
+    """A web with hubs, on which short rings, which may overlap, carry flows of any size."""
+    rng = np.random.default_rng(seed)
+    loops = rng.permutation(n)[None], (n * rng.random((n, 4)) ** 4).astype(int)
+    flows = [_loops(rings, np.ones(len(rings))) for rings in loops]
+    heavy = _loops(rng.integers(n, size=(traps, 5)), 10 ** rng.uniform(0, decades, traps))
+    return _circulation(n, _join(*flows, heavy))
+
+
 def shifting_text(letters, order, decades, seed=0):
     """A text model on the last `order` letters. A word one longer has its rotations' flow."""
     n = letters**order
@@ -234,6 +243,7 @@ INVENTED = {
     "four_queues_60k": lambda: closed_tandem(70, (4, 5, 7, 4.5)),
     "grid3d_uneven_64k": lambda: grid_circulation(40, dims=3, decades=10),
     "nested_rings_65k": lambda: nested_rings(16, 4, 1e-4).shuffled(),
+    "trapped_web_40k": lambda: trapped_web(40_000, 8000, 100),
     "shifting_text_65k": lambda: shifting_text(4, 8, 100),
     "move_to_front_40k": lambda: move_to_front(8, 1e-13),
 }

@@ -227,7 +227,10 @@ def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
             else:
                 point = plain + leap
             mass = origin * np.exp(point)
-        if since_grouping >= 2 + cycles // 4 and not disagreement(mass, hierarchy.mass) <= 10:
+        # Grouping costs several cycles, but masses that move far must not wait long for it.
+        is_due = since_grouping >= 2 + cycles // 4
+        leeway = 10 if is_due else 1000 if since_grouping >= 4 else np.inf
+        if disagreement(mass, hierarchy.mass) > leeway:
             hierarchy = _Hierarchy(hierarchy.rates, mass, hierarchy.style)
             anderson = None
             since_grouping = 0
