@@ -222,18 +222,21 @@ def contract(const i64[::1] indptr, const i32[::1] indices, const double[::1] da
     cdef double[::1] padded = result[2]
     cdef double *sums = &padded[0] + 1  # entries within a group go to the slot NONE
     with nogil:
+        for e in range(slots.shape[0]):
+            slots[e] = group[indices[e]]
         for k in range(n):
             if k + 16 < n:
                 prefetch(&indptr[by_group[k + 16]])
-                e = indptr[by_group[k + 8]]
-                prefetch(&indices[e])
-                prefetch(&slots[e])
-                prefetch(&data[e])
+                prefetch(&group[by_group[k + 16]])
+                state = by_group[k + 8]
+                for e from indptr[state] <= e < indptr[state + 1] + 7 by 8:
+                    prefetch(&slots[0] + e)
+                    prefetch(&data[0] + e)
             state = by_group[k]
             own = group[state]
             first = ends[own]
             for e in range(indptr[state], indptr[state + 1]):
-                other = group[indices[e]]
+                other = slots[e]
                 fresh = (other != own) & (slot[other] < first)
                 coarse[size] = other
                 slot[other] += fresh * (size - slot[other])

@@ -729,6 +729,8 @@ def test_no_order_is_sought_on_a_large_random_graph(monkeypatch):
         return costs.usual_layout(mc.Chain.from_weights(mc.Edges(sources, targets))._matrix)
 
     assert layout(sources, rng.integers(n, size=6 * n)) is None
+    hubs = (n * rng.random(6 * n) ** 2).astype(int)
+    assert layout(np.append(sources, hubs), np.append(hubs, sources)) is None
     # Small random graphs in a row, and a tree, both have cheap orders.
     assert layout(sources, (sources // 200 * 200 + rng.integers(210, size=6 * n)) % n)
     children = (sources * 5 + np.tile(np.arange(1, 7), n)).clip(max=n - 1)

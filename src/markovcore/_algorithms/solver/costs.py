@@ -39,11 +39,13 @@ def _random_front(rates: Sparse) -> float:
 
     Within N such states, two balls of m meet in some m^2 / N states, of which few are linked.
     On a lattice or a tree they meet in one piece, if at all. Where some rows are long, as items'
-    are among users', the front may hold only those.
+    are among users', the front may hold only those, so the others are judged without them.
     """
     most, mean = int(10 * rates.n**0.5), rates.size / rates.n
-    if ball(rates, rates.n // 2, 9, most).size <= most or rates.longest() > 2 * mean + 8:
+    if ball(rates, rates.n // 2, 9, most).size <= most:
         return 0
+    if rates.longest() > 2 * mean + 8:
+        return _random_front(rates.submatrix(np.flatnonzero(rates.lengths() <= mean + 8)))
     balls = [ball(rates, k * rates.n // 9, 9, most).states for k in range(1, 9)]
     sizes = []
     for first, second in combinations([states for states in balls if len(states) > most], 2):
