@@ -194,6 +194,7 @@ def normalise(const real[:, ::1] logits, real[:, ::1] out, bint logarithm, doubl
 
 
 cdef inline Py_ssize_t likeliest(real *p, i32 n) noexcept nogil:
+    """On short rows, the care that `largest` takes over NaN would double the gradient's time."""
     cdef real top = p[0] if n <= LANES else largest(p, n)
     cdef i32 j, place = 0
     for j in range(n if n <= LANES else 0):
@@ -220,12 +221,8 @@ cdef vectorised pull_rows(real *p, payoff *values, Py_ssize_t count, Py_ssize_t 
             mean = plus_lanes(mean, &sums[0])
         for j in range(start, n):
             mean += (0.25 * values[j] - centre) * p[j]
-        if temperature == 1:
-            for j in range(n):
-                out[j] = (0.25 * values[j] - centre - mean) * p[j] * 4
-        else:
-            for j in range(n):
-                out[j] = (0.25 * values[j] - centre - mean) * p[j] / temperature * 4
+        for j in range(n):
+            out[j] = (0.25 * values[j] - centre - mean) * p[j] / temperature * 4
         p, values, out = p + n, values + n, out + n
 
 
