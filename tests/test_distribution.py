@@ -242,3 +242,7 @@ def test_mixtures_of_plain_rows_and_of_long_ranges():
     mixed = mc.mixture([mc.Distribution.uniform(span) for span in spans])
     assert mixed.states == [*range(2000), 2001, 2000, -2, -1]
     close(mixed, [sum(state in span for span in spans) / 6000 for state in mixed])
+
+
+def test_samples_need_no_order():
+    assert dict(mc.Distribution.from_samples({2, 1}).items()) == {1: 0.5, 2: 0.5}

@@ -274,5 +274,7 @@ def test_a_labelled_cotangent_is_matched_to_the_logits():
     assert (soft.pullback(z[list("cab")]) == soft.pullback(z.to_numpy())).all()
     with pytest.raises(mc.InputError, match="different orders"):
         soft.pullback(z[::-1])
+    for header in [0.5, 1.5, 2.5], list("aab"):
+        assert mc.logits.cross_entropy(z.set_axis(header, axis=1), [2, 0]).max() < 0.5
     with pytest.raises(mc.InputError, match="may mean those or positions"):
         mc.logits.cross_entropy(z.set_axis([1.0, 2.0, 0.5], axis=1), [1, 2])

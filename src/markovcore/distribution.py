@@ -150,6 +150,8 @@ class Distribution[S: Hashable](Vector[S]):
         if _is_worth_sorting(samples):
             # Counting is far quicker than finding a code for each sample.
             samples, counts = np.unique_counts(np.asarray(samples))
+        elif isinstance(samples, set | frozenset):
+            samples = list(samples)
         labels, (codes,) = encode({"samples": samples})
         if len(codes) == 0:
             raise InputError("samples is empty. Give at least one label.")

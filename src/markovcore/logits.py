@@ -6,6 +6,7 @@ float32, and all else in float64. -inf masks an entry. NaN, +inf or a row with n
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple, cast, overload
@@ -107,9 +108,16 @@ def _by_entry(
     return spread
 
 
+def _header(z: Any) -> States[Any] | None:
+    """The labels of the outcomes, unless they repeat or are missing, and so name none."""
+    with suppress(InputError):
+        return last_labels(z)
+    return None
+
+
 def _outcomes(values: ArrayLike, z: Any, n: int, name: str) -> Ints:
-    header = last_labels(z)
-    if header is not None and header != range(n) and {int, float} & set(map(type, header)):
+    header = _header(z) or range(n)
+    if header != range(n) and any(type(k) in (int, float) and k % 1 == 0 for k in header):
         raise InputError(
             f"the logits are labelled {listing(header, n)}, so {name} may mean those or positions. "
             "Give plain logits, such as z.to_numpy(), and positions."
@@ -290,4 +298,4 @@ def gumbel_softmax(z: ArrayLike, temperature: float, *, rng: Seed = None) -> Rel
             part[:] = (noisy - noisy.max(axis=1, keepdims=True)) / scale
     rows.normalise(points, points)
     index = cast("Any", z).iloc[:, :0] if hasattr(z, "iterrows") else None
-    return Relaxation(points, scale, last_labels(z), index)
+    return Relaxation(points, scale, _header(z), index)

@@ -181,6 +181,15 @@ def test_a_discounted_rate_below_float64_still_leads_to_a_large_reward():
     close(chain.expected_reward([0, 1e300], discount=1e-200), [1e-50, 1e300])
 
 
+@once
+def test_a_large_chain_is_solved_as_usual_where_a_lost_rate_cannot_show():
+    n, rng = 50_000, np.random.default_rng(0)
+    weights = np.append(1e-300, rng.random(6 * n - 1))
+    edges = mc.Edges(np.repeat(np.arange(n), 6), rng.integers(n, size=6 * n), weights)
+    f = 1e25 * rng.normal(size=n)
+    close(mc.Chain.from_weights(edges).expected_reward(f, discount=1e-30), f, 1e-9)
+
+
 def test_a_share_below_float64_may_decide_the_sign_of_an_endless_total():
     chain = mc.Chain([[1, 1e-200, 0], [1, 0, 1e-200], [1, 0, 0]])
     assert chain.expected_reward([1e-200, 0, -1e300], until=[])[0] == -np.inf

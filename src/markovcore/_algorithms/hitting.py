@@ -7,7 +7,7 @@ states from each of which the walk leaves for certain.
 import numpy as np
 
 from markovcore._algorithms.classes import classes, reached, reaching, recurrent
-from markovcore._algorithms.solver.evidence import AGREEMENT
+from markovcore._algorithms.solver.evidence import BOUND
 from markovcore._algorithms.solver.scaled import Scaled
 from markovcore._algorithms.solver.transient import Transient
 from markovcore._algorithms.stationary import equilibrium
@@ -73,9 +73,9 @@ def time_variance(matrix: Sparse, targets: Mask) -> Floats:
     rates, exits = matrix.among(states)
     times, deviations = np.zeros((2, matrix.n))
     with np.errstate(over="ignore", invalid="ignore"):
-        means, relative = _moments(solver := Transient(rates, exits, goal=AGREEMENT), rates.n)
+        means, relative = _moments(solver := Transient(rates, exits), rates.n)
         # The subtraction magnifies the errors of the moments.
-        if sharper := solver.sharper(5 * AGREEMENT * max(_STEADY, float(relative.min()))):
+        if sharper := solver.sharper(1.25 * BOUND * max(_STEADY, float(relative.min()))):
             means, relative = _moments(solver := sharper, rates.n)
         times[states] = means
         variances[states] = relative * times[states] * times[states]

@@ -38,20 +38,28 @@ def _net(gains: Scaled, losses: Scaled) -> Floats:
     return np.where(is_lost & np.isinf(error.floats()), np.nan, wide.floats())
 
 
-def _totals(rates: Sparse, exits: Floats, reward: Floats, discount: float) -> Floats:
-    """The mean discounted total before an exit."""
-    faint, lift = float(abs(reward).max()) >= 1e20, 0
+def _parts(
+    rates: Sparse, exits: Floats, reward: Floats, discount: float, lift: int = 0
+) -> tuple[Scaled, Scaled]:
+    """The gains and the losses before an exit, with all rates times 2^lift."""
     if discount < 1:
-        if faint and discount > 0:
-            # A discounted rate below float64's range may still lead to a reward that counts.
-            lift = min(
-                max(-1000 - frexp(discount)[1] - frexp(rates.data.min(initial=1))[1], 0), 1020
-            )
         rates = rates.with_data(rates.data * ldexp(discount, lift)).without_zeros()
         exits = ldexp(discount, lift) * exits + ldexp(1 - discount, lift)
+    solver = Transient(rates, exits, faint=float(abs(reward).max()) >= 1e20)
     # Without a discount, even a trace may overflow.
-    parts = Transient(rates, exits, faint=faint).parts(reward, 2.0**-200 * (discount < 1))
-    return _net(*(part.shifted(lift) if lift else part for part in parts))
+    return solver.parts(reward, 2.0**-200 * (discount < 1))
+
+
+def _totals(rates: Sparse, exits: Floats, reward: Floats, discount: float) -> Floats:
+    """The mean discounted total before an exit."""
+    gains, losses = _parts(rates, exits, reward, discount)
+    if 0 < discount < 1 and (least := float(rates.data.min(initial=1))) * discount < 1e-308:
+        # A discounted rate has underflowed, and may have led to a reward that counts.
+        gross = gains.plus(losses)
+        if (gross.floats(gross.span()[1] - 950) < 1).any() and gross.span()[1] > 66:
+            lift = min(-1000 - frexp(discount)[1] - frexp(least)[1], 1020)
+            gains, losses = (p.shifted(lift) for p in _parts(rates, exits, reward, discount, lift))
+    return _net(gains, losses)
 
 
 def reward_until(matrix: Sparse, reward: Floats, targets: Mask, discount: float) -> Floats:

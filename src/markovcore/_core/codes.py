@@ -26,7 +26,7 @@ def extremes(values: NDArray[Any]) -> tuple[int, int]:
         part = flat[first:last]
         return int(np.minimum.reduce(part)), int(np.maximum.reduce(part))
 
-    flat = values.reshape(-1)
+    flat = np.asarray(values).reshape(-1)
     lows, highs = zip(*by_chunk(job, len(flat), flat.itemsize / 32), strict=True)
     return min(lows), max(highs)
 
