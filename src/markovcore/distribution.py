@@ -204,7 +204,7 @@ class Distribution[S: Hashable](Vector[S]):
         >>> round(mc.Distribution([0.5, 0.5, 0]).entropy(), 4)
         0.6931
         """
-        return float(entropy(self._values, np.log(np.maximum(self._values, 5e-324))))
+        return float(entropy(self._values))
 
     def expectation(self, f: Function[S]) -> float:
         """The mean of f: numbers in state order or by label, or a function of the label.

@@ -162,7 +162,7 @@ class Simplex:
         with np.errstate(divide="ignore"):
             logs = np.log(points)
         loss = 0.0 - logs.mean(axis=-1)
-        spread = entropy(points, np.maximum(logs, -1e3, out=logs))
+        spread = entropy(points, np.multiply(np.maximum(logs, -1e3, out=logs), points, out=logs))
         return Location(*map(scalar_or_array, (region, loss, smallest, largest, spread)))
 
     @overload

@@ -5,20 +5,31 @@ from typing import Any
 
 import numpy as np
 
+from markovcore._core.batches import vector_sums
 from markovcore._core.sparse import Sparse
+from markovcore._core.threads import by_chunk
 from markovcore._kernels.arrays import Floats, Ints
 
 _LIKELY = 0.75
 
 
-def entropy(points: Floats, logs: Floats) -> Any:
-    """The entropy along the last axis, from finite `logs` of the points, which it overwrites."""
-    totals = np.asarray(np.multiply(logs, points, out=logs).sum(axis=-1))
+def _terms(points: Floats) -> Floats:
+    logs = np.maximum(points, 5e-324)
+    return np.multiply(np.log(logs, out=logs), points, out=logs)
+
+
+def entropy(points: Floats, terms: Floats | None = None) -> Any:
+    """The entropy along the last axis. The caller may have the `terms` p ln p at hand."""
+
+    def total(first: int, last: int) -> Any:
+        part = _terms(points[..., first:last]) if terms is None else terms[..., first:last]
+        return vector_sums(part)
+
+    totals = np.asarray(sum(by_chunk(total, points.shape[-1], 4)))
     if (is_sure := totals > -0.01).any():
         sure = points[is_sure]
         rests = (sure * (sure < _LIKELY)).sum(axis=-1, keepdims=True)
-        terms = np.where(sure < _LIKELY, logs[is_sure], sure * np.log1p(-rests))
-        totals[is_sure] = terms.sum(axis=-1)
+        totals[is_sure] = np.where(sure < _LIKELY, _terms(sure), sure * np.log1p(-rests)).sum(-1)
     return 0.0 - totals
 
 
