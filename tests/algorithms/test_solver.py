@@ -788,3 +788,19 @@ def test_aggregation_refuses_a_false_fixed_point(monkeypatch):
     rates = chain_of(hard.random_circulation(900))._matrix.off_diagonal()
     monkeypatch.setattr(multilevel._Hierarchy, "cycle", lambda self, mass: np.ones(len(mass)))
     assert multilevel.balance(rates, None) is None
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_ragged_band_is_eliminated_like_a_full_array(seed):
+    n, rng = 650, np.random.default_rng(seed)
+    lags = np.arange(n) - np.arange(n)[:, None]
+    ahead, back = rng.integers(1, [[40], [200]][:: 1 if seed % 2 else -1], (2, n))
+    rates = rng.random((n, n)) * (lags <= ahead[:, None]) * (-lags <= back) * (lags != 0)
+    rates[rng.integers(n), rng.integers(n)] += seed > 2
+    np.fill_diagonal(rates, 0)
+    exits, given = rng.random((2, n))
+    direct = elimination.Elimination(
+        matrix := stored(rates), exits, elimination.dense_layout(matrix)
+    )
+    expected = np.linalg.solve(np.diag(rates.sum(axis=1) + exits) - rates, given)
+    close(direct.solve(given, left=False).floats(), expected, 1e-11)

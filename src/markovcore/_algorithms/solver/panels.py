@@ -3,6 +3,9 @@
 A panel's triangles are inverted. Their inverses are positive, so still nothing is subtracted.
 """
 
+from bisect import bisect
+from functools import reduce
+
 import numpy as np
 
 from markovcore._kernels import kernels
@@ -24,22 +27,33 @@ def _inverted(
     return block[:, size + 1 :], backward
 
 
+def _reach(square: Floats, now: slice, end: int) -> int:
+    """Where the states end that a panel is linked with, either way, or else at `end`."""
+    is_linked = square[now, end:].any(axis=0) | square[end:, now].any(axis=1)
+    return end + int(np.flatnonzero(is_linked).max(initial=-1)) + 1
+
+
 def eliminate_front(
     upper: Floats, lower: Floats, rest: Floats, pivots: Floats, roots: Mask
 ) -> None:
-    """Eliminate a large front, in Crout's order."""
-    count = len(upper)
+    """Eliminate a large front, in Crout's order. The zeros round a band stay zeros, unread."""
+    count, ends = len(upper), [0]
     with np.errstate(all="ignore"):
         for first in range(0, count, _PANEL):
-            last = min(first + _PANEL, count)
-            now, below = slice(first, last), (upper[last:], lower)
-            if first:
-                upper[now, first:] += upper[now, :first] @ upper[:first, first:]
+            now = slice(first, last := min(first + _PANEL, count))
+            earlier = slice(_PANEL * (bisect(ends, first) - 1), first)
+            ends.append(end := _reach(upper[:, :count], now, max(ends[-1], last)))
+            below = upper[last:end], lower
+            beside = [upper[:, last:]] if end == count else [upper[:, last:end], upper[:, count:]]
+            if earlier.start < first:
+                for columns in upper[:, first : last + beside[0].shape[1]], *beside[1:]:
+                    columns[now] += upper[now, earlier] @ columns[earlier]
                 for rows in below:
-                    rows[:, now] += rows[:, :first] @ upper[:first, now]
-            leaving = upper[now, last:].sum(axis=1)
+                    rows[:, now] += rows[:, earlier] @ upper[earlier, now]
+            leaving = reduce(np.add, (columns[now].sum(axis=1) for columns in beside))
             forward, backward = _inverted(upper[now, now], leaving, pivots[now], roots[now])
-            upper[now, last:] = forward @ upper[now, last:]
+            for columns in beside:
+                columns[now] = forward @ columns[now]
             for rows in below:
                 rows[:, now] = rows[:, now] @ backward
         rest += lower @ upper[:, count:]
