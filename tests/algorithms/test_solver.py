@@ -645,9 +645,26 @@ def test_a_plain_series_gives_every_entry_or_gives_up(n, solved, left):
     found = dying.solve(rates, exits, left, given)
     assert bool(found) == solved
     found = found or dying.solve(rates, exits, left, given, faint=False)
-    assert bool(found) == (solved or not left)
-    if found:
-        close(found[0], Transient(rates, exits, left).solve(given), found[1], 1e-300)
+    close(found[0], Transient(rates, exits, left).solve(given), found[1], 1e-300)
+
+
+@once
+def test_a_killed_lattice_is_left_to_the_plain_series_past_underflow(caplog):
+    states = np.arange(n := 24**3).reshape(24, 24, 24)
+    ahead = [
+        np.take(states, np.clip(np.arange(24) + k, 0, 23), a) for k in (-1, 1) for a in range(3)
+    ]
+    weights = np.append(np.repeat([1, 1, 1, 1e-6, 1e-6, 1e-6, 3], n), 1)
+    sources, targets = np.append(np.tile(np.arange(n), 7), n), np.append(ahead, np.full(n + 1, n))
+    chain = mc.Chain.from_weights(mc.Edges(sources, targets, weights))
+    matrix, inner = chain.to_scipy(), slice(1, n - 1)
+    with caplog.at_level("INFO", "markovcore"):
+        chances = np.asarray(chain.hitting_probability(n - 1))
+        visits = np.asarray(chain.expected_visits(0, until=n))
+    assert caplog.text.count("plain series") == 2
+    assert chances[0] == visits[n - 1] == 0
+    close((matrix @ chances)[inner], chances[inner], 1e-9, 1e-299)
+    close((visits @ matrix)[inner], visits[inner], 1e-9, 1e-299)
 
 
 @once

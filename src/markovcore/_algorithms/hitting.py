@@ -19,8 +19,8 @@ from markovcore._kernels.arrays import Floats, Ints, Mask, sums_at
 _STEADY = 0.05
 
 
-def _transient(matrix: Sparse, states: Ints) -> Transient:
-    return Transient(*matrix.among(states))
+def _transient(matrix: Sparse, states: Ints, faint: bool = True) -> Transient:
+    return Transient(*matrix.among(states), faint=faint)
 
 
 def _fates(matrix: Sparse, targets: Mask, avoid: Mask) -> tuple[Mask, Mask]:
@@ -34,7 +34,7 @@ def probability(matrix: Sparse, targets: Mask, avoid: Mask) -> Floats:
     possible, certain = _fates(matrix, targets, avoid)
     chances = certain.astype(np.float64)
     if len(open_ := np.flatnonzero(possible & ~certain)):
-        solved = _transient(matrix, open_).solve(matrix.times(chances)[open_])
+        solved = _transient(matrix, open_, faint=False).solve(matrix.times(chances)[open_])
         chances[open_] = np.minimum(solved, 1)
     return chances
 
@@ -113,7 +113,7 @@ def absorption(matrix: Sparse) -> Floats:
     chances[inside, column[inside]] = 1
     if len(states := np.flatnonzero(~inside)):
         steps = matrix.into_groups(states, column, count)
-        chances[states] = _transient(matrix, states).solve_columns(steps)
+        chances[states] = _transient(matrix, states, faint=False).solve_columns(steps)
         # A row with one possible end becomes exactly 1.
         chances /= chances.sum(axis=1, keepdims=True)
     return chances
@@ -125,7 +125,7 @@ def passages(matrix: Sparse, start: Floats, stops: Mask) -> tuple[Scaled, Floats
     if not start[~stops].any():
         return visits, start
     states = np.flatnonzero(reached(matrix, (start > 0) & ~stops, stops))
-    solved = Transient(*matrix.among(states), left=True).scaled(Scaled(start[states]))
+    solved = Transient(*matrix.among(states), left=True, faint=False).scaled(Scaled(start[states]))
     visits = solved.placed(states, matrix.n)
     ending = stops[matrix.indices]
     flows = visits.take(matrix.sources()[ending]).times(matrix.data[ending]).floats()

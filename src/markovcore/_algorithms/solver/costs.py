@@ -81,7 +81,8 @@ def fills_in(rates: Sparse) -> bool:
     enough = min(4000, n // 2)
     return any(
         ball(rates, centre, int(1.3 * enough ** (1 / 3)), enough).size > enough
-        for centre in (n // 2, int(rates.lengths().argmax()))
+        # Halfway through a lattice's states lies an edge, if its side is even.
+        for centre in (n // 2, int(0.618034 * n), int(rates.lengths().argmax()))
     )
 
 

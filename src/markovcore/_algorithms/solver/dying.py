@@ -21,6 +21,15 @@ _TRAVEL, _SLOWEST = 1000, 0.7
 _FAINT = 1e-305
 
 
+def _floor(stays: Floats, exits: Floats, left: bool) -> float:
+    """What each entry may lose: nothing, unless every walk is too short to magnify the loss."""
+    if not (stays.max() < 1e6 and (exits * stays).min() > 1e-3):
+        return 0
+    # From the left, what all states lose may gather in the one that is slowest to leave.
+    floor = _FAINT / (len(stays) * float(stays.max())) if left else _FAINT
+    return floor if floor > 1e-317 else 0
+
+
 def solve(
     rates: Sparse, exits: Floats, left: bool, given: Floats, goal: float = BOUND, faint: bool = True
 ) -> tuple[Floats, float] | None:
@@ -32,9 +41,7 @@ def solve(
     rounding = (matrix.longest() + rates.longest() + 6) * 2.0**-53
     with np.errstate(all="ignore"):
         stays = 1 / rates.times(np.ones(rates.n), base=exits)
-        # From the right, what underflow loses cannot grow if every walk is short.
-        is_short = not left and stays.max() < 1e6 and (exits * stays).min() > 1e-3
-        floor = _FAINT if is_short and not faint else 0
+        floor = 0 if faint else _floor(stays, exits, left)
         term, (total, spare), size = given * stays, np.zeros((2, rates.n)), np.inf
         for steps in range(1, min(_MOST_STEPS, int(goal / 2 / rounding)) + 1):
             combine([1, 1], [total, term], total)
