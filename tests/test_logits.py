@@ -264,6 +264,8 @@ def test_outcomes_whose_pairing_is_in_doubt_are_refused():
         mc.logits.score_gradient([0, 0], pd.Series([0, 1, 1]), pd.Series([1.0, 0, 0])[::-1])
     with pytest.raises(mc.InputError, match="may mean those or positions"):
         mc.logits.cross_entropy(pd.DataFrame([[0.0, 5, 0]], columns=[1, 2, 3]), [2])
+    with pytest.raises(mc.InputError, match="may mean those or positions"):
+        mc.logits.cross_entropy(pd.DataFrame([[0.0, 5, 0]], columns=[5, 5, 1]), [1])
     assert mc.logits.cross_entropy(pd.DataFrame([[0.0, 0]]), [1]) == pytest.approx(np.log(2))
 
 

@@ -116,8 +116,9 @@ def _header(z: Any) -> States[Any] | None:
 
 
 def _outcomes(values: ArrayLike, z: Any, n: int, name: str) -> Ints:
-    header = _header(z) or range(n)
-    if header != range(n) and any(type(k) in (int, float) and k % 1 == 0 for k in header):
+    # A pandas header counts even if its labels repeat.
+    header = z.axes[-1].tolist() if hasattr(z, "iloc") else list(_header(z) or ())
+    if any(type(k) in (int, float) and k % 1 == 0 for k in header) and header != list(range(n)):
         raise InputError(
             f"the logits are labelled {listing(header, n)}, so {name} may mean those or positions. "
             "Give plain logits, such as z.to_numpy(), and positions."
