@@ -57,7 +57,8 @@ def _moments(solver: Transient, n: int) -> tuple[Floats, Floats]:
     mean = solver.scaled(Scaled(np.ones(n)))
     # E[T (T + 1) / 2] solves the equation whose reward is the mean time.
     ratio = solver.scaled(mean).over(mean).over(mean).floats()
-    return mean.floats(), 2 * ratio - 1 - 1 / mean.floats()
+    times = mean.floats()
+    return times, 2 * ratio - 1 - 1 / times
 
 
 def time_variance(matrix: Sparse, targets: Mask) -> Floats:

@@ -56,7 +56,7 @@ def _totals(rates: Sparse, exits: Floats, reward: Floats, discount: float) -> Fl
     if 0 < discount < 1 and (least := float(rates.data.min(initial=1))) * discount < 1e-308:
         # A discounted rate has underflowed, and may have led to a reward that counts.
         gross = gains.plus(losses)
-        if (gross.floats(gross.span()[1] - 950) < 1).any() and gross.span()[1] > 66:
+        if (top := gross.span()[1]) > 66 and (gross.floats(top - 950) < 1).any():
             lift = min(-1000 - frexp(discount)[1] - frexp(least)[1], 1020)
             gains, losses = (p.shifted(lift) for p in _parts(rates, exits, reward, discount, lift))
     return _net(gains, losses)

@@ -229,8 +229,8 @@ def _converged(run: _Run, tolerance: float, advance: Advance) -> _Run:
             mass = origin * np.exp(point)
         # Grouping costs several cycles, but masses that move far must not wait long for it.
         is_due = since_grouping >= 2 + cycles // 4
-        leeway = 10 if is_due else 1000 if since_grouping >= 4 else np.inf
-        if disagreement(mass, hierarchy.mass) > leeway:
+        leeway = 10 if is_due else 1000
+        if (is_due or since_grouping >= 4) and disagreement(mass, hierarchy.mass) > leeway:
             hierarchy = _Hierarchy(hierarchy.rates, mass, hierarchy.style)
             anderson = None
             since_grouping = 0

@@ -44,9 +44,11 @@ def eliminate_front(
             earlier = slice(_PANEL * (bisect(ends, first) - 1), first)
             ends.append(end := _reach(upper[:, :count], now, max(ends[-1], last)))
             below = upper[last:end], lower
-            beside = [upper[:, last:]] if end == count else [upper[:, last:end], upper[:, count:]]
+            # The border's columns go with the band's, unless zeros lie between.
+            stop, border = (None, []) if end == count else (end, [upper[:, count:]])
+            beside = upper[:, last:stop], *border
             if earlier.start < first:
-                for columns in upper[:, first : last + beside[0].shape[1]], *beside[1:]:
+                for columns in upper[:, first:stop], *border:
                     columns[now] += upper[now, earlier] @ columns[earlier]
                 for rows in below:
                     rows[:, now] += rows[:, earlier] @ upper[earlier, now]
