@@ -190,6 +190,8 @@ def test_each_walker_has_its_own_start():
         )
     with pytest.raises(mc.InputError, match="3 labels for 2 walkers"):
         WEATHER.simulate(starts, 1, each=True, walkers=2)
+    with pytest.raises(mc.InputError, match="list a label for each walker"):
+        WEATHER.simulate(set(starts), 1, each=True)
 
 
 @pytest.mark.parametrize(

@@ -111,3 +111,9 @@ def test_rows_in_another_order_are_never_paired_by_position():
     ):
         with pytest.raises(mc.InputError, match="different orders"):
             call()
+
+
+def test_a_vector_reads_numbers_as_other_calls_do():
+    np.testing.assert_array_equal(mc.Vector(np.ma.array([1, 2], mask=[0, 1])), [1, np.nan])
+    with pytest.raises(mc.InputError, match="values has 'a'"):
+        mc.Vector(["a"])

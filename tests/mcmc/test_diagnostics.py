@@ -104,3 +104,8 @@ def test_many_short_chains_are_taken_once_their_number_is_given():
             call(x, chains=50)
     assert mc.mcmc.rhat(x, chains=1024) == pytest.approx(1, abs=0.01)
     assert mc.mcmc.mcse(x, chains=1024) == pytest.approx(x.size**-0.5, 0.1)
+
+
+def test_draws_may_differ_by_more_than_float64_holds():
+    draws = np.random.default_rng(0).uniform(-1.7, 1.7, 200)
+    close(mcmc.mcse(draws * 1e308) / 1e308, mcmc.mcse(draws))

@@ -47,6 +47,12 @@ def test_images():
         models[0].to_joint()
 
 
+def test_a_prior_is_taken_only_while_its_sums_stay_in_range():
+    close(Autoregressive.fit([[0, 1], [1, 1]], prior=1e99).log_prob([0, 1]), np.log(1 / 4))
+    with pytest.raises(mc.InputError, match="prior"):
+        Autoregressive.fit([[0, 1], [1, 1]], prior=1e308)
+
+
 def test_labels_and_refusals():
     model = Autoregressive.fit([["x", "y"]], states="zyx", prior=1)
     close(model.log_prob(["x", "z"]), np.log(1 / 8))
@@ -55,6 +61,7 @@ def test_labels_and_refusals():
     for rows, message in (
         ([[0, 1], [0]], "differ in length"),
         ([], "shape"),
+        (5, "rows is 5"),
         ([[0, 1], [0, None]], "row 1"),
     ):
         with pytest.raises(mc.InputError, match=message):

@@ -167,6 +167,8 @@ def test_refusals():
             NGram.fit(corpus, **keywords)
     with pytest.raises(mc.InputError, match="not one sequence"):
         NGram.fit("ab").log_prob([["a"], ["b"]])
+    with pytest.raises(mc.InputError, match="5 is not one sequence"):
+        NGram.fit("ab").generate(5, temperature=0.5)
     words = NGram.fit([["the", "cat"]])
     for call in lambda: words.next("the"), lambda: words.perplexity(["the cat"]):
         with pytest.raises(mc.InputError, match="Give a list"):

@@ -7,10 +7,10 @@ import numpy as np
 
 from markovcore._algorithms import classes, powers, transforms
 from markovcore._algorithms.dead_ends import DeadEnds, from_weights
-from markovcore._core.entries import explore
 from markovcore._core.groups import as_groups
 from markovcore._core.labels import listing
 from markovcore._core.matrices import AnyMatrix, LabelledMatrix, Unlabelled, convert
+from markovcore._core.rules import explore
 from markovcore._core.scalars import real_number, whole_number
 from markovcore._core.vectors import Labelled
 from markovcore._core.weights import transitions_of

@@ -106,7 +106,7 @@ class Motion[S: Hashable](Transitions[S]):
                 self._matrix, as_start(start, self._states), count, rows, generator(rng)
             )
         one = isinstance(start, str | tuple) and start in self._states
-        if one or not is_collection(start) or isinstance(start, Mapping | Vector):
+        if one or not is_collection(start) or isinstance(start, Mapping | Vector | set | frozenset):
             raise InputError(
                 f"start is {brief(start)}. With each=True, list a label for each walker."
             )

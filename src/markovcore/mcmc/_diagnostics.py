@@ -49,10 +49,12 @@ def _halves(draws: Floats) -> Floats:
     return np.concatenate([draws[:, :half], draws[:, -half:]])
 
 
-def _standard(draws: Floats) -> Floats:
-    """The draws within [-1, 1], so that their squares stay in range."""
-    near = draws - draws.flat[0]
-    return near / (float(abs(near).max()) or 1)
+def _standard(draws: Floats) -> tuple[Floats, float]:
+    """The draws within [-1, 1], so that their squares stay in range, and half their unit."""
+    near = draws / 2
+    near -= near.flat[0]
+    near /= (reach := float(max(near.max(), -near.min()))) or 1
+    return near, reach
 
 
 @cache
@@ -137,7 +139,8 @@ def _ess(draws: Floats, method: str) -> float:
         below = [(draws <= cut) + 0.0 for cut in np.quantile(draws, [0.05, 0.95])]
         size = min(_effective_size(_halves(part)) for part in below)
     else:
-        size = _effective_size((_normal_scores if method == "bulk" else _standard)(_halves(draws)))
+        halves = _halves(draws)
+        size = _effective_size(_normal_scores(halves) if method == "bulk" else _standard(halves)[0])
     return min(size, _worth_if_stuck(draws))
 
 
@@ -190,8 +193,8 @@ def mcse(x: ArrayLike, *, chains: int | None = None) -> float:
 
 
 def _mcse(draws: Floats) -> float:
-    deviation = float(abs(draws - draws.flat[0]).max() * _standard(draws).std(ddof=1))
-    return float(deviation / np.sqrt(_ess(draws, "mean"))) if deviation else np.inf
+    near, reach = _standard(draws)
+    return reach * float(2 * near.std(ddof=1) / np.sqrt(_ess(draws, "mean"))) if reach else np.inf
 
 
 def summary(traces: Mapping[str, Floats]) -> str:

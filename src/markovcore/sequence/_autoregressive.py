@@ -86,7 +86,7 @@ class Autoregressive(Cached):
             reach = None
         if reach is not None and cells[0].size * n ** (reach + 1) >= 2**62:
             raise TooLargeError(f"order {reach} has 2^62 cells or more. Lower it, or pass None.")
-        added = real_number(prior, "prior")
+        added = real_number(prior, "prior", 0, 1e100)
         places = Places.counted(codes.reshape(len(cells), -1), n, reach)
         return Autoregressive(labels, cells.shape[1:], added, places, names)
 

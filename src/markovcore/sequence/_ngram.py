@@ -13,7 +13,7 @@ import numpy as np
 from markovcore._core.cached import Cached
 from markovcore._core.codes import occurrences, recoded
 from markovcore._core.files import replacing
-from markovcore._core.labels import as_list, brief, plain
+from markovcore._core.labels import as_list, brief, is_collection, plain
 from markovcore._core.limits import require_memory, require_states
 from markovcore._core.progress import progress
 from markovcore._core.scalars import one_of, real_number, whole_number
@@ -181,6 +181,8 @@ class NGram[S: Hashable](Cached):
                 f"{brief(sequence)} would be read as characters, but this model's tokens are "
                 "words. Give a list of them."
             )
+        if not is_collection(sequence):
+            raise _not_tokens(sequence)
         return as_list(sequence)
 
     def _context(self, labels: Iterable[Any]) -> int:
@@ -319,7 +321,7 @@ def _setting(smoothing: Smoothing, discount: Any, k: float | None) -> tuple[floa
         return (real_number(1 if k is None else k, "k", 1e-100, 1e100),)
     if discount is None:
         return None
-    three = list(discount) if isinstance(discount, Iterable) else [discount] * 3
+    three = list(discount) if is_collection(discount) else [discount] * 3
     if len(three) != 3:
         raise InputError(f"discount has {len(three)} numbers. Give one, or three.")
     return tuple(real_number(d, "discount", 0, most, "(]") for most, d in enumerate(three, 1))

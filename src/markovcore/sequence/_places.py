@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.codes import grouped, occurrences
-from markovcore._core.stretches import columns_of
+from markovcore._core.copies import columns_of
 from markovcore._kernels.arrays import Floats, Ints
 
 # Values that are looked up at once, so that their keys stay in cache.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from markovcore._core import arrow
 from markovcore._core.axes import last_labels, matched
-from markovcore._core.labels import as_list
+from markovcore._core.labels import as_list, brief, is_collection
 from markovcore._core.states import States
 from markovcore.errors import InputError
 
@@ -44,6 +44,8 @@ def _is_column_of_rows(rows: Any) -> bool:
 def _as_array(rows: Any) -> NDArray[Any]:
     if hasattr(rows, "__array__"):
         return np.array(rows, copy=None, subok=np.ma.isMaskedArray(rows))
+    if not is_collection(rows):
+        raise InputError(f"rows is {brief(rows)}. Give a list of rows, each a list or array.")
     rows = list(rows)
     if not (rows and hasattr(rows[0], "__len__")) or isinstance(rows[0], str | bytes):
         return np.fromiter(rows, object, len(rows))
