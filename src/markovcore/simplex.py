@@ -12,16 +12,10 @@ from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
 from markovcore._algorithms.projection import projected
 from markovcore._core.axes import last_labels, matched, require_same_rows
-from markovcore._core.batches import (
-    as_points,
-    first_place,
-    in_parts,
-    last_axis,
-    scalar_or_array,
-    vector_sums,
-)
+from markovcore._core.batches import as_points, first_place, last_axis, scalar_or_array
 from markovcore._core.limits import require_memory
 from markovcore._core.numbers import as_floats
+from markovcore._core.reductions import in_parts, vector_sums
 from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.streams import Seed, generator
 from markovcore._core.vectors import TOLERANCE, Numbers

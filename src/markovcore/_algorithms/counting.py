@@ -115,17 +115,13 @@ def room(data: Sequences) -> Ints:
     return np.repeat(data.ends - 1, data.ends - data.starts()) - np.arange(len(data.codes))
 
 
-def _sliding(data: Sequences, length: int) -> tuple[NDArray[Any], Mask | None]:
-    """A row for each window, and which of them lie within one sequence."""
-    if len(data.codes) < length:
-        return np.zeros((0, length), np.int32), None
-    rows = np.lib.stride_tricks.sliding_window_view(data.codes, length)
-    return rows, (room(data) >= length - 1)[: len(rows)] if len(data.ends) > 1 else None
-
-
 def windows(data: Sequences, length: int) -> tuple[Sequences, Indices]:
     """The sequences of overlapping windows, and the states in each distinct one, in order."""
-    rows, whole = _sliding(data, length)
+    if len(data.codes) < length:
+        rows = np.zeros((0, length), np.int32)
+    else:
+        rows = np.lib.stride_tricks.sliding_window_view(data.codes, length)
+    whole = (room(data) >= length - 1)[: len(rows)] if len(data.ends) > 1 else None
     contents, ranks = ranked_rows(rows, len(data.states), whole)
     lengths = np.maximum(data.ends - data.starts() - length + 1, 0)
     return Sequences(States(range(len(contents))), ranks, np.cumsum(lengths)), contents
@@ -167,6 +163,5 @@ def window_counts(data: Sequences, length: int) -> tuple[Indices, Ints]:
     if (table := window_table(data, length)) is not None:
         seen = np.flatnonzero(table)
         return unpacked(seen, len(data.states), length), table[seen]
-    rows, whole = _sliding(data, length)
-    contents, ranks = ranked_rows(rows, len(data.states), whole)
-    return contents, occurrences(ranks, len(contents))
+    pieces, contents = windows(data, length)
+    return contents, occurrences(pieces.codes, len(contents))

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from markovcore._core.batches import in_parts, vector_sums
+from markovcore._core.reductions import in_parts, vector_sums
 from markovcore._core.scalars import one_of
 from markovcore._core.threads import by_chunk
 from markovcore._kernels import kernels

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markovcore._core.batches import vector_sums
+from markovcore._core.reductions import vector_sums
 from markovcore._core.sparse import Sparse
 from markovcore._core.threads import by_chunk
 from markovcore._kernels.arrays import Floats, Ints

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovcore._algorithms.classes import classes, cycles, reaching, subclasses
+from markovcore._algorithms.hitting import traps_of
 from markovcore._algorithms.powers import dense_product
 from markovcore._algorithms.rewards import reward_until
 from markovcore._algorithms.step_costs import (
@@ -19,7 +20,6 @@ from markovcore._algorithms.step_costs import (
     sparse_step_cost,
     squaring_cost,
 )
-from markovcore._core.codes import present
 from markovcore._core.progress import progress
 from markovcore._core.sparse import Sparse
 from markovcore._kernels import expect
@@ -143,8 +143,7 @@ def _by_settling(
     matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: int, most: int
 ) -> Floats | None:
     """The total, if within `most` steps some rewards die out and the others come to repeat."""
-    number, closed = matrix._derived(classes)
-    lasting = (closed & ~present(number[stops], len(closed)))[number]
+    lasting = traps_of(matrix, stops)
     paid, later = np.where(lasting, values, 0.0), np.zeros(matrix.n)
     if paid.any():
         idle = stops | ~reaching(matrix, paid != 0, stops)

@@ -1,5 +1,6 @@
 """Repeated multiplication of a row vector by a sparse matrix."""
 
+from functools import partial
 from math import cos, pi, sqrt
 
 import numpy as np
@@ -26,7 +27,7 @@ class Operator:
             matrix.indices,
             None if level else matrix.data,
             share,
-            lambda task, jobs: spread(task, jobs, work),
+            partial(spread, work=work),
         )
 
     @staticmethod

@@ -10,7 +10,7 @@ import numpy as np
 from markovcore._algorithms.classes import cycles, period, recurrent
 from markovcore._algorithms.distances import farthest, worst_variation
 from markovcore._algorithms.hitting import passages
-from markovcore._algorithms.powers import dense_product, each_power, has_settled
+from markovcore._algorithms.powers import after, dense_product, each_power, has_settled
 from markovcore._algorithms.propagation import follow
 from markovcore._algorithms.stationary import equilibrium
 from markovcore._algorithms.step_costs import squaring_cost, step_cost
@@ -155,14 +155,14 @@ def _by_doubling(power: Floats, start: Floats | None, target: Floats, eps: float
     powers: deque[tuple[int, Floats]] = deque(maxlen=_BITS)
     span = 1
     while True:
-        rows = _after(start, power)
+        rows = after(start, power)
         distance, worst = farthest(rows, target)
         if distance <= eps:
             return _first_within(start, powers, target, eps)
         if worst_variation(dense_product(worst, power), target) <= eps:
             steps = _first_within(worst, powers, target, eps)
             factors = (factor for size, factor in [(span, power), *powers] if steps & size)
-            if start is not None or worst_variation(reduce(_after, factors, rows), target) <= eps:
+            if start is not None or worst_variation(reduce(after, factors, rows), target) <= eps:
                 return span + steps
         powers.appendleft((span, power))
         require_memory((len(powers) + 4) * power.nbytes, "doubling the steps", "Lump the chain.")
@@ -171,16 +171,12 @@ def _by_doubling(power: Floats, start: Floats | None, target: Floats, eps: float
             raise _stuck(distance)
 
 
-def _after(rows: Floats | None, power: Floats) -> Floats:
-    return power if rows is None else dense_product(rows, power)
-
-
 def _first_within(
     rows: Floats | None, powers: Iterable[tuple[int, Floats]], target: Floats, eps: float
 ) -> int:
     """The steps that bring `rows` within `eps`, if twice the greatest power does."""
     steps = 0
     for span, power in powers:
-        if worst_variation(ahead := _after(rows, power), target) > eps:
+        if worst_variation(ahead := after(rows, power), target) > eps:
             rows, steps = ahead, steps + span
     return steps + 1

@@ -68,14 +68,19 @@ def has_settled(power: Floats, earlier: Floats) -> bool:
     return all((abs(now - before) <= 1e-14 * now).all() for now, before in parts)
 
 
+def after(mass: Floats | None, power: Floats) -> Floats:
+    """`mass`, a vector or a matrix or None for the identity, times `power`."""
+    return power if mass is None else dense_product(mass, power)
+
+
 def by_squaring(power: Floats, mass: Floats | None, steps: int) -> Floats:
-    """`mass`, a vector or a matrix or None for the identity, times `power` to the `steps`."""
+    """The same with `power` raised to the `steps`."""
     while steps > 1:
         if steps & 1:
-            mass = power if mass is None else dense_product(mass, power)
+            mass = after(mass, power)
         power, earlier = dense_product(power, power), power
         steps = 1 if steps > 3 and has_settled(power, earlier) else steps >> 1
-    return power if mass is None else dense_product(mass, power)
+    return after(mass, power)
 
 
 def power(matrix: Sparse, steps: int) -> Sparse:

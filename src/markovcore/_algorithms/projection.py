@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from markovcore._core.batches import vector_sums
+from markovcore._core.reductions import vector_sums
 from markovcore._kernels.arrays import Floats
 
 # Points longer than this are projected by way of one entry in `_SAMPLE`.

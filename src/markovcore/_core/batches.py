@@ -1,23 +1,19 @@
 """Arguments and results that are batches of vectors along the last axis."""
 
-from collections.abc import Callable
-from itertools import groupby
-from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.numbers import as_floats
+from markovcore._core.reductions import vector_sums
 from markovcore._core.stretches import survey
-from markovcore._core.threads import spread
 from markovcore._core.vectors import ROUNDING, TOLERANCE
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
 # Points that were divided by a rounded sum may miss 1 by this much, and stay as they are.
 _SUMMED = 3 * ROUNDING
-_PART = 1 << 15
 
 
 def first_place(bad: Any) -> str:
@@ -28,36 +24,6 @@ def first_place(bad: Any) -> str:
 def scalar_or_array(result: NDArray[Any]) -> Any:
     """The result for one vector as a Python value, and that for a batch as it is."""
     return result.item() if result.ndim == 0 else result
-
-
-def vector_sums(values: Floats) -> Any:
-    """The sums along the last axis. `sum` is slow on short rows, and the more accurate on long."""
-    return np.einsum("...k->...", values) if values.shape[-1] <= 128 else values.sum(axis=-1)
-
-
-def summed_onto(table: Floats, axes: list[int]) -> Floats:
-    """The sums over all other axes. NumPy is slow where those alternate with short ones."""
-    others = tuple(k for k in range(table.ndim) if k not in axes)
-    if len(others) < 2 or table.size <= 4096:
-        return table.sum(axis=others) if others else table
-    runs = [list(run) for _, run in groupby(range(table.ndim), axes.__contains__)]
-    sums = table.reshape([prod(table.shape[k] for k in run) for run in runs])
-    # Neighbours are one axis now. The longest goes first, as it leaves the least for the others.
-    for place in np.argsort(sums.shape)[::-1].tolist():
-        if runs[place][0] in others:
-            sums = sums.sum(axis=place, keepdims=True)
-    return sums.reshape([table.shape[k] for k in sorted(axes)])
-
-
-def in_parts(work: Callable[..., Any], *batches: Floats) -> Floats:
-    """`work(*batches)`, for work on each vector alone, on parts that stay in cache."""
-    whole = np.broadcast(*batches)
-    if whole.ndim == 1 or (count := min(whole.shape[0], whole.size // _PART)) < 2:
-        return np.asarray(work(*batches))
-    parts = [np.array_split(batch, count) for batch in np.broadcast_arrays(*batches)]
-    return np.concatenate(
-        spread(lambda k: work(*(part[k] for part in parts)), count, 4 * whole.size)
-    )
 
 
 def last_axis(points: Floats, n: int, name: str) -> Floats:

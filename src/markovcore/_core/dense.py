@@ -106,7 +106,7 @@ class Dense(Sparse):
         found: Floats = self._array.take(rows * np.int64(self.n) + columns)
         return np.add(found, 0.0, out=found)
 
-    def entry(self, row: int, column: int, absent: float = 0.0) -> float:
+    def entry(self, row: int, column: int, absent: float) -> float:
         return self._array.item(row, column) or absent
 
     def submatrix(self, states: Ints) -> Sparse:

@@ -1,11 +1,9 @@
-"""A matrix as a list of entries, and the reading of mappings, graphs and rules into that."""
+"""A matrix as a list of entries, and the reading of mappings and graphs into that."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from math import fsum, inf
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +12,8 @@ from markovcore._core.axes import is_labelled, last_labels, pairs_of
 from markovcore._core.labels import brief, listing, plain
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
-from markovcore._core.vectors import TOLERANCE
 from markovcore._kernels.arrays import Floats, Indices, Ints
-from markovcore.errors import InputError, TooLargeError
+from markovcore.errors import InputError
 
 
 class Entries(NamedTuple):
@@ -45,7 +42,7 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
                 f"row {brief(label)} is {brief(row)}. Give a mapping from next state to number; "
                 "for lists of links use mc.Edges."
             )
-        rows.append(row if type(row) is dict else _as_dict(row, label))
+        rows.append(as_row(row, label))
     targets = list(chain.from_iterable(rows))
     states = States.of(list(matrix), "the matrix").union([targets])
     if len(states) > len(rows):
@@ -67,7 +64,10 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
     )
 
 
-def _as_dict(row: Any, state: Any) -> dict[Any, Any]:
+def as_row(row: Any, state: Any) -> dict[Any, Any]:
+    """The labelled row of a state as a dict."""
+    if type(row) is dict:
+        return row
     if len(numbers := dict(pairs := list(pairs_of(row)))) < len(pairs):
         twice = Counter(label for label, _ in pairs).most_common(1)[0][0]
         raise InputError(
@@ -126,57 +126,3 @@ def _total_weight(links: Mapping[Any, Mapping[str, Any]]) -> Any:
     weights = [link.get("weight", 1) for link in links.values()]
     bad = [weight for weight in weights if not hasattr(weight, "__float__") or weight < 0]
     return bad[0] if bad else sum(map(plain, weights))
-
-
-def explore(start: Any, rule: Callable[[Any], Any], max_states: int) -> dict[Any, dict[Any, Any]]:
-    """The rule's row for each state that `start` can reach, in the order of discovery."""
-    if not callable(rule):
-        raise InputError(f"rule is {brief(rule)}. Give a function; for a table, use Chain.")
-    rows: dict[Any, dict[Any, Any]] = {}
-    try:
-        found, queue = {start}, [start]
-    except TypeError:
-        raise InputError(
-            f"start is {brief(start)}. Use a hashable state, such as a tuple."
-        ) from None
-    for state in queue:
-        moves = rule(state)
-        if not is_labelled(moves):
-            raise InputError(
-                f"rule({brief(state)}) gave {brief(moves)}. Return a mapping from next state to "
-                "probability; at an end, {state: 1}."
-            )
-        pairs = (moves if type(moves) is dict else _as_dict(moves, state)).items()
-        try:
-            rows[state] = row = {target: p for target, p in pairs if p != 0}
-        except TypeError, ValueError:
-            raise InputError(
-                f"rule({brief(state)}) gave {brief(moves)}. Return one number for each next state."
-            ) from None
-        if _is_off(row.values()):
-            raise InputError(
-                f"rule({brief(state)}) gave {brief(row)}, which does not sum to 1. Return "
-                "probabilities, not rates; at an end, {state: 1}. Where two moves lead to one "
-                "state, add them up: a dict keeps only the last."
-            )
-        for target in row:
-            if target not in found:
-                found.add(target)
-                queue.append(target)
-        if len(queue) > max_states:
-            raise TooLargeError(
-                f"the rule reaches more than {max_states:,} states, such as {brief(queue[-1])}. "
-                "Bound the states in the rule, or raise max_states."
-            )
-    return rows
-
-
-def _is_off(chances: Collection[Any]) -> bool:
-    """Whether the sum is the only fault. Any other is left for the checks on a matrix."""
-    with suppress(TypeError, ValueError, OverflowError):
-        # The plain sum is quick, but rounds as its terms do.
-        if abs(sum(chances) - 1) > TOLERANCE and all(
-            isinstance(p, Real) and not p < 0 for p in chances
-        ):
-            return TOLERANCE < abs(fsum(chances) - 1) < inf
-    return False

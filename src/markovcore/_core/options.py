@@ -50,14 +50,13 @@ def options(
     """
     with ExitStack() as undo:
         if backend is not None:
-            chosen = _kernels.named(backend, "backend")
-            undo.callback(_kernels.chosen.reset, _kernels.chosen.set(chosen))
+            undo.enter_context(_kernels.chosen.set(_kernels.named(backend, "backend")))
         if threads is not None:
-            undo.callback(_threads.reset, _threads.set(whole_number(threads, "threads", 1)))
+            undo.enter_context(_threads.set(whole_number(threads, "threads", 1)))
         if progress is not None:
             if not (isinstance(progress, bool) or callable(progress)):
                 raise InputError(f"progress is {progress!r}. Give True, False or a function.")
-            undo.callback(listener.reset, listener.set(progress))
+            undo.enter_context(listener.set(progress))
         yield
 
 

@@ -24,8 +24,7 @@ def progress(what: str, total: int | None, work: float) -> AbstractContextManage
 @contextmanager
 def _reported(what: str, total: int | None, wanted: bool | Callback) -> Iterator[Advance]:
     done, lock = 0, Lock()
-    with ExitStack() as undo:
-        undo.callback(listener.reset, listener.set(False))
+    with listener.set(False), ExitStack() as undo:
         if not callable(wanted):
             tqdm = optional("tqdm.auto", "progress=True").tqdm
             bar = undo.enter_context(tqdm(desc=what, total=total, unit_scale=True, leave=False))

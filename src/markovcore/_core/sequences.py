@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from contextlib import suppress
-from itertools import batched, chain, islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -121,9 +121,7 @@ def _checked(number: int, item: Any) -> Any:
     )
 
 
-def batches(
-    data: Any, groups: Any = None, times: Any = None, size: float = _BATCH
-) -> Iterator[Sequences]:
+def batches(data: Any, groups: Any, times: Any, size: float = _BATCH) -> Iterator[Sequences]:
     """The data, in batches of whole sequences of which only a stream has more than one."""
     _require_data(data)
     if groups is not None or times is not None:
@@ -181,12 +179,6 @@ def _concatenated(arrays: list[Any]) -> NDArray[Any] | None:
     """Arrays end to end, if they are 1-D and of one kind, so that no label changes."""
     with suppress(ValueError):
         try:
-            if len(arrays) > 2048 and arrays[len(arrays) // 2].size < 32:
-                # NumPy visits each several times, which is quicker while they stay in cache.
-                arrays = [
-                    np.concatenate(some, casting="no")
-                    for some in batched(arrays, 512, strict=False)
-                ]
             joined = np.concatenate(arrays, casting="no")
         except TypeError:
             if len({dtype.kind for dtype in set(map(attrgetter("dtype"), arrays))}) > 1:

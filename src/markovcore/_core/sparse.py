@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.cached import Cached
+from markovcore._core.copies import copied
 from markovcore._core.limits import require_cells
-from markovcore._core.stretches import Survey, by_length, by_stretch, copied, divided, survey
+from markovcore._core.stretches import Survey, by_length, by_stretch, divided, survey
 from markovcore._core.threads import by_chunk, spread, threads_for
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats, Indices, Ints, Rows, contiguous, entries_of, sums_at
@@ -163,7 +164,7 @@ class Sparse(Cached):
         by_chunk(job, len(out), 5)
         return out
 
-    def entry(self, row: int, column: int, absent: float = 0.0) -> float:
+    def entry(self, row: int, column: int, absent: float) -> float:
         """The value of a tidy matrix at one place."""
         end = self.indptr.item(row + 1)
         slot = bisect_left(self.indices.data, column, self.indptr.item(row), end)

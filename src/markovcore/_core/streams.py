@@ -18,8 +18,6 @@ _DISCARD = 1 << 16
 
 def generator(rng: Seed) -> Generator:
     """`np.random.default_rng(rng)`."""
-    if type(rng) is np.random.Generator:
-        return rng
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core.cached import Cached
+from markovcore._core.copies import copied
 from markovcore._core.display import SHOWN, as_html, as_text, corner
 from markovcore._core.labels import brief, is_xarray
+from markovcore._core.numbers import as_floats
 from markovcore._core.optional import optional
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
-from markovcore._core.stretches import copied
 from markovcore._kernels.arrays import Floats
 from markovcore.errors import InputError
 
@@ -60,11 +61,11 @@ class Vector[S: Hashable](Cached):
                     f"values has the labels {own}, not {states}. Give just its numbers to "
                     "replace its labels, or leave out states."
                 )
-        array = np.array([*values.values()] if isinstance(values, Mapping) else values, np.float64)
+        array = as_floats([*values.values()] if isinstance(values, Mapping) else values, "values")
         labels: States[Any] = States.of(range(array.size) if states is None else states)
         if array.shape != (len(labels),):
             raise InputError(f"values has shape {array.shape}. Give one for each of the states.")
-        self._adopt(array, labels)
+        self._adopt(array.copy(), labels)
 
     def _adopt(self, values: Floats, states: States[S]) -> None:
         values.setflags(write=False)
@@ -194,11 +195,7 @@ class Matrix[R: Hashable, S: Hashable]:
 
     def to_numpy(self) -> Floats:
         """A new full array. Raises `TooLargeError` for a large sparse matrix."""
-        return (
-            self._values.dense(self._absent)
-            if isinstance(self._values, Sparse)
-            else self._values.copy()
-        )
+        return np.ascontiguousarray(self.__array__(copy=True))
 
     def to_scipy(self) -> csr_array[np.float64]:
         """A new SciPy array in CSR format."""

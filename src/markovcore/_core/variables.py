@@ -15,10 +15,10 @@ from markovcore._core.axes import (
     require_same_order,
     without_xarray,
 )
+from markovcore._core.copies import columns_of
 from markovcore._core.labels import as_list, brief, is_collection, is_xarray
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
-from markovcore._core.stretches import columns_of
 from markovcore._core.tables import Matrix
 from markovcore._core.vectors import by_state
 from markovcore._kernels.arrays import Floats

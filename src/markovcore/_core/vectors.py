@@ -111,7 +111,7 @@ def as_start(
     start: Any, states: States[Any], name: str = "start", *, weights: bool = False
 ) -> int | Floats:
     """The position of a label, or a probability for each state."""
-    is_label = isinstance(start, str | int | tuple) and not isinstance(start, Vector)
+    is_label = isinstance(start, str | int | tuple)
     if not is_label and (is_labelled(start) or _is_list_of_floats(start, name)):
         return as_probabilities(start, states, name, weights=weights)[0]
     if (position := states.find(start)) < 0:

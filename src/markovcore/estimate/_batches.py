@@ -72,7 +72,7 @@ def _closed(data: Sequences, scheme: Scheme) -> Sequences:
         )
     alphabet = union_of([data.states, States((scheme.end,))])
     codes = np.append(alphabet.positions(data.states), -1).astype(np.int32)[data.codes]
-    end, filled = alphabet.index(scheme.end), data.ends > data.starts()
+    end = alphabet.index(scheme.end)
     if len(written := np.flatnonzero(codes == end)):
         # What follows an end label that the data holds already is padding.
         limits = data.ends[data.ends.searchsorted(written, "right")]
@@ -85,8 +85,7 @@ def _closed(data: Sequences, scheme: Scheme) -> Sequences:
         opened = np.bincount(written, minlength=len(codes) + 1)
         kept = np.cumsum(opened - np.bincount(limits, minlength=len(opened)))[:-1] == 0
         codes, data = codes[kept], data._replace(ends=np.append(0, np.cumsum(kept))[data.ends])
-        filled = data.ends > data.starts()
-    padding = filled * (scheme.order + scheme.lag - 1)
+    padding = (data.ends > data.starts()) * (scheme.order + scheme.lag - 1)
     require_memory(
         16 * int(padding.sum()), f"closing each sequence at lag {scheme.lag:,}", "Lower it."
     )

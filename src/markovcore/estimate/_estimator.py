@@ -45,12 +45,12 @@ def possible(tally: Tally) -> Sparse:
         np.concatenate([contents[:, order - shared :], contents[:, :shared]]), len(tally.alphabet)
     )
     tails, heads = ranks[:n].copy(), ranks[n:]
-    tails[tally.ended()] = len(kinds)
+    tails[ended := tally.ended()] = len(kinds)
     ends = offsets(heads, len(kinds) + 1)
     require_cells(int(np.diff(ends)[tails].sum()), "a count for every possible transition", _FEWER)
     rows, slots = entries_of(ends, tails)
     columns = np.argsort(heads, kind="stable").astype(np.int32)[slots]
-    if len(ended := tally.ended()):
+    if len(ended):
         # Where windows do not overlap, nothing else says that an ended sequence stays ended.
         allowed = (contents[rows, -1] != contents[ended[0], 0]) | (columns == ended[0])
         rows, columns = rows[allowed], columns[allowed]
