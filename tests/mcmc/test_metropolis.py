@@ -136,11 +136,15 @@ def test_a_fraction_is_noticed_in_a_rare_move_and_beside_an_index():
             mcmc.metropolis(lambda x: 0, [0] * 40, 10, propose=propose)
 
 
-def test_a_barrier_whose_chance_has_few_digits_splits_the_chain():
+def test_a_barrier_whose_chance_has_few_digits_is_refused():
     line = [[0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]]
     close(mcmc.metropolis_chain([0, 710, 1], line).stationary()[2], 1 / (1 + np.e), 1e-10)
-    with pytest.raises(mc.NotUniqueError):
-        mcmc.metropolis_chain([0, 744, 1], line).stationary()
+    for energies in [0, 744, 1], [0, 2000, 1000]:
+        with pytest.raises(mc.InputError, match="away from 2"):
+            mcmc.metropolis_chain(energies, line)
+    assert len(mcmc.metropolis_chain([0, 1, 0], line, np.inf).stationary_distributions()) == 2
+    pairs = np.kron(np.eye(2), [[0, 1], [1, 0]])
+    assert len(mcmc.metropolis_chain([0, 900, 950, 1], pairs).stationary_distributions()) == 2
 
 
 def test_a_full_proposal_without_staying():

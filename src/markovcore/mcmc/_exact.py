@@ -5,7 +5,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from markovcore._algorithms.classes import recurrent
+from markovcore._algorithms.classes import classes, recurrent
 from markovcore._algorithms.softmax import tempered
 from markovcore._core.axes import is_labelled
 from markovcore._core.dense import stored, with_diagonal
@@ -26,7 +26,7 @@ from markovcore._core.vectors import (
     split_labelled,
 )
 from markovcore._core.weights import stochastic, transitions_of
-from markovcore._kernels.arrays import Floats
+from markovcore._kernels.arrays import Floats, Mask
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
@@ -101,8 +101,8 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
 
     Labelled energies are matched to the proposal's labels, or give it theirs if it has none. If
     the chain is irreducible, `boltzmann` is its stationary distribution. A chance under 1e-313
-    becomes 0, so a rise of over 700 / beta may split the chain into closed classes, or leave a
-    move with no way back, which `is_reversible` may then hold against it.
+    becomes 0, so a rise of over 700 / beta may leave a move with no way back, which
+    `is_reversible` may hold against the chain. If that would change the long run, this raises.
 
     >>> mc.mcmc.metropolis_chain([0, np.log(4)], [[0, 1], [1, 0]]).to_numpy()
     array([[0.75, 0.25],
@@ -116,17 +116,30 @@ def metropolis_chain(energies: Any, proposal: Any, beta: float = 1.0) -> Chain[A
     # Nothing of the proposal is kept, so it needs no copy.
     moves, states = transitions_of(table._replace(borrowed=False)), table.states
     least = _least(values := as_function(energies, states, "energies", finite=False), states)
-    matrix, is_cut = (_by_array if moves.is_full else _by_entries)(moves, values, coldness)
+    build = _by_array if moves.is_full else _by_entries
+    matrix, is_cut = build(moves, values, coldness)
     matrix = stochastic(matrix)
     if is_cut:
-        # A move too rare for float64 is gone. That is harmless unless it was the way to some mass.
+        # A move too rare for float64 is gone. That is harmless unless it was the way to some mass,
+        # or out of a well.
         lost = ~recurrent(matrix) & (_log_ratio(values, least, coldness) > -660)
-        if lost.any():
+        wrong = lost if lost.any() else _trapped(matrix, build(moves, values, 0)[0], values)
+        if wrong.any():
             raise InputError(
-                f"at beta = {beta:g} the moves toward {brief(states[lost.argmax()])} are too rare "
-                "for float64, so the chain would lose its mass. Lower beta, or propose small moves."
+                f"at beta = {beta:g} the moves {'toward' if lost.any() else 'away from'} "
+                f"{brief(states[wrong.argmax()])} are too rare for float64, so the chain would "
+                "have the wrong long run. Lower beta, or propose small moves."
             )
     return Chain._wrap(matrix, states)
+
+
+def _trapped(matrix: Sparse, uncut: Sparse, energies: Floats) -> Mask:
+    """The recurrent states that have been cut off from the lowest state of their class."""
+    whole, own = classes(uncut).number, matrix._derived(classes).number
+    order = np.lexsort((energies, whole))
+    lowest = order[np.searchsorted(whole[order], whole)]
+    trapped: Mask = recurrent(matrix) & ~(recurrent(uncut) & (own == own[lowest]))
+    return trapped
 
 
 def _accept(logs: Floats, offered: Floats, back: Floats, out: Floats) -> bool:
