@@ -209,7 +209,7 @@ class Distribution[S: Hashable](Vector[S]):
     def expectation(self, f: Function[S]) -> float:
         """The mean of f: numbers in state order or by label, or a function of the label.
 
-        A state of probability 0 does not count: f may be infinite there, and is not called.
+        A state of probability 0 does not count: f may be infinite or missing, and is not called.
 
         >>> mc.Distribution([0.25, 0.75], [10, 20]).expectation(lambda x: x)
         17.5

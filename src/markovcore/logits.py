@@ -19,7 +19,7 @@ from markovcore._core.axes import last_labels, matched, require_same_order, requ
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.labels import listing
 from markovcore._core.limits import require_memory
-from markovcore._core.numbers import as_array, as_floats, without_masked
+from markovcore._core.numbers import as_array, as_floats
 from markovcore._core.scalars import real_number
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
@@ -102,7 +102,8 @@ def _by_entry(
     except ValueError:
         raise InputError(f"{name} has shape {array.shape}. Give one that fits {shape}.") from None
     if not np.isfinite(array).all():
-        spread = np.broadcast_to(array := without_masked(array, probs), shape)
+        if probs is not None:
+            spread = array = np.where(np.isinf(array) & (probs == 0), 0, array)
         if (bad := ~np.isfinite(array)).any():
             raise InputError(f"{name}{first_place(bad)} is not finite. Give numbers.")
     return spread
@@ -118,6 +119,8 @@ def _header(z: Any) -> States[Any] | None:
 def _outcomes(values: ArrayLike, z: Any, n: int, name: str) -> Ints:
     # A pandas header counts even if its labels repeat.
     header = z.axes[-1].tolist() if hasattr(z, "iloc") else list(_header(z) or ())
+    if header and all(type(k) is str and k.isdecimal() for k in header):
+        header = list(map(int, header))  # as a CSV file gives numbers
     if any(type(k) in (int, float) and k % 1 == 0 for k in header) and header != list(range(n)):
         raise InputError(
             f"the logits are labelled {listing(header, n)}, so {name} may mean those or positions. "

@@ -285,3 +285,11 @@ def test_a_first_short_run_builds_no_tables(share):
     assert peak < 2 * n * n
     assert np.array_equal(first, expected)
     assert np.array_equal(chain.simulate(start, 10, walkers=3, rng=1), expected)
+
+
+def test_a_start_may_have_no_axis_and_paths_may_be_lists():
+    chain = mc.Chain([[0.5, 0.5], [0.25, 0.75]], [7, 3])
+    assert chain.step(np.array(3))[7] == 0.25
+    close(chain.log_prob([[7, 3], [3, 7, 7]]), np.log([0.5, 0.125]))
+    with pytest.raises(mc.UnknownStateError, match="0 in targets"):
+        chain.hitting_time(range(10**15))

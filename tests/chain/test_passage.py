@@ -289,3 +289,11 @@ def test_the_asymptotic_variance_of_a_large_chain_that_seldom_moves():
     excess = f - np.average(f, weights=1 / go)
     expected = np.average(excess**2 * (1 - go) / go, weights=1 / go)
     close(chain.asymptotic_variance(f[stage]), expected, 1e-6)
+
+
+def test_a_reward_needs_no_value_where_the_walk_stops():
+    chain = mc.Chain([[1, 0], [0.25, 0.75]])
+    for f in {1: 2}, [np.nan, 2], lambda state: 2 / state:
+        close(chain.expected_reward(f, until=0), [0, 8])
+    with pytest.raises(mc.InputError, match="at state 1"):
+        chain.expected_reward({0: 2}, until=0)

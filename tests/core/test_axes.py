@@ -117,3 +117,9 @@ def test_a_vector_reads_numbers_as_other_calls_do():
     np.testing.assert_array_equal(mc.Vector(np.ma.array([1, 2], mask=[0, 1])), [1, np.nan])
     with pytest.raises(mc.InputError, match="values has 'a'"):
         mc.Vector(["a"])
+
+
+def test_class_numbers_that_a_file_made_text_are_not_taken_for_positions():
+    with pytest.raises(mc.InputError, match="may mean those or positions"):
+        mc.logits.cross_entropy(pd.DataFrame([[0.0, 0]], columns=["1", "2"]), [1])
+    close(mc.logits.cross_entropy(pd.DataFrame([[0.0, 0]], columns=["0", "1"]), [1]), [np.log(2)])

@@ -314,3 +314,64 @@ def test_a_sparse_frame_stays_sparse():
         for given in (counts.astype(pd.SparseDtype(int, 0)), counts)
     )
     assert ours.equals(full)
+
+
+def from_csv(text, **keywords):
+    return pd.read_csv(io.StringIO(text), index_col=0, **keywords)
+
+
+def test_totals_are_noticed_when_rounded_or_normalised():
+    before, after = pd.Series(list("aabb")), pd.Series(list("abaa"))
+    for table in (
+        from_csv(",a,b,c,Total\na,33,33,33,100\nb,50,50,0,100\nc,0,0,100,100\nTotal,28,28,44,100"),
+        pd.crosstab(before, after, margins=True, normalize="columns"),
+        pd.crosstab(before, after, margins=True, normalize="index", margins_name="Total"),
+    ):
+        with pytest.raises(mc.InputError, match="holds totals"):
+            mc.pagerank(table)
+    doses = from_csv(",Few,Some,All\nFew,5,3,2\nSome,1,5,4")
+    assert mc.Chain.from_weights(doses, dead_ends="absorb")["Some", "All"] == 0.4
+
+
+def test_a_header_is_matched_despite_padding_and_to_dates():
+    chain = mc.Chain.from_weights(
+        from_csv("x, b, a, c\na , 7, 3, 0\nb , 5, 4, 1"), dead_ends="absorb"
+    )
+    assert (chain.states, chain["a", "b"]) == (["a", "b", "c"], 0.7)
+    tokens = pd.DataFrame([[1, 1, 2], [1, 0, 0]], ["a", "b"], ["a", "b", " a"])
+    assert mc.Chain.from_weights(tokens, dead_ends="absorb")["a", " a"] == 0.5
+    rows = "\n2020-01-01,1,3\n2020-01-02,3,4"
+    days = mc.Chain.from_weights(from_csv(",2020-01-02,2020-01-01" + rows, parse_dates=True))
+    assert days.to_numpy()[0].tolist() == [0.75, 0.25]
+    with pytest.raises(mc.InputError, match="Label the rows and the columns alike"):
+        mc.pagerank(from_csv(",1 Jan,2 Jan" + rows, parse_dates=True))
+
+
+def test_rows_that_are_not_labelled_as_the_header_are_refused():
+    grades = pd.DataFrame([[9, 1, 1], [2, 8, 1]], ["AA", "B"], ["AA", "B", "D"])
+    for table in (
+        pd.read_csv(io.StringIO("1,2\n8,2\n0,1")),
+        pd.read_csv(io.StringIO("from,0,1\n0,8,2\n1,0,1")),
+        grades.add_prefix("to_"),
+        grades.rename(columns=str.lower),
+    ):
+        with pytest.raises(mc.InputError, match="Label the rows and the columns alike"):
+            mc.Chain.from_weights(table, dead_ends="absorb")
+    assert len(mc.pagerank(grades.set_axis(["ann", "bo"]))) == 5
+    with pytest.raises(mc.InputError, match="'-' in row 'B'"):
+        mc.pagerank(grades.replace(2, "-"))
+
+
+def test_edges_whose_ends_are_numbers_and_their_text_are_refused():
+    with pytest.raises(mc.InputError, match="a row 2 and a column '2'"):
+        mc.Edges([1, 2], ["2", "exit"])
+    assert len(mc.pagerank(mc.Edges([1, "1"], ["1", 1]))) == 2
+    assert len(mc.pagerank(mc.Edges([1], ["1"], states=[1, "1"]))) == 2
+
+
+def test_a_column_may_hold_the_rows():
+    rows = pd.Series([np.array([1.0, 3]), np.array([1.0, 1])])
+    assert mc.Chain.from_weights(rows)[0, 1] == 0.75
+    close(mc.logits.softmax(rows)[1], [0.5, 0.5])
+    with pytest.raises(mc.InputError, match=r"at \[1\]"):
+        mc.logits.softmax(pd.Series([1.0, np.ones(2)]))

@@ -454,3 +454,18 @@ def test_a_rare_label_in_a_long_run_is_counted(dtype, place, stray):
     counts = mc.estimate.count(labels)
     assert list(counts.states) == states.tolist()
     assert np.array_equal(np.asarray(counts).ravel(), expected)
+
+
+def test_a_resample_with_another_closed_class_is_named_as_the_cause():
+    games = [list("abw"), list("abl"), list("acc"), list("acw")]
+    with pytest.raises(mc.InputError, match="another class is closed"):
+        mc.estimate.bootstrap(mc.Chain.absorption, games, 50, rng=1, dead_ends="absorb")
+
+
+def test_a_log_names_ids_that_were_rounded_and_the_time_that_is_none():
+    ids = np.array([2**60 + 1] * 2 + [2**60 + 2] * 2)
+    assert mc.estimate.count("abcd", groups=ids)["b", "c"] == 0
+    with pytest.raises(mc.InputError, match="rounds neighbouring ids"):
+        mc.estimate.count("abcd", groups=ids.astype(float))
+    with pytest.raises(mc.InputError, match=r"holds \['n/a'\]"):
+        mc.estimate.count("abcd", times=["2024-01-01", "n/a", "2024-01-02", "2024-01-03"])

@@ -109,3 +109,12 @@ def test_many_short_chains_are_taken_once_their_number_is_given():
 def test_draws_may_differ_by_more_than_float64_holds():
     draws = np.random.default_rng(0).uniform(-1.7, 1.7, 200)
     close(mcmc.mcse(draws * 1e308) / 1e308, mcmc.mcse(draws))
+
+
+def test_named_axes_are_believed():
+    pd = pytest.importorskip("pandas")
+    x = np.random.default_rng(0).normal(size=(32, 200)) + np.arange(32)[:, None] % 2 * 5
+    table = pd.DataFrame(x).rename_axis(index="chain", columns="draw")
+    close([mcmc.rhat(table), mcmc.rhat(table.T)], [mcmc.rhat(x)] * 2)
+    with pytest.raises(mc.InputError, match="Unstack"):
+        mcmc.rhat(table.stack())

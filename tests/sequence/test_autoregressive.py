@@ -110,3 +110,10 @@ def test_long_rows_and_many_rows_follow_the_counts(count, length):
 def test_a_series_may_hold_the_rows():
     rows = pytest.importorskip("pandas").Series([[0, 1], [1, 1]])
     close(Autoregressive.fit(rows).log_prob(rows), np.log([0.5, 0.5]))
+
+
+def test_named_tuples_are_matched_by_name():
+    table = pytest.importorskip("pandas").DataFrame({"x": [0, 0, 0, 1], "y": [0, 1, 1, 1]})
+    model = Autoregressive.fit(table)
+    turned = list(table[["y", "x"]].itertuples(index=False))
+    close(model.log_prob(turned), np.log([0.25, 0.5, 0.5, 0.25]))

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from markovcore._core.axes import is_labelled, last_labels, pairs_of
+from markovcore._core.codes import present
 from markovcore._core.labels import brief, listing, plain
 from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
@@ -23,6 +24,19 @@ class Entries(NamedTuple):
     rows: Ints | Indices
     columns: Ints | Indices
     values: Floats
+
+    def checked(self) -> Entries:
+        """The same, unless a state has become two, such as a row 1 and a column "1"."""
+        if len(self.states.types()) > 1:
+            leads = present(self.rows, len(self.states))
+            texts = {str(label): label for label in compress(self.states, leads.tolist())}
+            for label in compress(self.states, (~leads).tolist()):
+                if str(label) in texts:
+                    raise InputError(
+                        f"there is a row {brief(texts[str(label)])} and a column {brief(label)}. "
+                        "Give the labels of both the same type, as with astype(str)."
+                    )
+        return self
 
     def relabelled(self, states: Iterable[Any] | None) -> Entries:
         """The same on `states`, if those are given."""
@@ -45,13 +59,6 @@ def from_mapping(matrix: Mapping[Any, Any]) -> Entries:
         rows.append(as_row(row, label))
     targets = list(chain.from_iterable(rows))
     states = States.of(list(matrix), "the matrix").union([targets])
-    if len(states) > len(rows):
-        texts = {str(label): label for label in states[: len(rows)]}
-        if twins := [label for label in states[len(rows) :] if str(label) in texts]:
-            raise InputError(
-                f"there is a row {brief(texts[str(twins[0])])} and a column {brief(twins[0])}. "
-                "Give the labels of both the same type."
-            )
     numbers = list(chain.from_iterable(map(dict.values, rows)))
     sources = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), np.int64, len(rows)))
     with suppress(InputError):

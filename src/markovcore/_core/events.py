@@ -49,4 +49,13 @@ def _keys[Keys: (Ints, Indices)](
 
 
 def _label_keys(column: Any) -> Indices:
-    return encode({"groups": column})[1][0]
+    labels, (keys,) = encode({"groups": column})
+    kind = getattr(column, "dtype", None)
+    if isinstance(kind, np.dtype) and kind.kind == "f" and len(labels):
+        largest = max(labels[0], labels[-1], key=abs)
+        if 2 ** (np.finfo(kind).nmant + 1) < abs(largest) < np.inf:
+            raise InputError(
+                f"groups has {brief(largest)} as a {kind}, which rounds neighbouring ids to one. "
+                "Read the ids as text or as integers, such as with dtype='Int64'."
+            )
+    return keys

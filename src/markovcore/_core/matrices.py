@@ -83,7 +83,8 @@ class Edges[S: Hashable]:
                 raise InputError(
                     f"{name} has a missing value at position {column.argmin()}. Drop that edge."
                 )
-        self._entries = Entries(labels, rows, columns, values).relabelled(states)
+        entries = Entries(labels, rows, columns, values)
+        self._entries = entries.checked() if states is None else entries.relabelled(states)
 
     def __repr__(self) -> str:
         return f"<Edges: {len(self._entries.values):,} among {len(self._entries.states):,} states>"
@@ -219,11 +220,11 @@ def _labelled(matrix: Any) -> Entries | _Grid | None:
     if type(matrix).__name__.endswith("EdgeView"):
         raise InputError("the matrix is a view of a graph's edges. Give the graph itself.")
     if isinstance(matrix, Mapping):
-        return from_mapping(matrix)
+        return from_mapping(matrix).checked()
     if "pandas" in sys.modules and isinstance(matrix, sys.modules["pandas"].DataFrame):
         return from_sparse_frame(matrix) if is_sparse(matrix) else _Grid(*from_frame(matrix))
     if hasattr(matrix, "is_multigraph"):
-        return from_graph(matrix)
+        return from_graph(matrix).checked()
     return None
 
 

@@ -33,28 +33,29 @@ def as_floats(values: Any, name: str) -> Floats:
         raise InputError(f"{name} has an integer past float64's range. Scale it down.") from None
 
 
-def without_masked(values: NDArray[Any], chances: NDArray[Any] | None) -> NDArray[Any]:
-    """The values, with 0 for an infinite one whose chance is 0."""
-    return values if chances is None else np.where(np.isinf(values) & (chances == 0), 0, values)
-
-
 def _converted(values: Any, name: str) -> Floats:
     if type(values) is list and (listed := _from_lists(values)) is not None:
         return listed
     array = as_array(values, name)
+    if array.dtype == object and array.ndim == 1 and array.size and _is_row(array[0]):
+        return _converted(array.tolist(), name)  # a column of rows
     if isinstance(values, list | tuple) and array.ndim > 1 and any(map(np.ma.isMA, values)):
         values = np.ma.array(values)
     require_memory(8 * array.size, name, "Give less, or a sparse form.")
     if array.dtype.kind in "OUST":
         are_plain = array.dtype == object and set(map(type, array.flat)) <= {int, float}
         for place, item in () if are_plain else np.ndenumerate(array):
-            if isinstance(item, str | bytes) or not hasattr(item, "__float__"):
+            if isinstance(item, str | bytes) or _is_row(item) or not hasattr(item, "__float__"):
                 raise _not_a_number(name, values, place)
     elif array.dtype.kind not in "fiub":
         raise InputError(f"{name} has dtype {array.dtype}. Give real numbers.")
     if isinstance(values, np.ma.MaskedArray):
         return np.where(values.mask, np.nan, array.astype(np.float64))
     return array.astype(np.float64, copy=False)
+
+
+def _is_row(item: object) -> bool:
+    return isinstance(item, list) or getattr(item, "ndim", 0) > 0
 
 
 def _from_lists(values: list[Any]) -> Floats | None:

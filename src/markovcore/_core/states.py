@@ -146,6 +146,10 @@ class States[S: Hashable](Sequence[S]):
         """Whether the labels are `range(n)`."""
         return isinstance(self._labels, range) and self._labels == range(len(self))
 
+    def types(self) -> set[type]:
+        """The types of the labels."""
+        return set(map(type, self._labels)) if type(self._labels) is tuple else {int}
+
     @property
     def array(self) -> NDArray[Any]:
         """The labels as a read-only 1-D array: of numbers if all are of one kind, else objects."""

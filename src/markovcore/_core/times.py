@@ -79,14 +79,17 @@ def _in_turn(columns: Iterator[Any]) -> Ints:
 
 def _ranks(times: Any, clocks: bool) -> Ints:
     labels, (codes,) = encode({"times": times})
+    moments = []
     with suppress(TypeError, ValueError):
-        moments = [_moment(label, clocks) for label in labels]
+        for label in labels:
+            moments.append(_moment(label, clocks))
         ranks = {moment: rank for rank, moment in enumerate(sorted(moments))}
         return np.array([*map(ranks.get, moments), MISSING], np.int64)[codes]
+    unread = labels[len(moments) :][:1] or labels[:3]
     raise InputError(
-        f"times holds {labels[:3]}, whose order in time is not certain. Give numbers, dates or "
-        "ISO text, or tuples of one length; pd.to_datetime converts other text. Events at "
-        "the same time keep their order, so an id need not break ties."
+        f"times holds {unread}, whose order in time is not certain. Give numbers, dates or ISO "
+        "text, all with a zone or none, or tuples of one length; pd.to_datetime converts other "
+        "text. Events at the same time keep their order, so an id need not break ties."
     )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from markovcore._core import arrow
 from markovcore._core.axes import is_labelled, last_labels, matched
 from markovcore._core.labels import as_list, brief, plain
-from markovcore._core.numbers import as_floats, without_masked
+from markovcore._core.numbers import as_floats
 from markovcore._core.states import States
 from markovcore._core.tables import Vector
 from markovcore._kernels.arrays import Floats, Mask
@@ -114,7 +114,7 @@ def as_start(
     is_label = isinstance(start, str | int | tuple)
     if not is_label and (is_labelled(start) or _is_list_of_floats(start, name)):
         return as_probabilities(start, states, name, weights=weights)[0]
-    if (position := states.find(start)) < 0:
+    if (position := states.find(start if is_label else plain(start))) < 0:
         raise states.unknown(start, name)
     return position
 
@@ -163,6 +163,8 @@ def as_targets(targets: Any, states: States[Any], name: str = "targets") -> Mask
             f"{name} gives a value for each of its labels, which may or may not all be meant. "
             "Give a list of the labels."
         )
+    if isinstance(targets, range):
+        targets = targets[: len(states) + 1]  # of more, one is no state
     labels = (
         targets
         if hasattr(targets, "__array__") and not arrow.is_column(targets)
@@ -183,18 +185,19 @@ def as_function(
     name: str = "f",
     *,
     finite: bool = True,
-    chances: Floats | None = None,
+    chances: Floats | Mask | None = None,
 ) -> Floats:
     """The value of `f` at each state. NaN is refused, and infinity too if `finite`.
 
-    Where `chances` are 0, infinity counts for nothing, and a function is not called.
+    Where `chances` are 0, a value may be infinite or missing, and a function is not called.
     """
     if callable(f) and not is_labelled(f):
         needed = repeat(1.0) if chances is None else chances.tolist()
         f = [f(label) if chance else 0 for label, chance in zip(states, needed, strict=False)]
-    values, _ = by_state(f, states, name, absent=None)
+    has_gaps = chances is not None and is_labelled(f) and not chances.all()
+    values, _ = by_state(f, states, name, absent=np.nan if has_gaps else None)
     if not np.isfinite(values).all():
-        values = without_masked(values, chances)
+        values = values if chances is None else np.where(chances == 0, 0, values)
         bad = ~np.isfinite(values) if finite else np.isnan(values)
         refuse_where(bad, values, states, name, "Give a finite number for each state.")
     return values

@@ -92,16 +92,17 @@ class Passage[S: Hashable](Structure[S]):
     ) -> Vector[S]:
         """From each state, the mean of the sum of `discount**t * f(state at t)` from t = 0.
 
-        The sum stops before the walk reaches `until`, and before t = `steps`. At least one of the
-        three keywords is required. Where f has both signs, the gains and the losses are each
-        accurate, and the result is their difference.
+        The sum stops before the walk reaches `until`, where f needs no value, and before
+        t = `steps`. At least one of the three keywords is required. Where f has both signs, the
+        gains and the losses are each accurate, and the result is their difference.
 
         >>> mc.Chain([[0.75, 0.25], [0, 1]]).expected_reward([10, 0], steps=2)
         Vector({0: 17.5, 1: 0})
         """
         if until is None and steps is None and discount is None:
             raise InputError("the sum has no end. Pass until=, steps= or discount=.")
-        reward, ends = as_function(f, self._states), self._maybe(until, "until")
+        ends = self._maybe(until, "until")
+        reward = as_function(f, self._states, chances=None if until is None else ~ends)
         brackets = "[)" if until is None and steps is None else "[]"
         factor = 1.0 if discount is None else real_number(discount, "discount", 0, 1, brackets)
         if steps is not None:

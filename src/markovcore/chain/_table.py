@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._algorithms.entropy import log_chances
+from markovcore._core.labels import is_collection
 from markovcore._core.sparse import Sparse
 from markovcore._core.square import Square
 from markovcore._core.states import States
@@ -38,13 +39,13 @@ class Transitions[S: Hashable](Square[S]):
         return Distribution._wrap(probs, self._states)
 
     @overload
-    def log_prob(self, path: NDArray[Any]) -> Any: ...
+    def log_prob(self, path: NDArray[Any] | list[list[S]]) -> Any: ...
     @overload
     def log_prob(self, path: Iterable[S]) -> float: ...
     def log_prob(self, path: Any) -> Any:
         """The log of the chance of a path, given its first state; -inf if it cannot happen.
 
-        A 2-D array of paths, as `simulate` gives for several walkers, has one for each row.
+        A list of paths, or the 2-D array that `simulate` gives for several walkers, has one each.
 
         >>> round(mc.Chain([[0.8, 0.2], [0.4, 0.6]]).log_prob([0, 0, 1]), 4)
         -1.8326
@@ -54,6 +55,8 @@ class Transitions[S: Hashable](Square[S]):
             raise InputError(
                 "path is not a sequence of labels. Give a list, or an array with one in each row."
             )
+        if isinstance(path, list) and path and _is_path(path[0]):
+            return np.array([self.log_prob(row) for row in path])
         if isinstance(path, set | frozenset):
             raise InputError("path is a set, which has no order. Give a list.")
         visited = self._states.positions(np.ravel(path) if is_table else path, "path")
@@ -62,3 +65,7 @@ class Transitions[S: Hashable](Square[S]):
         if len(visited) == 0:
             raise InputError("path is empty. Give at least its first state.")
         return log_chances(self._matrix, visited[None]).item()
+
+
+def _is_path(item: object) -> bool:
+    return isinstance(item, list | np.ndarray) and is_collection(item)

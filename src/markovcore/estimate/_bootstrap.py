@@ -17,7 +17,7 @@ from markovcore._core.sequences import gathered
 from markovcore._core.sparse import Sparse
 from markovcore._core.streams import Seed, generator
 from markovcore._kernels.arrays import Floats, sums_at
-from markovcore.errors import InputError
+from markovcore.errors import InputError, UnknownStateError
 from markovcore.estimate._batches import tally_of, walked
 from markovcore.estimate._counts import Counts
 from markovcore.estimate._estimator import Estimator, estimate
@@ -45,9 +45,10 @@ def bootstrap(
     """`statistic` of the fit to each of `size` resamples of the sequences, along the first axis.
 
     Its quantiles are a confidence interval, which holds at a lag too. The other keywords are
-    those of `fit`. A resample that never leaves some state takes that row from all the data, so
-    that every fit has the same states; for a state that few sequences visit, use `intervals`. A
-    labelled result keeps the order that it has on all the data, with NaN for a dropped state.
+    those of `fit`. A resample that never leaves some state takes that row from all the data; for
+    a state that few sequences visit, use `intervals`. So every fit has the same states, but for
+    those that `largest_class` drops. A labelled result keeps the order that it has on all the
+    data, with NaN for a dropped state.
 
     >>> visits = [list("abab"), list("aabb"), list("abba")] * 20
     >>> shares = mc.estimate.bootstrap(lambda chain: chain["a", "b"], visits, 200, rng=0)
@@ -95,7 +96,13 @@ def bootstrap(
             filled = counts.with_data(values + 1e-9 * counts.data * (unseen | reversible)).tidied()
             resample, seen = resample._replace(matrix=filled), resample.matrix
         value = statistic(FittedChain._of(*estimate(resample, estimator, seen)))
-        return matched_table(value, row_labels, labels, "the statistic", np.nan)
+        try:
+            return matched_table(value, row_labels, labels, "the statistic", np.nan)
+        except UnknownStateError as error:
+            raise InputError(
+                "on a resample the statistic has a label that it lacks on all the data, as where "
+                "another class is closed. Use one with fixed labels, such as hitting_probability."
+            ) from error
 
     results = []
     with progress("resamples", count, count * (1e5 + len(slots))) as advance:

@@ -26,7 +26,12 @@ _BATCH = 1 << 15
 
 
 def _draws(x: ArrayLike, chains: int | None, least: int = 4) -> Floats:
-    draws = as_floats(x, "x")
+    draws, axes = as_floats(x, "x"), getattr(x, "axes", ())
+    if draws.ndim == 1 and any(axis.nlevels > 1 for axis in axes):
+        raise InputError("x has an index of several levels. Unstack it, with a row for each chain.")
+    names = getattr(x, "dims", None) or [axis.name for axis in axes]
+    if len(names) == 2 and (names[1] in ("chain", "chains") or names[0] in ("draw", "draws")):
+        draws = draws.T
     if draws.ndim not in (1, 2) or draws.shape[-1] < least or draws.size == 0:
         raise InputError(
             f"x has shape {draws.shape}. Give (draws,) or (chains, draws): {least} draws or more."

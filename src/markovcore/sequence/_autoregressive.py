@@ -71,7 +71,8 @@ class Autoregressive(Cached):
         cells, names = as_rows(rows)
         if cells.ndim < 2 or cells.size == 0:
             raise InputError(
-                f"rows has shape {cells.shape}. Give a list of rows, each a list or array."
+                f"rows has shape {cells.shape}. Give a list of rows, each a list or array, such as "
+                "list(text) for a string."
             )
         labels, (codes,) = encode({"rows": cells.ravel()})
         if codes.min() < 0:

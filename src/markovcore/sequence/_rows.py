@@ -16,6 +16,9 @@ def as_rows(rows: Any, names: States[Any] | None = None) -> tuple[NDArray[Any], 
     """An array of labels with its columns in the order of `names`, and their own names if any."""
     if _is_column_of_rows(rows):
         rows = as_list(rows)
+    fields = getattr(rows[0], "_fields", ()) if isinstance(rows, list) and rows else ()
+    if names is not None and set(fields) == set(names):
+        rows = [row._asdict() for row in rows]
     own = last_labels(rows)
     names = own if names is None else names
     # One type for columns of several would round long integers.
