@@ -414,3 +414,12 @@ def test_the_gap_of_a_large_full_chain_needs_no_full_spectrum(monkeypatch, turn,
     # The eigenvalues of a Kronecker product are the products of those of its factors.
     chain = mc.Chain(np.kron((1 - link) * moves + link / 4, inner))
     close(chain.spectral_gap(), link, 1e-4)
+
+
+@pytest.mark.parametrize("n", [60, 20_000])
+def test_the_worst_start_of_an_absorbing_chain_is_the_likeliest_to_survive(n):
+    states, stays = np.arange(n), np.linspace(0, 0.9, n)
+    links = mc.Edges(np.tile(states, 2), np.append(states, 0 * states), np.append(stays, 1 - stays))
+    chain = mc.Chain(links)
+    close(chain.distance_to_stationarity(9), 0.9 ** np.arange(10))
+    assert chain.mixing_time(0.01) == np.ceil(np.log(0.01) / np.log(0.9))

@@ -297,3 +297,14 @@ def test_a_reward_needs_no_value_where_the_walk_stops():
         close(chain.expected_reward(f, until=0), [0, 8])
     with pytest.raises(mc.InputError, match="at state 1"):
         chain.expected_reward({0: 2}, until=0)
+
+
+@pytest.mark.parametrize("steps", [20_000, 10**6])
+def test_a_steady_decay_is_summed_as_well_as_stepping_would(steps):
+    n, leak = 3000, 2.0**-17
+    rng, states = np.random.default_rng(0), np.arange(n + 1)
+    targets = np.column_stack([rng.integers(n, size=(n + 1, 4)), np.full(n + 1, n)])
+    chances = np.tile([(1 - leak) / 4] * 4 + [leak], n + 1)
+    chain = mc.Chain(mc.Edges(np.repeat(states, 5), targets.ravel(), chances))
+    found = np.asarray(chain.hitting_probability(n, within=steps))
+    close(found[:n], np.full(n, -np.expm1(steps * np.log1p(-leak))), steps * 1e-16)

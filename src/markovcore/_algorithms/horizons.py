@@ -7,16 +7,16 @@ import numpy as np
 
 from markovcore._algorithms.classes import classes, cycles, reaching, subclasses
 from markovcore._algorithms.hitting import traps_of
-from markovcore._algorithms.powers import dense_product
+from markovcore._algorithms.powers import dense_product, has_settled
 from markovcore._algorithms.rewards import reward_until
 from markovcore._algorithms.step_costs import (
     FEW_ROUNDINGS,
     LONG,
-    MANY_STEPS,
     ROUNDING,
     TOO_LONG,
     UNDERFLOW,
     WATCHING,
+    is_worth_watching,
     sparse_step_cost,
     squaring_cost,
 )
@@ -55,9 +55,9 @@ def _total(matrix: Sparse, values: Floats, stops: Mask, discount: float, steps: 
         steps = min(steps, int(-1500 / log(discount)) + 1 if discount else 1)
     values, cost = np.where(stops, 0.0, values), sparse_step_cost(matrix)
     stepping, squaring = min(steps, 1e30) * cost, steps.bit_length() * squaring_cost(matrix.n)
-    is_long = min(stepping, squaring) > LONG
-    if is_long or (steps >= 4 * MANY_STEPS and stepping <= squaring):
-        most = int(min(stepping, squaring, 8 * WATCHING) / (8 if is_long else 24) / cost)
+    if is_worth_watching(steps >= 4000, stepping, squaring):
+        plain = min(stepping, squaring, 8 * WATCHING)
+        most = int(plain / (8 if plain > LONG else 24) / cost)
         if (total := _by_settling(matrix, values, stops, discount, steps, most)) is not None:
             return total
     if squaring < stepping:
@@ -99,7 +99,7 @@ def _by_decay(
     It is, once the mean values at a step have died out or all fall at one rate.
     """
     scale, total, now = np.where(stops, 0.0, discount), np.zeros(matrix.n), values
-    is_untried = True
+    since, first = 0, now
     with progress("steps", most, most * sparse_step_cost(matrix)) as advance:
         for step in range(most):
             following = matrix.times(now, scale)
@@ -107,10 +107,15 @@ def _by_decay(
             if step % 32 == 31:
                 if np.array_equal(total + np.maximum(now, following), total):
                     return total, True
-                if is_untried and _is_proportional(now, following):
-                    if (rest := _decaying(matrix, now, stops, discount, steps - step)) is not None:
-                        return total + rest, True
-                    is_untried = False
+                rest = None
+                if since and steps <= FEW_ROUNDINGS:
+                    rest = _extrapolated(first, now, step - since, steps - step)
+                elif not since and _is_proportional(now, following):
+                    since, first = step, now
+                    if steps > FEW_ROUNDINGS:
+                        rest = _decaying(matrix, now, stops, discount, steps - step)
+                if rest is not None:
+                    return total + rest, True
             total += now
             now = following
     return total, False
@@ -119,6 +124,19 @@ def _by_decay(
 def _is_proportional(first: Floats, second: Floats) -> bool:
     live = np.maximum(first, second) > 0
     return bool(first[live].min() > UNDERFLOW and np.ptp(second[live] / first[live]) < 1e-13)
+
+
+def _extrapolated(first: Floats, now: Floats, span: int, steps: int) -> Floats | None:
+    """The total from `now` on, if a `span` of steps shows the rate of fall to a step's rounding.
+
+    Steps add only positive terms, so no later span has a factor outside the range of these.
+    """
+    if not now[live := first > 0].min() > UNDERFLOW:
+        return None
+    if np.ptp(logs := np.log(now[live] / first[live])) > span * ROUNDING:
+        return None
+    rate = float(logs.mean()) / span
+    return now * (expm1(steps * rate) / expm1(rate) if rate else steps)
 
 
 def _decaying(
@@ -153,7 +171,7 @@ def _by_settling(
         if not (settled := _settled(matrix, paid, idle, lasting & ~idle, patience, tolerance)):
             return None
         later = _with_repeats(matrix, paid, idle, discount, steps, settled)
-    if steps > FEW_ROUNDINGS and (values >= paid).all():
+    if (values >= paid).all():
         total, is_final = _by_decay(matrix, values - paid, stops, discount, steps, most)
     else:
         total, is_final = _by_stepping(matrix, values - paid, stops, discount, most)
@@ -209,12 +227,14 @@ def _with_repeats(
 
 def _by_squaring(power: Floats, values: Floats, discount: float, steps: int) -> Floats:
     """`values` is the total over as many steps as `power` and `span` stand for."""
-    total, span = np.zeros(len(values)), 1
+    total, span, is_still = np.zeros(len(values)), 1, False
     while steps:
         weight = discount ** min(span, 1e300)
         if steps & 1:
             total = values + weight * (power @ total)
         if steps := steps >> 1:
-            values = values + weight * (power @ values)
-            power, span = dense_product(power, power), 2 * span
+            values, span = values + weight * (power @ values), 2 * span
+            if not is_still:
+                power, earlier = dense_product(power, power), power
+                is_still = has_settled(power, earlier)
     return total

@@ -1,7 +1,7 @@
 """The total variation distance from the stationary distribution, which never grows."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import islice
 
@@ -13,7 +13,7 @@ from markovcore._algorithms.hitting import passages
 from markovcore._algorithms.powers import after, dense_product, each_power, has_settled
 from markovcore._algorithms.propagation import follow
 from markovcore._algorithms.stationary import equilibrium
-from markovcore._algorithms.step_costs import squaring_cost, step_cost
+from markovcore._algorithms.step_costs import LONG, squaring_cost, step_cost
 from markovcore._core.limits import require_cells, require_memory
 from markovcore._core.sparse import Sparse
 from markovcore._kernels.arrays import Floats, sums_at
@@ -36,6 +36,18 @@ def _measured_step_cost(matrix: Sparse) -> float:
     return step_cost(matrix) + 4000 + 2 * matrix.n
 
 
+def _absorbs(matrix: Sparse) -> bool:
+    return bool(np.count_nonzero(recurrent(matrix)) == 1)
+
+
+def _survivals(matrix: Sparse) -> Iterator[float]:
+    """Where one state absorbs, the worst distances: the greatest chances not to be there yet."""
+    alive = (~recurrent(matrix)).astype(np.float64)
+    while True:
+        yield min(float(alive.max()), 1.0)
+        alive = matrix.times(alive)
+
+
 def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
     """The distance at each of 0..steps, from `start` or from the worst state at each step."""
     require_memory(8 * steps, f"a distance at each of {steps:,} steps", "Use mixing_time.")
@@ -49,6 +61,8 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
             lambda step, now: out.put(step, _distance(now, target)),
         )
         return out
+    if _absorbs(matrix):
+        return np.fromiter(_survivals(matrix), np.float64, steps + 1)
     require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
     if n > _MOST_AT_ONCE and n * _measured_step_cost(matrix) < squaring_cost(n):
         for state in range(n):
@@ -96,12 +110,17 @@ def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
     target, n = matrix._derived(equilibrium), matrix.n
     # A distance that equals eps exactly must not miss it by rounding.
     eps *= 1 + 1e-14
+    cost = _measured_step_cost(matrix)
     if start is None:
+        if _absorbs(matrix):
+            most = int(min(4 * squaring_cost(n), LONG) / cost)
+            for step, distance in enumerate(islice(_survivals(matrix), most)):
+                if distance <= eps:
+                    return step
         require_cells(n * n, "the mixing time from the worst start", _FOR_ONE_START)
         steps = _start_by_start(matrix, target, eps)
         return _by_doubling(matrix.dense_view(), None, target, eps) if steps is None else steps
-    patience = min(10 * squaring_cost(n), _PATIENCE) / _measured_step_cost(matrix)
-    earlier = np.inf
+    patience, earlier = min(10 * squaring_cost(n), _PATIENCE) / cost, np.inf
 
     def arrived(step: int, now: Floats) -> bool:
         nonlocal earlier

@@ -8,10 +8,9 @@ from markovcore._algorithms.iteration import Iterate, Operator
 from markovcore._algorithms.powers import by_squaring
 from markovcore._algorithms.settling import Watch
 from markovcore._algorithms.step_costs import (
-    LONG,
-    MANY_STEPS,
     TOO_LONG,
     WATCHING,
+    is_worth_watching,
     squaring_cost,
     step_cost,
     steps_densely,
@@ -88,7 +87,7 @@ def _through_all(matrix: Sparse, mass: Floats, steps: int) -> Floats:
     """`advance` by stepping or by squaring, whichever costs less."""
     cost = step_cost(matrix)
     stepping, squaring = min(steps, 1e30) * cost, steps.bit_length() * squaring_cost(matrix.n)
-    if min(stepping, squaring) > LONG or (steps >= MANY_STEPS and stepping <= squaring):
+    if is_worth_watching(steps >= 1000, stepping, squaring):
         is_feasible = stepping <= min(squaring, TOO_LONG)
         most = steps if is_feasible else min(int(min(squaring / 8, WATCHING) / cost) + 1, steps)
         watch = Watch(matrix, steps, most, endless=min(stepping, squaring) > TOO_LONG)

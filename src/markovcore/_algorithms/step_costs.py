@@ -7,8 +7,9 @@ from markovcore._core.sparse import Sparse
 
 # No job is begun that takes longer than the first. The second is then spent on watching it settle.
 TOO_LONG, WATCHING = 1e13, 2e10
-# A job of the first's time, or of the second's steps, watches for the walk to settle.
-LONG, MANY_STEPS = 3e9, 1000
+# A job that takes longer than the first is watched for the walk to settle. So is one of many steps,
+# unless squaring takes less than the second.
+LONG, _BRIEF = 3e9, 1e8
 # The relative error that one step may add, and the most that a jump to the limit may.
 ROUNDING, SETTLED = 1e-16, 1e-10
 FEW_ROUNDINGS = SETTLED / ROUNDING
@@ -38,6 +39,11 @@ def step_cost(matrix: Sparse) -> float:
 def squaring_cost(n: int) -> float:
     """The time of one dense matrix product, or infinity if it passes the limit of size."""
     return 8000 + 3 * n * n + 0.02 * n**3 if n * n <= MAX_CELLS else np.inf
+
+
+def is_worth_watching(has_many_steps: bool, stepping: float, squaring: float) -> bool:
+    """Whether to look for a walk to settle, given the times of the two plain ways."""
+    return min(stepping, squaring) > LONG or (has_many_steps and squaring >= min(stepping, _BRIEF))
 
 
 def array_step_cost(matrix: Sparse) -> float:

@@ -57,8 +57,8 @@ class Mixing[S: Hashable](Passage[S]):
     def distance_to_stationarity(self, steps: int, start: Start[S] | None = None) -> Floats:
         """The total variation distance at steps 0 to `steps`, from `start` or the worst state.
 
-        The worst state costs n times as much, and is refused past 16,384 states. Distances below
-        about 1e-10 may be rounding.
+        Unless one state absorbs all walks, the worst costs n times as much, and is refused past
+        16,384 states. Distances below about 1e-10 may be rounding.
 
         >>> mc.Chain([[0.7, 0.3], [0.2, 0.8]]).distance_to_stationarity(2, start=0)
         array([0.6 , 0.3 , 0.15])
