@@ -423,3 +423,17 @@ def test_the_worst_start_of_an_absorbing_chain_is_the_likeliest_to_survive(n):
     chain = mc.Chain(links)
     close(chain.distance_to_stationarity(9), 0.9 ** np.arange(10))
     assert chain.mixing_time(0.01) == np.ceil(np.log(0.01) / np.log(0.9))
+
+
+@pytest.mark.parametrize("prior", [0, 1e-4])
+def test_a_few_eigenvalues_of_a_middling_class_need_no_full_solution(monkeypatch, prior):
+    pytest.importorskip("scipy")
+    rng, n = np.random.default_rng(0), 600
+    table = np.full((n, n), float(prior))
+    table[np.arange(n)[:, None], rng.integers(n, size=(n, 4))] += 1
+    table[np.arange(n), np.arange(n) - 1] += 1
+    table[[5, 7], [5, 7]] += 100, 30
+    chain = mc.Chain.from_weights(table)
+    expected = np.sort(abs(np.linalg.eigvals(chain.to_numpy())))[::-1][:3]
+    monkeypatch.delattr(modes.Block, "_attempts")
+    close(chain.eigenvalues(3), expected, 1e-9)

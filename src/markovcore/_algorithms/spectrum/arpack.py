@@ -23,22 +23,25 @@ _NARROW = 900
 _LEAK = 1e-8
 
 
-def largest_modes(block: Block, count: int) -> Modes:
-    """The `count` eigenvalues inside the unit circle that have the largest modulus."""
+def largest_modes(block: Block, count: int, patience: float = np.inf) -> Modes:
+    """The `count` eigenvalues inside the unit circle that have the largest modulus.
+
+    A search by products gives up after some `patience` nanoseconds of work.
+    """
     optional("scipy.sparse", f"the spectrum of a class of {block.rates.n:,} states")
-    modes = _found(block, count)
+    modes = _found(block, count, patience)
     order = np.argsort(modes.gaps())
     pair = np.count_nonzero(modes.gaps() <= modes.gaps()[order[:count]].max() + 4 * EPS)
     return modes.take(order[: max(count, int(pair))])
 
 
-def _found(block: Block, count: int) -> Modes:
+def _found(block: Block, count: int, patience: float) -> Modes:
     rates = block.rates
     if block.symmetric and np.ptp(block.mass.span()) < _NARROW and not costs.fills_in(rates):
         with np.errstate(all="ignore"), suppress(ConvergenceError):
             return _by_inverses(block, count)
     is_line = block.symmetric and rates.size == 2 * (rates.n - 1) and rates.longest() == 2
-    return _of_a_line(block, count) if is_line else _by_products(block, count)
+    return _of_a_line(block, count) if is_line else _by_products(block, count, patience)
 
 
 def _of_a_line(block: Block, count: int) -> Modes:
@@ -51,11 +54,11 @@ def _of_a_line(block: Block, count: int) -> Modes:
     return block.without_units(Modes(shifts.astype(complex), errors))
 
 
-def _by_products(block: Block, count: int) -> Modes:
+def _by_products(block: Block, count: int, patience: float) -> Modes:
     wanted, n = count + max(block.period - 1, 0), block.rates.n
     matrix = with_diagonal(block.scaled, 1 - block.leaving)
     array = matrix.dense_view() if block.is_dense else None
-    cost = matrix.size if array is None else n * n // 3
+    cost = matrix.size if array is None else n * n // 6
 
     def search(transposed: int) -> tuple[Complexes, Floats]:
         product: Callable[[Floats], Floats]
@@ -63,7 +66,7 @@ def _by_products(block: Block, count: int) -> Modes:
             product = (matrix.transposed() if transposed else matrix).times
         else:
             product = partial(np.matmul, array.T if transposed else array)
-        return leading_values(block, product, cost, wanted)
+        return leading_values(block, product, cost, wanted, patience=patience)
 
     # The BLAS has threads of its own.
     runs = spread(search, 1 if block.symmetric else 2, 0 if block.is_dense else 100 * cost)

@@ -24,20 +24,30 @@ _EFFORTS = (
     Effort(127, 90, 0, 10),
     Effort(509, 150, 0, 5),
 )
+# Beside a dense product, orthogonalising costs nothing, and a power pays only in a crowd.
+_PLAIN = Effort(1, 40, 6, 6)
 # The searches beyond one for each eigenvalue, and the most that each seeks beyond those wanted.
 _FURTHER, _MOST_SPARE = 12, 31
 
 
 @np.errstate(all="ignore")
 def leading_values(
-    block: Block, apply: Callable[[Floats], Floats], cost: int, count: int, width: int = 30
+    block: Block,
+    apply: Callable[[Floats], Floats],
+    cost: int,
+    count: int,
+    width: int = 30,
+    patience: float = np.inf,
 ) -> tuple[Complexes, Floats]:
     """The `count` largest eigenvalues of a product that costs `cost`, in order, and their errors.
 
     `width` is the least basis for a symmetric one.
     """
-    rest, values, errors = Remainder(block, apply, cost, count), np.zeros(0, complex), np.zeros(0)
+    rest = Remainder(block, apply, cost, count, patience)
+    values, errors = np.zeros(0, complex), np.zeros(0)
     efforts = [Effort(1, width, 10, 1 << 30)] if block.symmetric else list(_EFFORTS)
+    if block.is_dense and not block.symmetric:
+        efforts.insert(0, _PLAIN)
     spare = 0 if block.symmetric else 3
     for turn in range(count + _FURTHER):
         if rest.is_zero():

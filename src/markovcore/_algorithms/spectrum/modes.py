@@ -17,7 +17,7 @@ from markovcore._kernels.arrays import Floats
 from markovcore.errors import ConvergenceError, TooLargeError
 
 # Classes past these sizes go to ARPACK where they can; past the last, they must.
-_LEAST_SPARSE, _LEAST_FULL, MOST_DENSE = 1500, 3500, 5000
+_LEAST, _LEAST_SYMMETRIC, MOST_DENSE = 400, 1500, 5000
 # The relative error of a gap that is returned.
 _GAP_ACCURACY = 1e-4
 
@@ -42,10 +42,12 @@ def _modes_of(block: Block, count: int) -> Modes:
     size = block.rates.n
     if size > MOST_DENSE:
         return largest_modes(block, count)
-    least = (MOST_DENSE if block.symmetric else _LEAST_FULL) if block.is_dense else _LEAST_SPARSE
+    least = (MOST_DENSE if block.is_dense else _LEAST_SYMMETRIC) if block.symmetric else _LEAST
     if size > max(least, 20 * (count + block.period)) and find_spec("scipy"):
         with suppress(ConvergenceError):
-            modes = largest_modes(block, count)
+            # A search that fails should add little to the solution that follows.
+            patience = size * size * (400 + size / 8) / (1 + block.is_dense)
+            modes = largest_modes(block, count, patience)
             if (modes.errors < np.minimum(ACCURACY, _GAP_ACCURACY * modes.gaps())).all():
                 return modes
     return block._derived(Block.all_modes)

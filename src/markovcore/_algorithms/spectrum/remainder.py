@@ -51,16 +51,22 @@ class Remainder:
     """The operator `apply` of a class, which costs `cost`, on what is orthogonal to the known."""
 
     def __init__(
-        self, block: Block, apply: Callable[[Floats], Floats], cost: int, wanted: int
+        self,
+        block: Block,
+        apply: Callable[[Floats], Floats],
+        cost: int,
+        wanted: int,
+        patience: float,
     ) -> None:
         self._apply, self._cost, self._symmetric = apply, cost, block.symmetric
         self._n, self._seeds = block.rates.n, count()
         self._known = [np.sqrt(block.mass.shares())] if block.period else []
-        self._budget = _MOST_WORK * (1 + wanted / 5)
+        self._budget, self._patience = _MOST_WORK * (1 + wanted / 5), patience
 
     def _times(self, vector: Floats, power: int, radius: float) -> Floats:
         """The image under a power of the operator over `radius`."""
-        if abandoned():
+        self._patience -= power * (self._cost + 4000)
+        if abandoned() or self._patience < 0:
             raise ConvergenceError("the search is no longer wanted")
         self._budget = max(self._budget - power * self._cost - 30 * self._n, 0)
         # Known vectors are taken out before they can outgrow the rest tenfold.
@@ -122,6 +128,7 @@ class Remainder:
         levels = _DECOY**power / np.arange(1, decoys + 1) ** 0.1
 
         def times(given: Floats) -> Floats:
+            self._patience -= 3 * width * (n + 20 * width)
             take_out(self._known, vector := given[:n].copy())
             if not norm(image := self._times(vector, power, radius)) < 1e100:
                 raise OverflowError
