@@ -6,7 +6,7 @@ cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.list cimport PyList_GET_ITEM
-from cpython.long cimport PyLong_AsDouble, PyLong_CheckExact
+from cpython.long cimport PyLong_AsDouble, PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
 
 from machine cimport i32, i64, memory_of, prefetch, u32, u64
@@ -156,4 +156,19 @@ def floats(list rows):
                 out[j * width + k] = PyLong_AsDouble(item)
             else:
                 return None
+    return result
+
+
+def integers(list items):
+    cdef Py_ssize_t size = len(items), k
+    cdef int overflow = 0
+    result = np.empty(size, np.int64)
+    cdef i64 *out = <i64 *>memory_of(result)
+    for k in range(size):
+        item = item_of(items, k, size)
+        if not PyLong_CheckExact(item):
+            return None
+        out[k] = PyLong_AsLongLongAndOverflow(item, &overflow)
+        if overflow:
+            return None
     return result

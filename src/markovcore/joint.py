@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from markovcore._algorithms.distances import distance
 from markovcore._core.batches import as_points, as_shares
 from markovcore._core.codes import occurrences
-from markovcore._core.combinations import Combinations
 from markovcore._core.display import SHOWN, as_html, corner
 from markovcore._core.encoding import encode
 from markovcore._core.labels import brief
@@ -21,6 +20,7 @@ from markovcore._core.reductions import summed_onto, vector_sums
 from markovcore._core.scalars import one_of, whole_number
 from markovcore._core.states import States
 from markovcore._core.tables import Matrix
+from markovcore._core.tuples import Combinations
 from markovcore._core.variables import as_columns, as_table
 from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution

@@ -469,3 +469,21 @@ def test_a_log_names_ids_that_were_rounded_and_the_time_that_is_none():
         mc.estimate.count("abcd", groups=ids.astype(float))
     with pytest.raises(mc.InputError, match=r"holds \['n/a'\]"):
         mc.estimate.count("abcd", times=["2024-01-01", "n/a", "2024-01-02", "2024-01-03"])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([-(2**63), 2**63 - 1, 5]),
+        np.array([0.0, -0.0, 0.5, np.nan, -np.nan]),
+        np.array([0.5, np.inf, np.nan], ">f4"),
+        np.array(["2020-01-01", "NaT", "1960-05-05"], "M8[D]"),
+        np.array(["", "é", "a long label", "a long label."]),
+        np.array([b"a", b"a\0b"]),
+    ],
+)
+def test_a_long_array_is_read_as_its_items_would_be(labels):
+    data = labels[np.random.default_rng(0).integers(len(labels), size=1400)][::2]
+    ours, theirs = (mc.estimate.count(form) for form in (data, tuple(data)))
+    assert ours.states == theirs.states
+    np.testing.assert_array_equal(ours, theirs)

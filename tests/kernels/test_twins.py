@@ -373,6 +373,16 @@ def test_counts(seed, n, lag):
     equal(*both(everything))
 
 
+@given(seeds, st.sampled_from(["i8", "S3", "S8", "S13", "U2", "U7"]), st.sampled_from([3, 10**6]))
+def test_distinct_items(seed, dtype, kinds):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(kinds, size=rng.integers(6000)).astype(dtype)
+    ours, theirs = both(lambda kernels: kernels.keys.distinct(values))
+    equal(ours, theirs)
+    assert ours[0].tolist() == list(dict.fromkeys(values.tolist()))
+    assert ours[0][ours[1]].tolist() == values.tolist()
+
+
 @given(seeds, st.integers(0, 40), st.integers(0, 70))
 def test_picking_labels(seed, height, width):
     labels = np.fromiter([object(), (1, 2), "a"], object)
@@ -558,6 +568,13 @@ def test_lists_of_floats(rows):
     ours, theirs = both(lambda kernels: kernels.lists.floats(rows))
     assert (ours is None) == (len(rows[0]) == 1)
     equal(ours, theirs)
+
+
+@pytest.mark.parametrize("odd", [-(2**63), 2**63 - 1, 2**63, True, 1.0, None, np.int64(1)])
+def test_lists_of_integers(odd):
+    for found in both(lambda kernels: kernels.lists.integers([3, -1, odd])):
+        fits = type(odd) is int and odd < 2**63
+        assert found.tolist() == [3, -1, odd] if fits else found is None
 
 
 @given(seeds, st.booleans(), st.sampled_from([1, 64]))

@@ -89,7 +89,7 @@ def _stable_sort(keys: Ints, bits: int) -> tuple[Ints, Ints]:
     return tagged, order
 
 
-def _are_few(size: int, keys: NDArray[Any]) -> bool:
+def are_few(size: int, keys: NDArray[Any]) -> bool:
     """Whether a table of all possible keys is cheaper than a sort."""
     return size <= 4 * len(keys) + 1024
 
@@ -105,7 +105,7 @@ class Groups(NamedTuple):
 
 def grouped(keys: Ints, size: int) -> Groups:
     """The groups of equal keys from 0 to below `size`."""
-    if not _are_few(size, keys):
+    if not are_few(size, keys):
         return _by_sort(keys, size)
     distinct, ranks = _by_table(keys, size, 0)
     examples = np.empty(len(distinct), np.int64)
@@ -115,7 +115,7 @@ def grouped(keys: Ints, size: int) -> Groups:
 
 def ranked(keys: NDArray[Any], size: int, low: int = 0) -> tuple[Ints, Indices]:
     """The distinct keys, which are among the `size` from `low` on, and the rank of each key."""
-    if _are_few(size, keys):
+    if are_few(size, keys):
         return _by_table(keys, size, low)
     groups = _by_sort(np.subtract(keys, low, dtype=np.int64), size)
     return groups.keys + low, groups.ranks

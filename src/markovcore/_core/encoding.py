@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import accumulate, pairwise
+from operator import length_hint
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._core import arrow
-from markovcore._core.codes import extremes, present, ranked, recoded
+from markovcore._core.codes import are_few, extremes, present, ranked, recoded
 from markovcore._core.labels import (
     as_integers,
     as_list,
@@ -21,9 +23,12 @@ from markovcore._core.labels import (
     refuse_twins,
 )
 from markovcore._core.states import States
+from markovcore._core.threads import spread
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Indices
 from markovcore.errors import InputError
+
+type _Categories = tuple[list[Any], NDArray[Any]] | None
 
 MISSING = -1
 _OR_ELSE = {
@@ -58,8 +63,11 @@ def encode(
     if order is None and (encoded := _encode_arrays(arrays)):
         spans = pairwise(accumulate(map(len, arrays), initial=0))
         return encoded[0], [encoded[1][first:last] for first, last in spans]
+    for name, column in columns.items():
+        _require_column(name, column)
+    found = spread(lambda k: _categories(arrays[k]), len(arrays), sum(map(length_hint, arrays)))
     first_seen: dict[Any, int] = {}
-    codes = [_numbered(name, column, first_seen) for name, column in columns.items()]
+    codes = list(map(partial(_numbered, first_seen), columns, arrays, found, strict=True))
     labels, place = _arranged(first_seen, in_order if order is None else partial(_as_in, order))
     return States(tuple(labels)), [column.positions(place) for column in codes]
 
@@ -69,8 +77,8 @@ def _encode_arrays(columns: list[Any]) -> tuple[States[Any], Indices] | None:
     integers = [whole for whole in map(_whole, columns) if whole is not None]
     if len(integers) == len(columns) and any(map(len, integers)):
         return _encode_integers(integers[0] if len(integers) == 1 else np.concatenate(integers))
-    if all(map(_is_sortable, columns)) and len({column.dtype for column in columns}) == 1:
-        return _encode_by_sorting(np.concatenate(columns))
+    if all(map(_holds_measures, columns)) and len({column.dtype for column in columns}) == 1:
+        return _encode_measures(np.concatenate(columns))
     return None
 
 
@@ -84,8 +92,9 @@ def _arranged(
     first_seen: dict[Any, int], arrange: Callable[[Iterable[Any]], list[Any]]
 ) -> tuple[list[Any], Indices]:
     """The labels as Python values and in their final order, and where each number went."""
-    if (types := set(map(type, first_seen))) <= {str}:
-        labels, place = arrange(first_seen), np.empty(len(first_seen), np.int32)
+    if (types := set(map(type, first_seen))) - {NoneType} in ({str}, {int}):
+        labels = arrange([label for label in first_seen if label is not None])
+        place = np.full(len(first_seen), MISSING, np.int32)
         place[kernels.lists.number(labels, first_seen)] = np.arange(len(labels))
         return labels, place
     refuse_twins(first_seen, types, "the data")
@@ -131,7 +140,7 @@ class _Numbered(NamedTuple):
         return found if self.codes is None else recoded(self.codes, found, MISSING)
 
 
-def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> _Numbered:
+def _require_column(name: str, column: Any) -> None:
     if isinstance(column, set | frozenset):
         raise InputError(f"{name} is a set, which has no order. Give a list.")
     if (
@@ -142,7 +151,10 @@ def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> _Numbered:
         raise InputError(
             f"{name} is {brief(column)}. Give one list or column of labels{_OR_ELSE.get(name, '')}."
         )
-    if (found := _categories(column)) is not None:
+
+
+def _numbered(numbers: dict[Any, int], name: str, column: Any, found: _Categories) -> _Numbered:
+    if found is not None:
         return _Numbered(kernels.lists.number([None, *found[0]], numbers), found[1])
     items = column if type(column) is list else as_list(column)
     try:
@@ -155,12 +167,15 @@ def _numbered(name: str, column: Any, numbers: dict[Any, int]) -> _Numbered:
         ) from None
 
 
-def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
+def _categories(column: Any) -> _Categories:
     """The labels in use and their codes, -1 if missing, for a column not read item by item."""
     if isinstance(column, str) and len(column) > 500:
         points = np.frombuffer(column.encode("utf-32-le", "surrogatepass"), "<u4")
         distinct, codes = ranked(points.view("<i4"), int(points.max()) + 1)
         return list(map(chr, distinct.tolist())), codes
+    if type(column) is np.ndarray and column.dtype.kind in "US" and len(column) > 500:
+        distinct, codes = kernels.keys.distinct(np.ascontiguousarray(column))
+        return distinct.tolist(), codes
     if is_categorical(column):
         categorical = getattr(column, "array", column)
         labels, codes = as_list(categorical.categories), categorical.codes
@@ -185,6 +200,8 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[Any]] | None:
 
 
 def _whole(column: Any) -> NDArray[np.signedinteger[Any]] | None:
+    if type(column) is list:
+        return kernels.lists.integers(column) if len(column) > 200 else None
     kind = getattr(getattr(column, "dtype", None), "kind", None)
     if type(column) is np.ndarray and kind == "i" and column.ndim == 1:
         return column
@@ -202,32 +219,32 @@ def _whole(column: Any) -> NDArray[np.signedinteger[Any]] | None:
 
 def _encode_integers(values: NDArray[Any]) -> tuple[States[Any], Indices]:
     low, high = extremes(values := np.ascontiguousarray(values))
-    if high - low < 2**63:
+    if are_few(high - low + 1, values):
         labels, codes = ranked(values, high - low + 1, low)
     else:
-        labels, wide = np.unique(values, return_inverse=True)
-        codes = wide.astype(np.int32)
+        labels, codes = _by_hashing(values.astype(np.int64, copy=False))
     return States(range(low, high + 1) if len(labels) == high - low + 1 else labels), codes
 
 
-def _is_sortable(column: Any) -> bool:
+def _by_hashing(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    """The distinct values of 8 bytes in order, but for NaN and NaT, and each one's position."""
+    bits, codes = kernels.keys.distinct(values.view(np.int64))
+    known, places = ~np.isnan(found := bits.view(values.dtype)), np.full(len(bits), MISSING)
+    labels, places[known] = np.unique_inverse(found[known])
+    return labels, recoded(codes, places)
+
+
+def _holds_measures(column: Any) -> bool:
     """Whether this is a long array of floats or of times."""
     is_long = type(column) in (np.ndarray, np.memmap) and column.ndim == 1 and len(column) > 50
     return is_long and column.dtype.kind in "fmM" and column.itemsize <= 8
 
 
-def _encode_by_sorting(values: NDArray[Any]) -> tuple[States[Any], Indices]:
-    values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    known, codes = ~np.isnan(values), np.full(len(values), MISSING, np.int32)
-    if values.dtype.kind != "f" and known.any():
-        ticks, codes[known] = _encode_integers(values.view(np.int64)[known])
-        return States(tuple(ticks.array.view(values.dtype))), codes
-    values = values[known]
-    # A search is the faster while the distinct values stay in cache.
-    if len(np.unique(values[:: len(values) // 2000 + 1])) < 500:
-        codes[known] = (distinct := np.unique(values)).searchsorted(values)
-    else:
-        distinct, codes[known] = np.unique_inverse(values)
+def _encode_measures(values: NDArray[Any]) -> tuple[States[Any], Indices]:
+    if values.dtype.kind != "f":
+        moments, codes = _by_hashing(values.astype(values.dtype.newbyteorder("="), copy=False))
+        return States(tuple(moments)), codes
+    distinct, codes = _by_hashing(values.astype(np.float64, copy=False))
     labels = distinct.tolist()
     return States(tuple(map(int, labels) if _are_whole(labels) else labels)), codes
 

@@ -40,7 +40,8 @@ def from_frame(frame: Any) -> tuple[Floats, States[Any], States[Any]]:
     """The values, and the labels of the rows and of the columns."""
     rows, columns = _labels(frame)
     # Asked to replace missing values, pandas copies and searches the whole table.
-    gaps = {} if set(frame.dtypes.tolist()) == {np.dtype(np.float64)} else {"na_value": np.nan}
+    is_plain = all(isinstance(d, np.dtype) and d.kind in "fiub" for d in set(frame.dtypes.tolist()))
+    gaps = {} if is_plain else {"na_value": np.nan}
     return as_floats(frame.to_numpy(np.float64, **gaps), "the matrix"), rows, columns
 
 

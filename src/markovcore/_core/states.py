@@ -261,7 +261,7 @@ class States[S: Hashable](Sequence[S]):
         return self._order
 
     def _listed_positions(self, labels: list[Any]) -> Ints:
-        are_many = type(self._labels) is not tuple and len(labels) > _FEW
+        are_many = len(labels) > _FEW and type(self._labels) is not tuple
         if are_many and (packed := _pack(labels)).dtype == self.array.dtype == np.int64:
             return self._integer_positions(packed)
         if len(labels) > 16 and (type(self._labels) is tuple or 8 * len(labels) > len(self)):
@@ -292,11 +292,11 @@ def _are_integers(labels: Iterable[Any]) -> bool:
 
 
 def _pack(labels: Sequence[Any]) -> NDArray[Any]:
-    types = set(map(type, labels))
-    if types == {int}:
-        with suppress(OverflowError):
-            return np.fromiter(labels, np.int64, len(labels))
-    if types in ({float}, {bool}):
+    if labels and type(labels[0]) is int:
+        listed = labels if type(labels) is list else list(labels)
+        if (integers := kernels.lists.integers(listed)) is not None:
+            return integers
+    if set(map(type, labels)) in ({float}, {bool}):
         return np.array(labels)
     return np.fromiter(labels, object, len(labels))
 

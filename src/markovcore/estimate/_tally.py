@@ -11,6 +11,7 @@ from markovcore._core.labels import is_missing
 from markovcore._core.scalars import whole_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
+from markovcore._core.tuples import Windows
 from markovcore._kernels.arrays import Floats, Indices, Ints, sums_at
 from markovcore.errors import InputError
 
@@ -46,7 +47,7 @@ class Tally(NamedTuple):
     def states(self) -> States[Any]:
         """Labels at order 1, and tuples of them at any other."""
         if self.scheme.order > 1:
-            return States(tuple(zip(*self.alphabet.array[self.contents.T].tolist(), strict=True)))
+            return Windows(self.alphabet, self.contents)
         whole = len(self.contents) == len(self.alphabet)
         return self.alphabet if whole else self.alphabet.take(self.contents[:, 0])
 

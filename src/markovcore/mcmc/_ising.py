@@ -12,7 +12,6 @@ from markovcore._algorithms.softmax import tempered
 from markovcore._core.axes import is_labelled, matched
 from markovcore._core.batches import first_place, scalar_or_array
 from markovcore._core.cached import Cached
-from markovcore._core.combinations import Combinations
 from markovcore._core.limits import require_memory, require_states
 from markovcore._core.matrices import AnyMatrix, convert
 from markovcore._core.numbers import as_floats
@@ -20,6 +19,7 @@ from markovcore._core.scalars import array_shape, real_number, whole_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
 from markovcore._core.streams import Seed, generator
+from markovcore._core.tuples import Combinations
 from markovcore._core.vectors import Function, as_function
 from markovcore._kernels.arrays import Floats
 from markovcore.distribution import Distribution

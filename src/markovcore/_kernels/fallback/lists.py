@@ -1,6 +1,7 @@
 """Python objects by the million: reading lists of them, and writing arrays."""
 
 from collections import defaultdict
+from contextlib import suppress
 from itertools import chain, count, repeat
 from typing import Any
 
@@ -31,3 +32,11 @@ def floats(rows: list[Any]) -> Floats | None:
         return None
     plain = set(map(type, chain.from_iterable(rows))) <= {float, int}
     return np.array(rows, np.float64) if plain else None
+
+
+def integers(items: list[Any]) -> Ints | None:
+    """A list that is not empty as an array, if it holds only ints that fit; else None."""
+    with suppress(OverflowError):
+        if type(items[0]) is int and set(map(type, items)) == {int}:
+            return np.fromiter(items, np.int64, len(items))
+    return None

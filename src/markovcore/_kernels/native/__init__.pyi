@@ -5,6 +5,7 @@ from . import (
     draws as draws,
     fronts as fronts,
     graphs as graphs,
+    keys as keys,
     lists as lists,
     logits as logits,
     ngrams as ngrams,

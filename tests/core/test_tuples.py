@@ -1,4 +1,4 @@
-"""`Combinations` behaves as the states of all its tuples."""
+"""States whose tuples are made on demand behave as the states of all those tuples."""
 
 import pickle
 from itertools import product
@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import markovcore as mc
-from markovcore._core.combinations import Combinations
 from markovcore._core.states import States
+from markovcore._core.tuples import Combinations
 
 
 @pytest.mark.parametrize("parts", [[], ["ab"], ["ab", range(40), [(0, 1), None, 2.5]]])
@@ -37,3 +37,15 @@ def test_a_lookup_makes_no_tuples():
     assert huge[huge.index((1,) * 39 + (-1,))] == huge[2**40 - 2]
     with pytest.raises(mc.UnknownStateError):
         huge.index((0,) * 40)
+
+
+def test_windows_are_looked_up_as_their_tuples_would_be():
+    text = "".join(np.random.default_rng(0).choice(list("abcdefgh"), 9000))
+    windows = sorted({tuple(text[k : k + 5]) for k in range(len(text) - 4)})
+    states = mc.estimate.count(text, order=5).states
+    for k in 0, 1, 777, -1:
+        assert (states[k], states.index(windows[k])) == (windows[k], k % len(windows))
+    absent = next(w for w in product("hgfedcba", repeat=5) if w not in windows)
+    assert not any(label in states for label in (absent, tuple("abcdz"), tuple("ab"), "abcde"))
+    assert list(states) == windows == pickle.loads(pickle.dumps(states))
+    assert [states.index(window) for window in windows] == list(range(len(windows)))
