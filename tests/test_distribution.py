@@ -246,3 +246,12 @@ def test_mixtures_of_plain_rows_and_of_long_ranges():
 
 def test_samples_need_no_order():
     assert dict(mc.Distribution.from_samples({2, 1}).items()) == {1: 0.5, 2: 0.5}
+
+
+@pytest.mark.parametrize("levels", [5, 2**50])
+def test_a_long_ranking_puts_ties_in_state_order(levels):
+    weights = np.random.default_rng(0).integers(levels, size=5000).tolist()
+    expected = sorted(range(5000), key=lambda state: -weights[state])
+    assert [state for state, _ in mc.Distribution.from_weights(weights).top(4000)] == expected[
+        :4000
+    ]

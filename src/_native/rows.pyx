@@ -65,6 +65,9 @@ def permute(const double[:, :] dense, const i64[::1] rows, const i64[::1] column
                         out[row, column] = dense[source, columns[column]]
             else:
                 for column in range(n):
+                    source = columns[min(column + 24, n - 1)]
+                    prefetch(&dense[rows[first], source])
+                    prefetch(&dense[rows[last - 1], source])
                     for row in range(first, last):
                         out[row, column] = dense[rows[row], columns[column]]
             count_stored(&out[first, 0], (last - first) * n, &size)

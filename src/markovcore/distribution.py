@@ -13,7 +13,8 @@ from markovcore._algorithms import draws, softmax
 from markovcore._algorithms.distances import Metric, distance
 from markovcore._algorithms.entropy import entropy
 from markovcore._core.axes import is_labelled
-from markovcore._core.encoding import encode
+from markovcore._core.codes import occurrences
+from markovcore._core.encoding import as_states, encode
 from markovcore._core.limits import require_memory
 from markovcore._core.linear import dot, mean_slopes, variance
 from markovcore._core.numbers import as_floats
@@ -146,19 +147,18 @@ class Distribution[S: Hashable](Vector[S]):
         >>> mc.Distribution.from_samples("abba")
         Distribution({'a': 0.5, 'b': 0.5})
         """
-        counts: Any = None
         if _is_worth_sorting(samples):
-            # Counting is far quicker than finding a code for each sample.
-            samples, counts = np.unique_counts(np.asarray(samples))
-        elif isinstance(samples, set | frozenset):
+            # Counting is quicker than finding a code for each sample.
+            distinct, counts = np.unique_counts(np.asarray(samples))
+            return Distribution._wrap(counts / counts.sum(), as_states(distinct))
+        if isinstance(samples, set | frozenset):
             samples = list(samples)
         labels, (codes,) = encode({"samples": samples})
         if len(codes) == 0:
             raise InputError("samples is empty. Give at least one label.")
         if codes.min() < 0:
             raise InputError(f"samples has a missing value at position {codes.argmin()}. Drop it.")
-        seen = np.bincount(codes, counts)
-        return Distribution._wrap(seen / seen.sum(), labels)
+        return Distribution._wrap(occurrences(codes, len(labels)) / len(codes), labels)
 
     @overload
     @staticmethod

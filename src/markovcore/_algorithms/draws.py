@@ -78,7 +78,18 @@ def largest(values: Floats, count: int) -> Ints:
         else:
             above, ties = places, np.flatnonzero(values == cut)
         places = np.append(above, ties[: count - len(above)])
-    return places[np.argsort(-values[places], kind="stable")]
+    return places[_falling(values[places])]
+
+
+def _falling(values: Floats) -> Ints:
+    """`argsort(-values, kind="stable")`, which takes several times as long on many."""
+    if (n := len(values)) < 2000:
+        return np.argsort(-values, kind="stable")
+    ordered = values[order := np.argsort(-values)]
+    if (drops := ordered[1:] != ordered[:-1]).all():
+        return order
+    order[1:] += n * np.cumsum(drops)
+    return np.sort(order) % n
 
 
 def distinct(probs: Floats, size: int, source: np.random.Generator) -> Ints:

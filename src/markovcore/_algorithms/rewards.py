@@ -43,7 +43,7 @@ def _parts(
 ) -> tuple[Scaled, Scaled]:
     """The gains and the losses before an exit, with all rates times 2^lift."""
     if discount < 1:
-        rates = rates.with_data(rates.data * ldexp(discount, lift)).without_zeros()
+        rates = rates.scaled(ldexp(discount, lift))
         exits = ldexp(discount, lift) * exits + ldexp(1 - discount, lift)
     solver = Transient(rates, exits, faint=float(abs(reward).max()) >= 1e20)
     # Without a discount, even a trace may overflow.
@@ -53,7 +53,8 @@ def _parts(
 def _totals(rates: Sparse, exits: Floats, reward: Floats, discount: float) -> Floats:
     """The mean discounted total before an exit."""
     gains, losses = _parts(rates, exits, reward, discount)
-    if 0 < discount < 1 and (least := float(rates.data.min(initial=1))) * discount < 1e-308:
+    is_vast = 0 < discount < 1 and float(abs(reward).max()) > 2.0**64 * (1 - discount)
+    if is_vast and (least := float(rates.data.min(initial=1))) * discount < 1e-308:
         # A discounted rate has underflowed, and may have led to a reward that counts.
         gross = gains.plus(losses)
         if (top := gross.span()[1]) > 66 and (gross.floats(top - 950) < 1).any():

@@ -156,6 +156,9 @@ class Dense(Sparse):
     def survey(self) -> Survey:
         return survey(_ends(self._array), self._array.ravel())
 
+    def scaled(self, factor: float) -> Sparse:
+        return stored(self._array * factor)
+
     def divided(self, divisors: Floats) -> Sparse:
         shares = divided(_ends(self._array), self._array.ravel(), divisors)
         # Only a divisor of 2 or more can round an entry to 0.

@@ -76,10 +76,14 @@ def _encode_arrays(columns: list[Any]) -> tuple[States[Any], Indices] | None:
     """The labels of columns of numbers or times, and their positions end to end."""
     integers = [whole for whole in map(_whole, columns) if whole is not None]
     if len(integers) == len(columns) and any(map(len, integers)):
-        return _encode_integers(integers[0] if len(integers) == 1 else np.concatenate(integers))
+        return _encode_integers(_joined(integers))
     if all(map(_holds_measures, columns)) and len({column.dtype for column in columns}) == 1:
-        return _encode_measures(np.concatenate(columns))
+        return _encode_measures(_joined(columns))
     return None
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return np.ascontiguousarray(arrays[0]) if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _as_in(order: list[Any], labels: Iterable[Any]) -> list[Any]:
@@ -209,16 +213,18 @@ def _whole(column: Any) -> NDArray[np.signedinteger[Any]] | None:
         return as_integers(column)
     if kind == "f" and column.ndim == 1 and not isinstance(column, np.ma.MaskedArray):
         array = np.asarray(column)
-        if (
-            float(np.abs(array).max(initial=0)) < 2.0**53
-            and ((whole := array.astype(np.int64)) == array).all()
-        ):
-            return whole
+        # Most columns that are not whole show it at once.
+        for part in array[:200], array:
+            if not float(abs(part).max(initial=0)) < 2.0**53:
+                return None
+            if ((whole := part.astype(np.int64)) != part).any():
+                return None
+        return whole
     return None
 
 
 def _encode_integers(values: NDArray[Any]) -> tuple[States[Any], Indices]:
-    low, high = extremes(values := np.ascontiguousarray(values))
+    low, high = extremes(values)
     if are_few(high - low + 1, values):
         labels, codes = ranked(values, high - low + 1, low)
     else:
@@ -241,12 +247,17 @@ def _holds_measures(column: Any) -> bool:
 
 
 def _encode_measures(values: NDArray[Any]) -> tuple[States[Any], Indices]:
-    if values.dtype.kind != "f":
-        moments, codes = _by_hashing(values.astype(values.dtype.newbyteorder("="), copy=False))
-        return States(tuple(moments)), codes
-    distinct, codes = _by_hashing(values.astype(np.float64, copy=False))
-    labels = distinct.tolist()
-    return States(tuple(map(int, labels) if _are_whole(labels) else labels)), codes
+    kind = np.float64 if values.dtype.kind == "f" else values.dtype.newbyteorder("=")
+    distinct, codes = _by_hashing(values.astype(kind, copy=False))
+    return as_states(distinct), codes
+
+
+def as_states(distinct: NDArray[Any]) -> States[Any]:
+    """A new array of distinct numbers or times as labels, which are integers if all are whole."""
+    if (whole := _whole(distinct)) is not None:
+        return States(whole.astype(np.int64, copy=False))
+    labels = as_list(distinct)
+    return States(tuple(map(int, labels) if _are_whole(labels) else labels))
 
 
 def _are_whole(labels: list[Any]) -> bool:

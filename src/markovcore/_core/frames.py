@@ -76,6 +76,8 @@ def _require_numbers(frame: Any) -> None:
 
 def _require_alike(frame: Any, rows: States[Any], columns: States[Any]) -> None:
     """Refuse rows and columns that seem meant as the same states, and would not be."""
+    if rows == columns:
+        return
     is_default = frame.index.name is None and rows == range(len(rows))
     if is_default and frame.columns.name is None and list(frame.columns) == [*range(len(columns))]:
         require_square(frame.shape)

@@ -251,6 +251,10 @@ class Sparse(Cached):
         """The row sums, and what checks need to know."""
         return survey(self.indptr, self.data, self.indices)
 
+    def scaled(self, factor: float) -> Sparse:
+        """A tidy matrix times a number, less any entries that become 0."""
+        return self.with_data(self.data * factor).without_zeros()
+
     def divided(self, divisors: Floats) -> Sparse:
         """Each row over its divisor."""
         return self.with_data(divided(self.indptr, self.data, divisors))
