@@ -42,6 +42,7 @@ def log(d):
         {"page": d.words, "user": d.rng.integers(d.n // 10, size=d.n), "time": d.f}
     )
     d.fractions = (np.floor(d.f * 4096) / 4096).tolist()
+    d.letters, d.ids = np.array(d.words), d.rng.integers(2**62, size=d.k)[d.x]
     d.category = d.frame.page.astype("category")
     return mc.fit(d.x)
 
@@ -80,6 +81,10 @@ add(
     lambda d: Counter(pairwise(d.fractions)),
 )
 add("fit: a string", lambda d: mc.fit(d.text), lambda d: Counter(pairwise(d.text)))
+add(
+    "fit: array of text", lambda d: mc.fit(d.letters), lambda d: counted(pd.factorize(d.letters)[0])
+)
+add("fit: 64-bit ids", lambda d: mc.fit(d.ids), lambda d: counted(pd.factorize(d.ids)[0]))
 add("fit: Series", lambda d: mc.fit(d.frame.page), lambda d: counted(pd.factorize(d.frame.page)[0]))
 add(
     "fit: categorical",

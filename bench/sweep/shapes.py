@@ -154,6 +154,12 @@ for shape, make, stationary, times in (
         lambda d: solved(rescaled(d.matrix).T, np.full(d.size, 1 / d.n), 0.85),
     )
 
+rows_for(shaped(communities), (8, 500, 1500), "a middling chain")(
+    "Chain.timescales",
+    lambda d: d.it.timescales(3),
+    lambda d: np.linalg.eigvals(d.matrix.toarray()),
+    True,
+)
 rows_for(shaped(communities), (8, 6000, 60_000), "communities")(
     "Chain.spectral_gap",
     lambda d: d.it.spectral_gap(),
@@ -212,6 +218,26 @@ rows_for(shaped(wearing), AWKWARD, "wear and replacement")(
     lambda d: d.it.stationary(),
     lambda d: spsolve_triangular(less(sp.triu(d.matrix, 1)).T, np.eye(1, d.size)[0]),
     True,
+)
+
+
+def survival_time(d):
+    alive, steps = np.sign(np.arange(d.size, dtype=float)), 0
+    while alive.max() > 0.25:
+        alive, steps = d.matrix @ alive, steps + 1
+    return steps
+
+
+def ending(n):
+    """A random graph, from each state of which the walk may end in state 0."""
+    sources = np.repeat(np.arange(1, n), 8)
+    targets = np.random.default_rng(0).integers(n, size=len(sources))
+    targets[::8] = 0
+    return weighted(n, np.append(sources, 0), np.append(targets, 0))
+
+
+rows_for(shaped(ending), FILLING, "one absorbing state")(
+    "Chain.mixing_time", lambda d: d.it.mixing_time(), survival_time, True
 )
 
 

@@ -375,3 +375,22 @@ def test_a_column_may_hold_the_rows():
     close(mc.logits.softmax(rows)[1], [0.5, 0.5])
     with pytest.raises(mc.InputError, match=r"at \[1\]"):
         mc.logits.softmax(pd.Series([1.0, np.ones(2)]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns"),
+    [
+        ([0, 1, 2], [1, 2]),
+        ([0, 1], ["end", 0, 1]),
+        ([0, 1], [1, 2]),
+        (["Start", "Sum"], ["Done", "Fail"]),
+        (["a", "b"], ["Paid", "Bad debt"]),
+        ([0.5, 1.5], ["win", "lose"]),
+        (["ok", "minor"], ["ok", "minor", "total loss"]),
+    ],
+)
+def test_sides_that_merely_differ_give_their_union(rows, columns):
+    counts = np.array([[40, 10, 49], [20, 30, 51], [1, 2, 4]])[: len(rows), : len(columns)]
+    chain = mc.Chain.from_weights(pd.DataFrame(counts, rows, columns), dead_ends="absorb")
+    assert set(chain.states) == {*rows, *columns}
+    close(chain[rows[0], columns[0]], 40 / counts[0].sum())

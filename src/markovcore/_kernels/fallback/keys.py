@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovcore._kernels.arrays import Indices
+from markovcore._kernels.fallback.lists import number
 
 
 def distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
@@ -13,6 +14,11 @@ def distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
 
     The values are contiguous integers or text of a fixed width.
     """
+    if values.dtype.kind in "US":
+        # Text is slow to sort.
+        numbers: dict[Any, int] = {}
+        found = number(values.tolist(), numbers)
+        return np.array(list(numbers), values.dtype), found
     items, codes = np.unique_inverse(values)
     firsts = np.full(len(items), len(values))
     np.minimum.at(firsts, codes, np.arange(len(values)))
