@@ -309,7 +309,7 @@ class Distribution[S: Hashable](Vector[S]):
             return draws.draw(self._derived(_sampler), self._states, prod(shape), source).reshape(
                 shape
             )
-        return self._states.array[draws.distinct(self._values, prod(shape), source)].reshape(shape)
+        return self._states.at(draws.distinct(self._values, prod(shape), source)).reshape(shape)
 
     def _drawer(self) -> tuple[Any, ...]:
         """All that one draw needs, under the cheapest key: any further call would add a fifth."""

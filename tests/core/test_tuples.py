@@ -49,3 +49,10 @@ def test_windows_are_looked_up_as_their_tuples_would_be():
     assert not any(label in states for label in (absent, tuple("abcdz"), tuple("ab"), "abcde"))
     assert list(states) == windows == pickle.loads(pickle.dumps(states))
     assert [states.index(window) for window in windows] == list(range(len(windows)))
+
+
+def test_a_few_draws_make_only_their_own_tuples(monkeypatch):
+    exact = mc.mcmc.Ising.lattice((3, 4)).exact(0.3)
+    expected = [exact.states[k] for k in mc.Distribution(exact.probs).sample(9, rng=0)]
+    monkeypatch.setattr(Combinations, "_made", None)
+    assert exact.sample(9, rng=0).tolist() == expected

@@ -487,3 +487,10 @@ def test_a_long_array_is_read_as_its_items_would_be(labels):
     ours, theirs = (mc.estimate.count(form) for form in (data, tuple(data)))
     assert ours.states == theirs.states
     np.testing.assert_array_equal(ours, theirs)
+
+
+def test_new_data_is_scored_at_a_higher_order_without_its_dropped_states():
+    chain = mc.fit("xyabaabab", order=2, largest_class=True)
+    assert ("x", "y") in chain.dropped
+    close(chain.log_likelihood("yabaa"), np.log(chain[("b", "a"), ("a", "a")]))
+    assert chain.log_likelihood("abba") == -np.inf

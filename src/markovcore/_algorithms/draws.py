@@ -35,7 +35,7 @@ def labels_at(sampler: Sampler, states: States[Any], uniforms: Floats) -> NDArra
     """The label that each uniform of a 1-D array draws."""
     found = np.empty(len(uniforms), np.int64)
     sampler.search(uniforms, found)
-    return found if states.are_positions else states.array.take(found)
+    return states.at(found)
 
 
 def draw(

@@ -225,6 +225,10 @@ class States[S: Hashable](Sequence[S]):
         labels = dict.fromkeys(chain(self, *different))
         return self if len(labels) == len(self) else States.of(list(labels), "the labels")
 
+    def at(self, positions: Ints) -> NDArray[Any]:
+        """The labels at any positions, as `array` holds them."""
+        return positions if self.are_positions else self.array.take(positions)
+
     def take(self, positions: Ints | Indices) -> States[S]:
         """The states at distinct positions."""
         if self.are_positions:

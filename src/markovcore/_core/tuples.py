@@ -1,13 +1,13 @@
 """States that are tuples of labels. The tuples are made only for a call that needs many of them."""
 
 from abc import abstractmethod
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import chain, product
 from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Indices, Ints
@@ -69,6 +69,11 @@ class _Tuples(States[Any]):
         parts = [factor.find(part) for factor, part in zip(self._factors, label, strict=True)]
         return -1 if -1 in parts else self._position(parts)
 
+    def at(self, positions: Ints) -> NDArray[Any]:
+        if len(positions) < self._lookups:
+            return np.fromiter(map(self.__getitem__, positions.tolist()), object, len(positions))
+        return super().at(positions)
+
     def take(self, positions: Ints | Indices) -> States[Any]:
         if len(positions) < self._lookups:
             return States(tuple(map(self.__getitem__, positions.tolist())))
@@ -104,10 +109,11 @@ class Combinations(_Tuples):
 class Windows(_Tuples):
     """The tuples whose positions in an alphabet are the rows of `contents`, which are in order."""
 
-    __slots__ = ("_contents",)
+    __slots__ = ("_contents", "_keys")
 
     def __init__(self, alphabet: States[Any], contents: Indices) -> None:
         self._contents = contents
+        self._keys: NDArray[np.bytes_] | None = None
         super().__init__((alphabet,) * contents.shape[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -128,5 +134,16 @@ class Windows(_Tuples):
         return parts
 
     def _position(self, parts: list[int]) -> int:
-        position = bisect_left(range(len(self) - 1), parts, key=self._parts)
-        return position if self._parts(position) == parts else -1
+        return int(self.found(np.array([parts]))[0])
+
+    def found(self, contents: NDArray[Any]) -> Ints:
+        """The position of each of these rows, or -1."""
+        if self._keys is None:
+            self._keys = _as_keys(self._contents)
+        places = self._keys[:-1].searchsorted(wanted := _as_keys(contents))
+        return np.where(self._keys[places] == wanted, places, -1)
+
+
+def _as_keys(contents: NDArray[Any]) -> NDArray[np.bytes_]:
+    """Each row as bytes that compare as the row does."""
+    return contents.astype(">u4", order="C").view(f"S{4 * contents.shape[1]}").ravel()

@@ -19,7 +19,7 @@ from markovcore._kernels.arrays import Ints, entries_of, offsets, sums_at
 from markovcore.errors import InputError
 from markovcore.estimate._tally import Tally, added, with_states
 
-_FEWER = "Fit without a prior, with fewer states, or at a lower order."
+_FEWER = "Fit without a prior, with fewer states or at a lower order; for text, use sequence.NGram."
 
 
 class Estimator(NamedTuple):

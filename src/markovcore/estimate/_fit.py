@@ -9,6 +9,8 @@ from markovcore._algorithms.dead_ends import DeadEnds
 from markovcore._core.scalars import real_number
 from markovcore._core.sparse import Sparse
 from markovcore._core.states import States
+from markovcore._core.tuples import Windows
+from markovcore._kernels.arrays import Ints
 from markovcore.chain import Chain
 from markovcore.distribution import Distribution
 from markovcore.errors import InputError
@@ -74,22 +76,17 @@ class FittedChain[S: Hashable](Chain[S]):
         """The sum of the log probabilities of the transitions in `data`, or in the fitted data.
 
         New data is counted as the fitted data was, and transitions of dropped states are left
-        out. One that the chain cannot make gives -inf; a prior avoids that. At a lag the pairs
-        overlap, so divide by the lag before comparing models by it.
+        out. One that the chain cannot make gives -inf; a prior avoids that. A new label is an
+        error: fit with `states=`, or use `sequence.NGram`. At a lag the pairs overlap, so divide
+        by the lag before comparing models by it.
 
         >>> round(mc.fit("aabb").log_likelihood("abb"), 4)
         -0.6931
         """
         tally = self._counts._tally
         if data is not None:
-            alphabet, tally = tally.alphabet, tallied(data, groups, times, None, tally.scheme)
-            alphabet.positions(tally.alphabet, "data")
-        labels, counts = tally.states(), tally.matrix
-        places = (
-            np.arange(len(self))
-            if data is None
-            else np.array([-2 if s in self._dropped else self._states.find(s) for s in labels])
-        )
+            tally = tallied(data, groups, times, None, tally.scheme)
+        counts, places = tally.matrix, np.arange(len(self)) if data is None else self._places(tally)
         rows, columns = places[counts.sources()], places[counts.indices]
         kept = (rows != -2) & (columns != -2)
         if data is not None and not kept.any():
@@ -100,6 +97,18 @@ class FittedChain[S: Hashable](Chain[S]):
             return float(
                 (counts.data[kept] * np.log(self._matrix.at(rows[kept], columns[kept]))).sum()
             )
+
+    def _places(self, tally: Tally) -> Ints:
+        """Where each state of other counts is; -2 if it was dropped, -1 if it never occurred."""
+        own, labels = self._counts._states, tally.states()
+        letters = self._counts._tally.alphabet.positions(tally.alphabet, "data")
+        if isinstance(own, Windows):
+            places = own.found(letters[tally.contents])
+        else:
+            places = np.fromiter(map(own.find, labels), np.int64, len(labels))
+        for k in np.flatnonzero(places < 0).tolist() if len(self._dropped) else ():
+            places[k] -= labels[k] in self._dropped
+        return places
 
 
 def tallied(data: Any, groups: Any, times: Any, states: Any, scheme: Scheme) -> Tally:

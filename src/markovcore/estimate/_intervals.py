@@ -33,14 +33,17 @@ def intervals[S: Hashable](
             f"the counts from {brief(states[totals.argmax()])} add up to over 1e300, so "
             "they are no numbers of observations. Give the counts themselves, not weights."
         )
-    seen = np.append(tally.matrix.at(rows, pattern.indices), np.zeros(n))
-    trials, lag = np.append(totals[rows], totals), tally.scheme.lag
+    # All the unseen transitions from a state have the same interval, which is found once.
+    counts, lag = tally.matrix, tally.scheme.lag
+    seen, trials = np.append(counts.data, np.zeros(n)), np.append(counts.per_entry(totals), totals)
     with np.errstate(over="ignore"):
-        lower = 1 / (1 + np.exp(-least_chance(seen // lag, np.ceil(trials / lag), risk)))
-        upper = 1 / (1 + np.exp(least_chance((trials - seen) // lag, np.ceil(trials / lag), risk)))
-    fitted, unseen = matrix.at(rows, pattern.indices), upper[len(rows) :]
-    lower = np.minimum(lower[: len(rows)], fitted)
-    upper = np.maximum(upper[: len(rows)], fitted)
+        low = 1 / (1 + np.exp(-least_chance(seen // lag, np.ceil(trials / lag), risk)))
+        high = 1 / (1 + np.exp(least_chance((trials - seen) // lag, np.ceil(trials / lag), risk)))
+    slots, unseen = pattern.slots(counts.sources(), counts.indices), high[counts.size :]
+    lower, upper = np.zeros(pattern.size), pattern.per_entry(unseen)
+    lower[slots], upper[slots] = low[: counts.size], high[: counts.size]
+    fitted = matrix.at(rows, pattern.indices)
+    lower, upper = np.minimum(lower, fitted), np.maximum(upper, fitted)
     certain = np.isin(rows, tally.ended())
     lower[certain] = upper[certain] = fitted[certain]
     unseen[tally.ended()] = 0
