@@ -146,7 +146,7 @@ import numpy as np, markovcore as mc
 class Late:
     def __del__(self, make=mc.Distribution.from_logits, logits=np.zeros(10**6)):
         print(make(logits)[0])
-mc.Distribution.from_logits([0.0])
+mc.Distribution.from_logits(np.zeros(1))
 late = Late()
 """
     assert run(code, MARKOVCORE_THREADS="2") == "1e-06"

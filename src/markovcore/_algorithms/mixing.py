@@ -29,7 +29,7 @@ _MOST_AT_ONCE = 3000
 
 
 def _distance(mass: Floats, target: Floats) -> float:
-    return worst_variation(mass / mass.sum(), target)
+    return min(worst_variation(mass / mass.sum(), target), 1.0)
 
 
 def _measured_step_cost(matrix: Sparse) -> float:
@@ -70,7 +70,7 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
         return out
     out[0] = 1 - target.min()
     out[1:] = [worst_variation(rows, target) for rows in islice(each_power(matrix), steps)]
-    return out
+    return np.minimum(out, 1)
 
 
 def periodic_floor(matrix: Sparse, start: Floats | None) -> float:

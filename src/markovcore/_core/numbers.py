@@ -37,8 +37,9 @@ def _converted(values: Any, name: str) -> Floats:
     if type(values) is list and (listed := _from_lists(values)) is not None:
         return listed
     array = as_array(values, name)
-    if array.dtype == object and array.ndim == 1 and array.size and _is_row(array[0]):
-        return _converted(array.tolist(), name)  # a column of rows
+    is_column = array.dtype == object and array.ndim == 1 and type(values) is not list
+    if is_column and array.size and _is_row(array[0]):
+        return _converted(array.tolist(), name)
     if isinstance(values, list | tuple) and array.ndim > 1 and any(map(np.ma.isMA, values)):
         values = np.ma.array(values)
     require_memory(8 * array.size, name, "Give less, or a sparse form.")
@@ -59,10 +60,10 @@ def _is_row(item: object) -> bool:
 
 
 def _from_lists(values: list[Any]) -> Floats | None:
-    """A long list, or list of lists, of Python's own numbers, which NumPy is slow to read."""
+    """A list, or list of lists, of Python's own numbers, which NumPy is slow to read."""
     rows = values if values and type(values[0]) is list else [values]
     # Other sizes are left to NumPy, which finds a ragged list before it allocates.
-    if not 64 <= len(rows) * len(rows[0]) <= MAX_CELLS:
+    if not 0 < len(rows) * len(rows[0]) <= MAX_CELLS:
         return None
     array = kernels.lists.floats(rows)
     return array if array is None or rows is values else array.reshape(-1)
