@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovcore._core.codes import stable_order
 from markovcore._core.labels import write_labels
 from markovcore._core.limits import require_memory
 from markovcore._core.progress import progress
@@ -83,13 +84,14 @@ def largest(values: Floats, count: int) -> Ints:
 
 def _falling(values: Floats) -> Ints:
     """`argsort(-values, kind="stable")`, which takes several times as long on many."""
-    if (n := len(values)) < 2000:
+    if len(values) < 2000:
         return np.argsort(-values, kind="stable")
     ordered = values[order := np.argsort(-values)]
     if (drops := ordered[1:] != ordered[:-1]).all():
         return order
-    order[1:] += n * np.cumsum(drops)
-    return np.sort(order) % n
+    ranks = np.zeros(len(values), np.int64)
+    ranks[order[1:]] = np.cumsum(drops)
+    return stable_order(ranks)
 
 
 def distinct(probs: Floats, size: int, source: np.random.Generator) -> Ints:

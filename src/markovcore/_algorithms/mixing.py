@@ -51,6 +51,8 @@ def _survivals(matrix: Sparse) -> Iterator[float]:
 def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
     """The distance at each of 0..steps, from `start` or from the worst state at each step."""
     require_memory(8 * steps, f"a distance at each of {steps:,} steps", "Use mixing_time.")
+    if start is None and _absorbs(matrix):
+        return np.fromiter(_survivals(matrix), np.float64, steps + 1)
     target, n = matrix._derived(equilibrium), matrix.n
     out = np.zeros(steps + 1)
     if start is not None:
@@ -61,8 +63,6 @@ def distances(matrix: Sparse, start: Floats | None, steps: int) -> Floats:
             lambda step, now: out.put(step, _distance(now, target)),
         )
         return out
-    if _absorbs(matrix):
-        return np.fromiter(_survivals(matrix), np.float64, steps + 1)
     require_cells(n * n, "the distance from the worst start", _FOR_ONE_START)
     if n > _MOST_AT_ONCE and n * _measured_step_cost(matrix) < squaring_cost(n):
         for state in range(n):
@@ -107,16 +107,16 @@ def periodic_floor(matrix: Sparse, start: Floats | None) -> float:
 
 def mixing_time(matrix: Sparse, start: Floats | None, eps: float) -> int:
     """The first step at which the distance is at most `eps`, for a walk that gets there."""
-    target, n = matrix._derived(equilibrium), matrix.n
     # A distance that equals eps exactly must not miss it by rounding.
     eps *= 1 + 1e-14
-    cost = _measured_step_cost(matrix)
+    n, cost = matrix.n, _measured_step_cost(matrix)
+    if start is None and _absorbs(matrix):
+        most = int(min(4 * squaring_cost(n), LONG) / cost)
+        for step, distance in enumerate(islice(_survivals(matrix), most)):
+            if distance <= eps:
+                return step
+    target = matrix._derived(equilibrium)
     if start is None:
-        if _absorbs(matrix):
-            most = int(min(4 * squaring_cost(n), LONG) / cost)
-            for step, distance in enumerate(islice(_survivals(matrix), most)):
-                if distance <= eps:
-                    return step
         require_cells(n * n, "the mixing time from the worst start", _FOR_ONE_START)
         steps = _start_by_start(matrix, target, eps)
         return _by_doubling(matrix.dense_view(), None, target, eps) if steps is None else steps

@@ -55,6 +55,11 @@ def is_collection(values: object) -> bool:
     )
 
 
+def is_row(item: object) -> bool:
+    """Whether an item is a list or has an axis, and so is neither a number nor a label."""
+    return isinstance(item, list) or getattr(item, "ndim", 0) > 0
+
+
 def refuse_twins(labels: Iterable[Any], types: set[type], name: str) -> None:
     """Refuse a date given as both Python's and NumPy's: they are equal, and yet hash apart."""
     if np.datetime64 not in types or date not in types:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovcore._core.labels import brief
+from markovcore._core.labels import brief, is_row
 from markovcore._core.limits import MAX_CELLS, require_memory
 from markovcore._kernels import kernels
 from markovcore._kernels.arrays import Floats
@@ -38,7 +38,7 @@ def _converted(values: Any, name: str) -> Floats:
         return listed
     array = as_array(values, name)
     is_column = array.dtype == object and array.ndim == 1 and type(values) is not list
-    if is_column and array.size and _is_row(array[0]):
+    if is_column and array.size and is_row(array[0]):
         return _converted(array.tolist(), name)
     if isinstance(values, list | tuple) and array.ndim > 1 and any(map(np.ma.isMA, values)):
         values = np.ma.array(values)
@@ -46,17 +46,13 @@ def _converted(values: Any, name: str) -> Floats:
     if array.dtype.kind in "OUST":
         are_plain = array.dtype == object and set(map(type, array.flat)) <= {int, float}
         for place, item in () if are_plain else np.ndenumerate(array):
-            if isinstance(item, str | bytes) or _is_row(item) or not hasattr(item, "__float__"):
+            if isinstance(item, str | bytes) or is_row(item) or not hasattr(item, "__float__"):
                 raise _not_a_number(name, values, place)
     elif array.dtype.kind not in "fiub":
         raise InputError(f"{name} has dtype {array.dtype}. Give real numbers.")
     if isinstance(values, np.ma.MaskedArray):
         return np.where(values.mask, np.nan, array.astype(np.float64))
     return array.astype(np.float64, copy=False)
-
-
-def _is_row(item: object) -> bool:
-    return isinstance(item, list) or getattr(item, "ndim", 0) > 0
 
 
 def _from_lists(values: list[Any]) -> Floats | None:

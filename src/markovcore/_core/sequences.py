@@ -14,7 +14,7 @@ from markovcore._core import arrow
 from markovcore._core.codes import extremes, present, recoded
 from markovcore._core.encoding import MISSING, encode, is_categorical, own_order
 from markovcore._core.events import arrangement
-from markovcore._core.labels import as_list, brief, is_collection
+from markovcore._core.labels import as_list, brief, is_collection, is_row
 from markovcore._core.states import States
 from markovcore._kernels.arrays import Ints, contiguous
 from markovcore.errors import InputError
@@ -68,11 +68,7 @@ class Sequences(NamedTuple):
 
 
 def _is_sequence(item: object) -> bool:
-    return (
-        isinstance(item, list | range | deque | Iterator)
-        or getattr(item, "ndim", 0) > 0
-        or arrow.is_column(item)
-    )
+    return is_row(item) or isinstance(item, range | deque | Iterator) or arrow.is_column(item)
 
 
 def _require_data(data: Any) -> None:
